@@ -1,0 +1,1 @@
+"""What sites and the coordinator share: statistics, plan, signature, wire format and masking."""

@@ -1,0 +1,74 @@
+"""The plan: all that a study's operator chooses. docs/reference.md explains each key."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, model_validator
+
+from fedsurv_common.settings import Settings
+
+TimeUnit = Literal["days", "weeks", "months", "years"]
+GeneIds = Literal["symbols", "as-is"]
+Comparator = Literal["single-genes", "riester", "random", "single-cohort-cox", "merged-cox", "stratified-cox"]
+Count = Annotated[int, Field(gt=0, strict=True)]
+Positive = Annotated[float, Field(gt=0, strict=True)]
+
+_PAPER = {
+    "gene_ids": "as-is",
+    "censored_ties": False,
+    "z_score": "noether",
+    "meta_weights": "equal",
+    "genes": "significant",
+    "min_genes": 0,
+    "exact_hinge": True,
+    "cohort_weights": "pairs",
+    "penalty": "grid",
+}
+
+
+class Plan(Settings):
+    method: Literal["default", "paper"] = "default"
+    seed: int = Field(default=0, ge=0, lt=2**63)
+
+    # Who takes part, and with what.
+    sites: tuple[str, ...] = ()
+    validation_only: tuple[str, ...] = ()
+    endpoint: str = "OS"
+    gene_ids: GeneIds = "symbols"
+    gene_coverage: float = Field(default=1.0, gt=0, le=1)
+    strata: str | None = None
+
+    # The screen.
+    censored_ties: bool = True
+    z_score: Literal["permutation", "noether"] = "permutation"
+    meta_weights: Literal["events", "equal"] = "events"
+    genes: Count | Literal["significant", "agreement", "all"] = "significant"
+    fdr: float = Field(default=0.05, gt=0, le=1)
+    min_genes: int = Field(default=100, ge=0)
+
+    # The fit.
+    exact_hinge: bool = False
+    cohort_weights: Literal["events", "pairs"] = "events"
+    penalty: Positive | Literal["search", "grid"] = "search"
+    l1_ratio: float = Field(default=0.0, ge=0, le=1)
+    max_genes: Count | None = None
+    gradient_noise: float | None = Field(default=None, ge=0)
+
+    # Validation.
+    comparators: tuple[Comparator, ...] | None = None
+    signatures: tuple[str, ...] = ()
+    covariates: tuple[str, ...] = ()
+    horizon: Positive | None = None
+    time_unit: TimeUnit | None = None
+    risk_groups: int = Field(default=2, ge=2, le=5)
+    agreement: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, values: Any) -> Any:
+        return _PAPER | values if isinstance(values, dict) and values.get("method") == "paper" else values
+
+    @model_validator(mode="after")
+    def _horizon_has_a_unit(self) -> "Plan":
+        if self.horizon is not None and self.time_unit is None:
+            raise ValueError('a horizon needs its unit: add, for example, time_unit = "years"')
+        return self

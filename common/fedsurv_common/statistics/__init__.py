@@ -1,0 +1,1 @@
+"""Pure functions over arrays. A higher score always means higher risk."""

@@ -1,0 +1,1 @@
+"""Train and validate a prognostic gene signature across hospitals."""

@@ -1,0 +1,3 @@
+from fedsurv.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The coordinator: runs a study on what the sites release, and reports it."""
