@@ -21,3 +21,6 @@ class Transport(Protocol):
         Requests may safely be sent again, so lost ones are. Raises FedsurvError, naming the site,
         if one stays away too long or replies with more than `reply_limit` bytes.
         """
+
+    def report(self, progress: str) -> None:
+        """Publish one line about the study, which `fedsurv coordinator status` shows."""

@@ -1,0 +1,1 @@
+"""A site on the network: its folder, its Flower node and its self-test."""

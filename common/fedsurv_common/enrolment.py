@@ -1,0 +1,88 @@
+"""The two files that bring a site into a federation: an invitation out, an application back."""
+
+import json
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+import tomli_w
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from pydantic import AfterValidator, Field, model_validator
+
+from fedsurv_common.identity import SiteCard, SiteKeys, derive_key, fingerprint
+from fedsurv_common.settings import Settings
+
+
+def _plain_name(name: str) -> str:
+    if not name.isprintable() or not 1 <= len(name) <= 100:
+        raise ValueError(f"has the name {name!a}, but a name is 1 to 100 printable characters")
+    return name
+
+
+def split_address(address: str) -> tuple[str, int]:
+    """The host and port of `host:port`, or of `[IPv6 address]:port`."""
+    try:
+        parts = urlsplit(f"//{address}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = port = None
+    if not host or not port or not all(c.isascii() and (c.isalnum() or c in ".-_:[]") for c in address):
+        raise ValueError("should be a host and a port, such as fedsurv.example.org:443")
+    return host, port
+
+
+def _dialable(address: str) -> str:
+    split_address(address)
+    return address
+
+
+Name = Annotated[str, AfterValidator(_plain_name)]
+Address = Annotated[str, AfterValidator(_dialable)]
+
+
+class _Document(Settings):
+    format: Literal[1] = 1
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(json.dumps(self.model_dump(), sort_keys=True).encode())
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.model_dump(exclude_none=True), multiline_strings=True)
+
+
+class Invitation(_Document):
+    """Where a coordinator is and how to recognise it. It holds no secret and admits nobody."""
+
+    coordinator: Name
+    address: Address
+    authority: str | None = None
+    """The certificate authority in PEM, or None for one that the site's system already trusts."""
+
+
+class Application(_Document):
+    """A site's public keys. It names the invitation, so one fingerprint vouches for both files."""
+
+    invitation: str = Field(pattern="^[0-9a-f-]+$")
+    node_key: str = Field(pattern=r"^-----BEGIN PUBLIC KEY-----\n[\w+/=\n]+-----END PUBLIC KEY-----$")
+    card: SiteCard
+
+    @model_validator(mode="after")
+    def _check_card(self) -> Self:
+        for name in (self.card.name, *self.card.cohorts):
+            _plain_name(name)
+        if not self.card.is_authentic:
+            raise ValueError("it was changed after the site signed it. Ask the site for a new copy")
+        return self
+
+    @classmethod
+    def of(cls, keys: SiteKeys, card: SiteCard, invitation: Invitation) -> Self:
+        public = node_key(keys).public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
+        return cls(invitation=invitation.fingerprint, node_key=public.decode(), card=card)
+
+
+def node_key(keys: SiteKeys) -> ec.EllipticCurvePrivateKey:
+    """The key with which a site signs each call to Flower."""
+    # Between 1 and 2^255, and so below the curve's order.
+    scalar = int.from_bytes(derive_key(keys.secret, b"node")) // 2 + 1
+    return ec.derive_private_key(scalar, ec.SECP256R1())
