@@ -19,7 +19,9 @@ def kernel(function: Function) -> Function:
     """Compile with Numba. Sums may be reordered, which lets them use vector instructions."""
     import numba  # Costs a quarter of a second, which `score` need not pay.
 
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "nsz", "contract"})
+    compiler = numba.njit(
+        cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "nsz", "contract"}
+    )
     return cast(Function, compiler(function))
 
 

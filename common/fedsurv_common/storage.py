@@ -1,8 +1,16 @@
 """Writes files so that a crash or a full disk leaves the old contents or the new, never a part."""
 
+import json
 import os
 import secrets
+import shutil
+import tempfile
+from collections.abc import Mapping
 from pathlib import Path
+
+from fedsurv_common.errors import FedsurvError
+
+_LISTING = ".fedsurv-result.json"
 
 
 def write_atomically(path: Path, contents: bytes | str, *, private: bool = False) -> None:
@@ -17,3 +25,41 @@ def write_atomically(path: Path, contents: bytes | str, *, private: bool = False
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def require_free(folder: Path, overwrite: bool) -> None:
+    """Fail before the work starts if its result could not be published in `folder`."""
+    if folder.exists() and not folder.is_dir():
+        raise FedsurvError(f"{folder} is a file. Name a folder for the result.")
+    if not overwrite and folder.exists() and any(folder.iterdir()):
+        raise FedsurvError(f"{folder} is not empty. Choose another folder, or pass --overwrite.")
+    nearest = next(parent for parent in (folder.absolute() / "result").parents if parent.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise FedsurvError(f"Cannot write in {nearest}. Choose another folder for the result.")
+
+
+def publish(folder: Path, files: Mapping[str, bytes | str], *, overwrite: bool) -> None:
+    """Write a result. Every file is on disk in full before the first one appears under its name.
+
+    Overwriting also removes the rest of the earlier result, so that two never mix. Other files stay.
+    """
+    require_free(folder, overwrite)
+    listing = folder / _LISTING
+    earlier = set(json.loads(listing.read_bytes())["files"]) if listing.exists() else set()
+    files = {**files, _LISTING: json.dumps({"format": 1, "files": sorted(files)})}
+    created = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as drafts:
+            for number, contents in enumerate(files.values()):
+                write_atomically(Path(drafts, str(number)), contents)
+            for number, name in enumerate(files):
+                (folder / name).parent.mkdir(exist_ok=True)
+                Path(drafts, str(number)).replace(folder / name)
+    except BaseException:
+        if created:
+            shutil.rmtree(folder)
+        raise
+    for name in earlier - set(files):
+        if (folder / name).resolve().is_relative_to(folder.resolve()):
+            (folder / name).unlink(missing_ok=True)
