@@ -1,0 +1,60 @@
+"""Meta-analysis: one estimate from several cohorts' estimates and standard errors."""
+
+from dataclasses import dataclass
+from math import nan, sqrt
+
+import numpy as np
+
+from fedsurv_common.arrays import Floats
+from fedsurv_common.statistics.estimate import Estimate
+
+_GRID_POINTS = 64
+_REFINEMENTS = 6
+
+
+@dataclass(frozen=True)
+class RandomEffects:
+    mean: Estimate  # With the Knapp-Hartung standard error, on k − 1 degrees of freedom.
+    tau_squared: float  # The variance of the cohorts' true values.
+    i_squared: float  # The percentage of the estimates' spread that is not chance.
+
+    @property
+    def prediction_interval(self) -> tuple[float, float]:
+        """Where the true value of a new cohort lies, with 95% probability."""
+        spread = sqrt(self.tau_squared + self.mean.standard_error**2)
+        return Estimate(self.mean.value, spread, self.mean.degrees_of_freedom).interval
+
+
+def fixed_effect(values: Floats, standard_errors: Floats) -> Estimate:
+    """The inverse-variance mean, which takes the true value to be the same in every cohort."""
+    weights = 1 / standard_errors**2
+    return Estimate(float(np.average(values, weights=weights)), float(weights.sum() ** -0.5))
+
+
+def random_effects(values: Floats, standard_errors: Floats) -> RandomEffects:
+    """REML with the Knapp-Hartung adjustment, as R's metafor has it. Undefined for under two cohorts."""
+    freedom = len(values) - 1
+    if freedom < 1:
+        return RandomEffects(Estimate(), nan, nan)
+    variances = standard_errors**2
+    tau_squared = _restricted_maximum_likelihood(values, variances)
+    weights = 1 / (variances + tau_squared)
+    mean = float(np.average(values, weights=weights))
+    standard_error = sqrt(np.average((values - mean) ** 2, weights=weights) / freedom)
+    precisions = 1 / variances
+    typical_variance = float(freedom * precisions.sum() / (precisions.sum() ** 2 - precisions @ precisions))
+    i_squared = 100 * tau_squared / (tau_squared + typical_variance)
+    return RandomEffects(Estimate(mean, standard_error, freedom), tau_squared, i_squared)
+
+
+def _restricted_maximum_likelihood(values: Floats, variances: Floats) -> float:
+    """Ever finer grids over τ: unlike Fisher scoring, they cannot cycle, and they see every peak."""
+    low, high = 0.0, 2 * float(np.ptp(values))
+    for _ in range(_REFINEMENTS):
+        taus = np.linspace(low, high, _GRID_POINTS)
+        weights = 1 / (variances + taus[:, None] ** 2)
+        total = weights.sum(axis=1)
+        residuals = values - (weights @ values / total)[:, None]
+        best = np.argmin(np.log(total) + (weights * residuals**2 - np.log(weights)).sum(axis=1))
+        low, high = taus[max(best - 1, 0)], taus[min(best + 1, _GRID_POINTS - 1)]
+    return float(taus[best] ** 2)

@@ -1,0 +1,99 @@
+"""All that a finished study knows, as its tables and its report need it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import pandas as pd
+
+from fedsurv_common.plan import Plan
+from fedsurv_common.wire import evidence_pb2 as pb
+
+Mode = Literal["local", "rehearsal", "federation"]
+
+
+@dataclass(frozen=True)
+class CohortSummary:
+    """What a site released about one cohort."""
+
+    name: str
+    patients: int
+    events: int
+    events_at_least: bool  # The true count is withheld, and is no smaller than `events`.
+    genes: int
+    value_kind: str
+    time_unit: str | None = None
+    left_out: Mapping[str, int | None] = field(default_factory=dict)  # By reason. None: count withheld.
+    genes_cost: int = 0  # How many more genes the universe would have without this cohort.
+    validation_only: bool = False
+
+
+@dataclass(frozen=True)
+class PenaltyPoint:
+    penalty: float
+    held_out_loss: float
+
+
+@dataclass(frozen=True)
+class SizePoint:
+    genes: int
+    c_index: float  # Cross-validated.
+
+
+@dataclass(frozen=True)
+class Convergence:
+    converged: bool
+    gradient_norms: tuple[float, ...]  # Of the final model, round by round, relative to the norm at zero.
+    at_noise_floor: bool = False
+
+
+@dataclass(frozen=True)
+class Training:
+    """How the final signature came about."""
+
+    genes: pd.DataFrame  # A row per universe gene: gene, meta_z, p, q, selected, weight (0 if unused).
+    significant_genes: int  # How many passed the plan's false discovery rate.
+    penalty: float  # The one chosen, or fixed by the plan.
+    convergence: Convergence
+    penalty_curve: tuple[PenaltyPoint, ...] = ()  # Empty if the plan fixed the penalty.
+    size_curve: tuple[SizePoint, ...] = ()
+
+
+@dataclass(frozen=True)
+class Release:
+    """What left the sites in answer to one kind of request."""
+
+    kind: str  # In plain words, such as "Gradients and losses".
+    replies: int
+    masked: bool
+    noised: bool
+    size: int  # Bytes, over all sites.
+
+
+@dataclass(frozen=True)
+class Traffic:
+    rounds: int
+    seconds: float
+    size: int  # Bytes, in both directions.
+    releases: tuple[Release, ...] = ()
+
+
+@dataclass(frozen=True)
+class Results:
+    plan: Plan
+    mode: Mode
+    cohorts: tuple[CohortSummary, ...]
+    universe_size: int
+    weights: Mapping[str, float]  # The signature, by gene.
+    traffic: Traffic
+    training: Training | None = None  # None when an existing signature was validated.
+    # By cohort, each of a model that never saw it. Empty after `train`.
+    evaluations: Mapping[str, pb.Evaluation] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def held_out_in_turn(self) -> frozenset[str]:
+        """The evaluated cohorts that also trained each other's models."""
+        if self.training is None:
+            return frozenset()
+        return frozenset(c.name for c in self.cohorts if not c.validation_only and c.name in self.evaluations)
