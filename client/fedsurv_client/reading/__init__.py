@@ -6,17 +6,13 @@ from pathlib import Path
 import pandas as pd
 
 from fedsurv_client.cohort import Cohort, Expression
+from fedsurv_client.reading.tables import read_table as read_table
 from fedsurv_common.plan import GeneIds
 
 
 def cohort_name(path: Path) -> str:
     path = path.resolve()
     return path.parent.name if path.suffix == ".toml" else path.name
-
-
-def read_table(path: Path) -> pd.DataFrame:
-    table = pd.read_csv(path, sep="," if ".csv" in path.suffixes else "\t", dtype=str, keep_default_na=False)
-    return table.map(str.strip)
 
 
 def _matrix(frame: pd.DataFrame, genes_in_columns: bool) -> pd.DataFrame:

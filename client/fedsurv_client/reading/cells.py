@@ -1,0 +1,115 @@
+"""What single cells mean: names, numbers and the many ways to write that a value is missing."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fedsurv_common.arrays import Floats
+
+Decimal = Literal[".", ","]
+
+_MISSING_WORDS = (
+    r"|na|n/a|n\.a\.?|nan|null|<na>|#n/a|#nv|'?-{1,3}|\.|\?|unknown|missing|not (reported|available|applicable)"
+    r"|\[(not [a-z]+|unknown|discrepancy|pending|completed)\]"
+)
+_MISSING = re.compile(_MISSING_WORDS, re.IGNORECASE)
+_NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|[iI]nf(inity)?)"
+_NUMERAL = re.compile(_NUMBER.replace(r"\.", "[.,]"))
+_THOUSANDS = r"^-?[1-9][0-9]{0,2},[0-9]{3}$"
+
+
+class NotANumber(ValueError):
+    """The cell at `position` cannot be read. Callers add where it stands."""
+
+    def __init__(self, position: int, cell: str, reason: str) -> None:
+        super().__init__(f"{cell[:60]!r} {reason}")
+        self.position = position
+
+
+def is_missing(cell: str) -> bool:
+    return _MISSING.fullmatch(cell) is not None
+
+
+def is_number(cell: str) -> bool:
+    return _NUMERAL.fullmatch(cell) is not None
+
+
+def is_text(cells: Iterable[str]) -> bool:
+    """Whether most cells are words. One stray word must not hide a column of numbers."""
+    known = [cell for cell in cells if not is_missing(cell)]
+    return 2 * sum(map(is_number, known)) < len(known)
+
+
+def squashed(name: str) -> str:
+    """A column's name without case or punctuation, so that "OS.time" meets "os_time"."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def as_text(cell: object) -> str:
+    """A typed cell as it would be written. Spreadsheets hold the identifier 12 as 12.0."""
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, float | np.floating):
+        return "" if np.isnan(cell) else str(int(cell)) if cell.is_integer() else str(cell)
+    if isinstance(cell, bytes):
+        return cell.decode().strip()
+    return "" if cell is None or cell is pd.NA or cell is pd.NaT else str(cell)
+
+
+def examples(names: Iterable[str], count: int = 3) -> str:
+    """A few names for a message, quoted so that control characters show as escapes."""
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(repr(name[:60]) for name in distinct[:count]) + (", ..." if distinct[count:] else "")
+
+
+def to_numbers(cells: pa.Array, decimal: Decimal | None = None) -> Floats:
+    """Strings as float64, with NaN for gaps. Raises NotANumber at a cell that is not plainly a number."""
+    if decimal != ",":
+        try:
+            return _cast(cells, pc.is_in(cells, pa.array(["", "NA"])))
+        except pa.ArrowInvalid:
+            pass
+    cells = pc.replace_substring(pc.utf8_trim(cells, ' \t"\xa0'), "−", "-")
+    gaps = pc.match_substring_regex(cells, f"^({_MISSING_WORDS})$", ignore_case=True)
+    pointed = _with_decimal_points(pc.if_else(gaps, "", cells), decimal)
+    try:
+        return _cast(pointed, gaps)
+    except pa.ArrowInvalid:
+        good = pc.or_(gaps, pc.match_substring_regex(pointed, f"^{_NUMBER}$"))
+        raise _fault(cells, pc.invert(good), "is not a number. Correct it, or empty the cell") from None
+
+
+def _cast(cells: pa.Array, gaps: pa.Array) -> Floats:
+    if gaps.true_count:
+        cells = pc.if_else(gaps, None, cells)
+    numbers: Floats = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return numbers
+
+
+def _with_decimal_points(cells: pa.Array, decimal: Decimal | None) -> pa.Array:
+    commas = pc.match_substring(cells, ",")
+    if decimal == "." or (decimal is None and not commas.true_count):
+        return cells
+    points = pc.match_substring(cells, ".")
+    if points.true_count:
+        reason = (
+            "mixes commas and points with the other numbers. Use one decimal mark, and none for thousands"
+        )
+        raise _fault(cells, commas if decimal is None else points, reason)
+    if decimal is None and pc.match_substring_regex(cells, _THOUSANDS).true_count == commas.true_count:
+        reason = (
+            "may hold a decimal comma or a thousands separator. Save the numbers without separators, or "
+            'state decimal = "," in cohort.toml'
+        )
+        raise _fault(cells, commas, reason)
+    return pc.replace_substring(cells, ",", ".")
+
+
+def _fault(cells: pa.Array, faulty: pa.Array, reason: str) -> NotANumber:
+    position = pc.index(faulty, True).as_py()
+    return NotANumber(position, cells[position].as_py(), reason)
