@@ -1,0 +1,94 @@
+"""Decides whether a list of names holds genes at all, and renames those that are beyond doubt."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from fedsurv_client.genes.table import GeneTable, Match
+
+_ENSEMBL = re.compile(r"(ENSG[0-9]{11})(?:\.[0-9]+)?(?:[|_ ](?!PAR_Y).*)?")
+# Also as R ("X7157"), Brainarray ("7157_at") and TCGA ("TP53|7157") write them.
+_ENTREZ = re.compile(r"(?:(?:ENTREZ|GENE|NCBI)[A-Z_ ]*[:_.]|X|[^|]+\|)?([0-9]{1,10})(?:_AT)?")
+_PHOSPHOSITE = re.compile(r"[_.-]p[STY][0-9]+")
+
+
+@dataclass(frozen=True)
+class Renaming:
+    names: list[str]  # One for each name given.
+    applied: bool
+    ambiguous: tuple[str, ...] = ()
+    unknown: int = 0
+
+
+def map_names(
+    names: Sequence[str], table: GeneTable, *, are_genes: bool = False, keep: Collection[str] = ()
+) -> Renaming:
+    """Unless `are_genes`, names that look like miRNAs, proteins or row numbers all stay as they are."""
+    distinct = dict.fromkeys(names)
+    others = [name for name in distinct if name not in table.symbols]
+    keys = {name: _keys(name) for name in others}
+    found = table.find({key for group in keys.values() for key in group})
+    matches = {name: match for name in others if (match := _first_match(keys[name], found))}
+    if not are_genes:
+        matches = _without_chance_numbers(matches, others)
+        if not _look_like_genes(len(distinct), others, matches):
+            return Renaming(list(names), applied=False)
+
+    settled = set(keep)
+    matches = {name: match for name, match in matches.items() if name not in settled}
+    new = {name: next(iter(match.symbols)) for name, match in matches.items() if len(match.symbols) == 1}
+    # An alias beside its gene, or beside another alias of it, probably stood for something else.
+    claims = Counter([*new.values(), *(name for name in distinct if name in table.symbols)])
+    new = {
+        name: symbol
+        for name, symbol in new.items()
+        if claims[symbol] == 1 or matches[name].column not in ("prev_symbol", "alias_symbol")
+    }
+    return Renaming(
+        [new.get(name, name) for name in names],
+        applied=True,
+        ambiguous=tuple(name for name in matches if name not in new),
+        unknown=sum(name not in matches and name not in settled for name in others),
+    )
+
+
+def _keys(name: str) -> tuple[str, ...]:
+    """The forms under which the table may know a name, the surest first."""
+    name = name.upper()
+    if ensembl := _ENSEMBL.fullmatch(name):
+        return (ensembl[1],)
+    if entrez := _ENTREZ.fullmatch(name):
+        return (entrez[1],)
+    return (name, name.replace(".", "-"))  # R writes HLA-A as HLA.A.
+
+
+def _first_match(keys: tuple[str, ...], found: dict[str, Match]) -> Match | None:
+    return next((found[key] for key in keys if key in found), None)
+
+
+def _without_chance_numbers(matches: dict[str, Match], names: list[str]) -> dict[str, Match]:
+    """Most small numbers are some gene's Entrez ID. A real list has nearly all right, and has gaps."""
+    numbered = {name: int(entrez[1]) for name in names if (entrez := _ENTREZ.fullmatch(name.upper()))}
+    if not numbered:
+        return matches
+    numbers = set(numbered.values())
+    counts_up = len(numbers) > 2 and max(numbers) - min(numbers) < 1.1 * len(numbers)
+    has_probe_names = sum(name.endswith("_at") and name not in numbered for name in names) > len(numbers) / 20
+    if sum(name in matches for name in numbered) >= 0.9 * len(numbered) and not (
+        counts_up or has_probe_names
+    ):
+        return matches
+    return {name: match for name, match in matches.items() if name not in numbered}
+
+
+def _look_like_genes(count: int, others: list[str], matches: dict[str, Match]) -> bool:
+    """Aliases such as "p53" and "hsa-mir-21" are how proteins and miRNAs are named, so they do not vote."""
+    if sum(_PHOSPHOSITE.search(name) is not None for name in others) > 0.02 * count:
+        return False
+    votes = count - len(others)
+    votes += sum(
+        match.column != "alias_symbol" or name.replace("orf", "").isupper() for name, match in matches.items()
+    )
+    votes += sum(name not in matches and _ENSEMBL.fullmatch(name) is not None for name in others)
+    return 2 * votes >= count
