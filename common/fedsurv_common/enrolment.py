@@ -1,5 +1,6 @@
 """The two files that bring a site into a federation: an invitation out, an application back."""
 
+import ipaddress
 import json
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -29,6 +30,13 @@ def split_address(address: str) -> tuple[str, int]:
     if not host or not port or not all(c.isascii() and (c.isalnum() or c in ".-_:[]") for c in address):
         raise ValueError("should be a host and a port, such as fedsurv.example.org:443")
     return host, port
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def _dialable(address: str) -> str:

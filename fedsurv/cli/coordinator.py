@@ -1,3 +1,147 @@
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
-app = typer.Typer()
+from fedsurv_common.errors import FedsurvError
+
+app = typer.Typer(help="Set up and run a federation's coordinator.", no_args_is_help=True)
+
+DEFAULT_DIRECTORY = Path("fedsurv-coordinator")
+Directory = Annotated[
+    Path, typer.Option("--dir", envvar="FEDSURV_COORDINATOR", help="The coordinator's folder.")
+]
+Certificate = Annotated[
+    Path | None, typer.Option(help="Your own TLS certificate, followed by its intermediates (PEM).")
+]
+Key = Annotated[Path | None, typer.Option(help="That certificate's private key (PEM, no password).")]
+
+
+@app.command()
+def init(
+    name: Annotated[str, typer.Option(help="The name under which sites will know the coordinator.")],
+    address: Annotated[str, typer.Option(help="The host and port that sites dial, as HOST:PORT.")],
+    certificate: Certificate = None,
+    key: Key = None,
+    authority: Annotated[
+        Path | None, typer.Option(help="The authority behind --certificate, unless it is a public one (PEM).")
+    ] = None,
+    directory: Directory = DEFAULT_DIRECTORY,
+) -> None:
+    """Make the coordinator's folder, with a certificate authority and a TLS certificate."""
+    from fedsurv_server.federation.folder import CoordinatorFolder
+
+    if authority is not None and certificate is None:
+        raise FedsurvError("--authority goes with --certificate and --key, which that authority issued.")
+    trusted = None if authority is None else authority.read_bytes()
+    CoordinatorFolder.create(directory, name, address, _bundle(certificate, key), trusted)
+    print(f"Made {directory}. It holds private keys: back it up, and give it to nobody.")
+    print("Next: `fedsurv coordinator invite`, and `fedsurv coordinator serve`.")
+
+
+@app.command()
+def invite(
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("invitation.toml"),
+    directory: Directory = DEFAULT_DIRECTORY,
+) -> None:
+    """Write the invitation. It holds no secret, and is the same for every site."""
+    from fedsurv_common.storage import write_atomically
+    from fedsurv_server.federation.folder import CoordinatorFolder
+
+    invitation = CoordinatorFolder.open(directory).invitation
+    if out.exists() and out.read_bytes() != invitation.to_toml().encode():
+        raise FedsurvError(f"{out} exists. Remove it, or choose another file with --out.")
+    write_atomically(out, invitation.to_toml())
+    print(f"Wrote {out}. Send it to each site, which answers with its application.toml.")
+
+
+@app.command()
+def admit(
+    application: Annotated[Path, typer.Argument(help="The application.toml that a site sent.")],
+    fingerprint: Annotated[
+        str,
+        typer.Option(
+            prompt="Fingerprint, as the site's staff read it out",
+            help="What `fedsurv site init` printed. Get it by another way than the file came.",
+        ),
+    ],
+    directory: Directory = DEFAULT_DIRECTORY,
+) -> None:
+    """Admit a site, if its fingerprint matches."""
+    from fedsurv_common.enrolment import Application
+    from fedsurv_server.federation.folder import CoordinatorFolder
+
+    folder = CoordinatorFolder.open(directory)
+    applicant = Application.load(application)
+    if "".join(filter(str.isalnum, fingerprint.lower())) != applicant.fingerprint.replace("-", ""):
+        raise FedsurvError(
+            f"That is not the fingerprint of {application}, so nobody was admitted. Compare it again. If it "
+            "still differs, the file was changed on its way: ask the site for a new copy."
+        )
+    folder.admit(applicant)
+    print(f"Admitted {applicant.card.name}, with {', '.join(applicant.card.cohorts)}.")
+
+
+@app.command()
+def remove(
+    name: Annotated[str, typer.Argument(help="The site's name.")], directory: Directory = DEFAULT_DIRECTORY
+) -> None:
+    """Refuse a site from now on. A study that needs it stops."""
+    from fedsurv_server.federation.folder import CoordinatorFolder
+
+    CoordinatorFolder.open(directory).remove(name)
+    print(f"Removed {name}.")
+
+
+@app.command()
+def renew(certificate: Certificate = None, key: Key = None, directory: Directory = DEFAULT_DIRECTORY) -> None:
+    """Replace the TLS certificate. A running coordinator takes it up, and sites change nothing."""
+    from fedsurv_server.federation.certificates import expiry
+    from fedsurv_server.federation.folder import CERTIFICATE, CoordinatorFolder
+
+    CoordinatorFolder.open(directory).renew(_bundle(certificate, key))
+    print(f"The new certificate is valid until {expiry(directory / CERTIFICATE):%Y-%m-%d}.")
+
+
+@app.command()
+def serve(
+    listen: Annotated[
+        str | None,
+        typer.Option(
+            envvar="FEDSURV_LISTEN", help="HOST:PORT to listen on.", show_default="the port that sites dial"
+        ),
+    ] = None,
+    directory: Directory = DEFAULT_DIRECTORY,
+) -> None:
+    """Run the coordinator, which sites dial and studies use, until it is stopped."""
+    from fedsurv.cli.logs import run_as_service
+    from fedsurv_server.federation import service
+    from fedsurv_server.federation.folder import CoordinatorFolder
+    from fedsurv_server.federation.switchboard import study_socket
+
+    run_as_service()
+    folder = CoordinatorFolder.open(directory)
+    with study_socket(folder) as studies, service.open_port(folder, listen) as port:
+        service.serve(folder, port, studies)
+
+
+@app.command()
+def status(directory: Directory = DEFAULT_DIRECTORY) -> None:
+    """Show the sites, and each study's approvals and progress. Exits with 1 if not serving."""
+    from fedsurv_server.federation.folder import CoordinatorFolder
+    from fedsurv_server.federation.link import live_status
+    from fedsurv_server.federation.status import describe
+
+    folder = CoordinatorFolder.open(directory)
+    live = live_status(folder)
+    print(describe(folder, live))
+    if live is None:
+        raise typer.Exit(1)
+
+
+def _bundle(certificate: Path | None, key: Path | None) -> bytes | None:
+    if certificate is None and key is None:
+        return None
+    if certificate is None or key is None:
+        raise FedsurvError("Give both --certificate and --key, or neither.")
+    return key.read_bytes() + b"\n" + certificate.read_bytes()

@@ -1,0 +1,122 @@
+"""`fedsurv site doctor`: tries all that a site needs, in order, and names the fix for each failure."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import httpx
+
+from fedsurv_client.node.failures import Failure, Stage, check_clock, explain
+from fedsurv_client.node.fleet import Fleet
+from fedsurv_client.node.folder import POLICY, SiteFolder
+from fedsurv_client.node.route import Route
+from fedsurv_client.policy import Policy
+from fedsurv_client.reading import read_cohort
+from fedsurv_common.errors import FedsurvError
+from fedsurv_common.fleet import APPLICATION_HEADER, VERSION, VERSION_HEADER
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Literal["ok", "warning", "FAILED", "skipped"]
+    subject: str
+    text: str
+
+
+def examine(folder: SiteFolder) -> Iterator[Finding]:
+    yield _folder(folder.path)
+    try:
+        policy = Policy.load(folder.path / POLICY)
+    except FedsurvError as error:
+        yield Finding("FAILED", "policy", str(error))
+    else:
+        yield Finding("ok", "policy", f"{folder.path / POLICY} is valid.")
+        for name, path in folder.cohorts.items():
+            yield _cohort(name, path, policy)
+    try:
+        yield from _network(folder)
+    except FedsurvError as error:
+        yield Finding("FAILED", "settings", str(error))
+
+
+def _folder(path: Path) -> Finding:
+    try:
+        with tempfile.TemporaryFile(dir=path, buffering=0) as trial:
+            trial.write(bytes(2**16))
+    except OSError as error:
+        return Finding(
+            "FAILED", "folder", f"No audit log can be kept in {path}: {error.strerror}. Make it writable."
+        )
+    return Finding("ok", "folder", f"{path} is writable.")
+
+
+def _cohort(name: str, path: Path, policy: Policy) -> Finding:
+    subject = f"cohort {name}"
+    try:
+        cohort = read_cohort(path)
+    except (FedsurvError, OSError) as error:
+        return Finding("FAILED", subject, str(error))
+    patients, events = len(cohort.event), int(cohort.event.sum())
+    if shortfalls := policy.shortfalls(patients, events):
+        return Finding("FAILED", subject, f"{'; '.join(shortfalls)}. `fedsurv check` shows who is left out.")
+    return Finding("ok", subject, f"{patients} patients, {events} events. `fedsurv check` tells more.")
+
+
+def _network(folder: SiteFolder) -> Iterator[Finding]:
+    """One real call, as `site run` makes it. How far it gets tells which stages work."""
+    route = Route.load(folder.path)
+    stages: dict[Stage, str] = {
+        "name resolution": "The proxy's name resolves." if route.proxy else f"{route.address} resolves.",
+        "proxy": "It passes the connection on." if route.proxy else "None is used.",
+        "connection": f"{route.address} answers.",
+        "TLS": f"The certificate is that of {folder.coordinator}.",
+        "clock": "It agrees with the coordinator's.",
+        "admission": f"{folder.name} is admitted.",
+    }
+    headers = httpx.Headers()
+    with closing(Fleet(route, folder.keys)) as fleet:
+        try:
+            headers = fleet.activate()
+            failure = check_clock(headers) or _check_application(headers, folder)
+        except (httpx.HTTPError, ValueError) as error:
+            failure = explain(error, route)
+    failed = False
+    for stage, success in stages.items():
+        if failed:
+            yield Finding("skipped", stage, "Mend the failure above first.")
+        elif failure is not None and failure.stage == stage:
+            failed = True
+            yield Finding("FAILED", stage, failure.advice)
+        else:
+            yield Finding("ok", stage, success)
+    if not failed:
+        yield _versions(headers.get(VERSION_HEADER, ""))
+
+
+def _check_application(headers: httpx.Headers, folder: SiteFolder) -> Failure | None:
+    if headers.get(APPLICATION_HEADER) == folder.application.fingerprint:
+        return None
+    return Failure(
+        "admission",
+        "The site's name, cohorts or invitation have changed since it was admitted. "
+        "Run `fedsurv site apply`, and have the operator admit it again.",
+    )
+
+
+def _versions(theirs: str) -> Finding:
+    if theirs == VERSION:
+        return Finding("ok", "versions", f"Both sides run fedsurv {VERSION}.")
+    older = "this site" if _release(VERSION) < _release(theirs) else "the coordinator"
+    return Finding(
+        "warning",
+        "versions",
+        f"This site runs fedsurv {VERSION}, the coordinator {theirs!a}. Upgrade {older}.",
+    )
+
+
+def _release(version: str) -> list[int]:
+    return [int(number) for number in re.findall("[0-9]{1,9}", version)[:3]]

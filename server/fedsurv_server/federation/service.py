@@ -1,0 +1,84 @@
+"""`fedsurv coordinator serve`: the gateway on its TLS port, and the switchboard for studies."""
+
+import asyncio
+import logging
+import socket
+
+import uvicorn
+
+from fedsurv_common.enrolment import is_loopback, split_address
+from fedsurv_common.errors import FedsurvError
+from fedsurv_server.federation import certificates
+from fedsurv_server.federation.folder import CERTIFICATE, CoordinatorFolder
+from fedsurv_server.federation.mailboxes import Mailboxes
+from fedsurv_server.federation.switchboard import Switchboard
+
+log = logging.getLogger(__name__)
+
+_UPKEEP_SECONDS = 2.0
+
+
+def open_port(folder: CoordinatorFolder, listen: str | None = None) -> socket.socket:
+    """Listen on `listen`, or else wherever the invitation's address can lead."""
+    try:
+        host, port = split_address(listen or folder.invitation.address)
+    except ValueError as error:
+        raise FedsurvError(f"--listen {error}.") from error
+    everywhere = listen is None and not is_loopback(host)
+    both = everywhere and socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if both or ":" in host else socket.AF_INET
+    try:
+        return socket.create_server(("" if everywhere else host, port), family=family, dualstack_ipv6=both)
+    except OSError as error:
+        raise FedsurvError(
+            f"Cannot listen on port {port}: {error.strerror}. Stop whatever uses it, or choose another "
+            "with --listen and forward the invitation's port to it. Ports below 1024 need privileges."
+        ) from error
+
+
+def serve(folder: CoordinatorFolder, port: socket.socket, studies: socket.socket) -> None:
+    """Run until interrupted. Nothing is kept but the roster: sites and studies reconnect by themselves."""
+    # Flower takes seconds to import. The sockets are open already, so callers queue meanwhile.
+    from fedsurv_server.federation.gateway import Gateway
+    from fedsurv_server.federation.superlink import SuperLink
+
+    mailboxes = Mailboxes(folder)
+    gateway = Gateway(mailboxes, SuperLink())
+    bundle = folder.path / CERTIFICATE
+    config = uvicorn.Config(
+        gateway,
+        interface="asgi3",
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,
+        server_header=False,
+        access_log=False,
+        log_config=None,
+        log_level=logging.CRITICAL,
+        timeout_keep_alive=120,
+        timeout_graceful_shutdown=0,
+    )
+    config.load()
+    config.ssl = tls = certificates.server_context(bundle)
+
+    async def keep_up() -> None:
+        loaded = None
+        while True:
+            try:
+                gateway.tidy()
+                if (current := bundle.read_bytes()) != loaded:  # After `coordinator renew`.
+                    tls.load_cert_chain(bundle)
+                    loaded = current
+            except (FedsurvError, OSError) as error:
+                log.error("%s", error)
+            await asyncio.sleep(_UPKEEP_SECONDS)
+
+    async def run() -> None:
+        async with Switchboard(mailboxes).serving(studies):
+            upkeep = asyncio.create_task(keep_up())
+            log.info("%s is serving at %s.", folder.invitation.coordinator, folder.invitation.address)
+            await uvicorn.Server(config).serve([port])
+            upkeep.cancel()
+
+    with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
+        runner.run(run())
