@@ -66,7 +66,7 @@ class Evaluation(_message.Message):
     def __init__(self, patients: _Optional[int] = ..., events: _Optional[int] = ..., events_at_least: _Optional[bool] = ..., performances: _Optional[_Iterable[_Union[Performance, _Mapping]]] = ..., random: _Optional[_Union[RandomPerformance, _Mapping]] = ..., horizon: _Optional[float] = ..., time_unit: _Optional[str] = ..., adjustment: _Optional[_Union[Adjustment, _Mapping]] = ..., risk_groups: _Optional[_Iterable[_Union[RiskGroup, _Mapping]]] = ..., proportional_hazards_p: _Optional[float] = ...) -> None: ...
 
 class Performance(_message.Message):
-    __slots__ = ("method", "genes", "genes_found", "c_index", "c_index_se", "difference_se", "uno_c", "uno_c_se", "log_hazard_ratio", "log_hazard_ratio_se")
+    __slots__ = ("method", "genes", "genes_found", "c_index", "c_index_se", "difference_se", "uno_c", "log_hazard_ratio", "log_hazard_ratio_se")
     METHOD_FIELD_NUMBER: _ClassVar[int]
     GENES_FIELD_NUMBER: _ClassVar[int]
     GENES_FOUND_FIELD_NUMBER: _ClassVar[int]
@@ -74,7 +74,6 @@ class Performance(_message.Message):
     C_INDEX_SE_FIELD_NUMBER: _ClassVar[int]
     DIFFERENCE_SE_FIELD_NUMBER: _ClassVar[int]
     UNO_C_FIELD_NUMBER: _ClassVar[int]
-    UNO_C_SE_FIELD_NUMBER: _ClassVar[int]
     LOG_HAZARD_RATIO_FIELD_NUMBER: _ClassVar[int]
     LOG_HAZARD_RATIO_SE_FIELD_NUMBER: _ClassVar[int]
     method: str
@@ -84,10 +83,9 @@ class Performance(_message.Message):
     c_index_se: float
     difference_se: float
     uno_c: float
-    uno_c_se: float
     log_hazard_ratio: float
     log_hazard_ratio_se: float
-    def __init__(self, method: _Optional[str] = ..., genes: _Optional[int] = ..., genes_found: _Optional[int] = ..., c_index: _Optional[float] = ..., c_index_se: _Optional[float] = ..., difference_se: _Optional[float] = ..., uno_c: _Optional[float] = ..., uno_c_se: _Optional[float] = ..., log_hazard_ratio: _Optional[float] = ..., log_hazard_ratio_se: _Optional[float] = ...) -> None: ...
+    def __init__(self, method: _Optional[str] = ..., genes: _Optional[int] = ..., genes_found: _Optional[int] = ..., c_index: _Optional[float] = ..., c_index_se: _Optional[float] = ..., difference_se: _Optional[float] = ..., uno_c: _Optional[float] = ..., log_hazard_ratio: _Optional[float] = ..., log_hazard_ratio_se: _Optional[float] = ...) -> None: ...
 
 class RandomPerformance(_message.Message):
     __slots__ = ("quantiles", "c_index_se", "difference_se")
