@@ -1,0 +1,1 @@
+"""The report: one self-contained page, and each of its figures as SVG and CSV."""
