@@ -1,0 +1,1 @@
+"""Sequential rank agreement (Ekstrøm, Gerds and Jensen): how far down ranked lists agree. Lower is better."""

@@ -1,0 +1,1 @@
+"""Whether a study's cohorts agree on the genes, and how far down their rankings."""
