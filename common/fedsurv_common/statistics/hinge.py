@@ -9,7 +9,7 @@ from fedsurv_common.statistics.outcomes import Outcomes, RiskOrder
 ROUNDING = 0.05  # The rounded hinge is quadratic for margins this close to 1.
 
 # Up to here, vector instructions over all pairs beat the O(n log n) sweep.
-_ALL_PAIRS_LIMIT = 1200
+_ALL_PAIRS_LIMIT = 3000
 _PAIRS_PER_BLOCK = 4_000_000
 
 

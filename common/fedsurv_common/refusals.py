@@ -1,0 +1,45 @@
+"""What each refusal means to a study's operator, who gets only its code."""
+
+from fedsurv_common.errors import FedsurvError
+from fedsurv_common.wire import fedsurv_pb2 as pb
+
+_ASK_THE_SITE = "The site finds the details with `fedsurv site audit`."
+
+EXPLANATIONS = {
+    pb.OTHER_PROTOCOL: "it runs another version of fedsurv. Install the same version on both sides.",
+    pb.MALFORMED: f"it could not make sense of the request. {_ASK_THE_SITE}",
+    pb.AWAITING_APPROVAL: "it has not approved this study. It can, with `fedsurv site review`.",
+    pb.REVOKED: "it has revoked its approval. If it approves again, the same command resumes the study.",
+    pb.WRONG_ROSTER: "the study's list of sites or keys is not as it should be. Admit the site anew.",
+    pb.OUTSIDE_PLAN: f"the request lies outside the plan that it approved. {_ASK_THE_SITE}",
+    pb.POLICY_EXPIRED: "its policy has expired. The site can set a later `expires` in its policy.",
+    pb.POLICY_UNREADABLE: f"it cannot read its policy file. {_ASK_THE_SITE}",
+    pb.NOISE_REQUIRED: "the plan asks for less noise than its policy. Take `gradient_noise` out of the plan.",
+    pb.EXACT_HINGE_FORBIDDEN: "its policy does not allow the exact hinge. Set `exact_hinge = false` in the "
+    "plan, or have the site set `exact_hinge = true` in its policy.",
+    pb.COX_GRADIENTS_FORBIDDEN: "its policy does not allow stratified Cox. Take it out of `comparators`, or "
+    "have the site set `cox_gradients = true` in its policy.",
+    pb.COHORT_TOO_SMALL: "it has fewer patients or events than its policy demands. Leave it out of the study.",
+    pb.COHORT_UNREADABLE: "it cannot read a cohort for this plan. `fedsurv check` at the site names the cause.",
+    pb.NO_COMPARABLE_PAIR: "a cohort has no comparable pair, as no patient had the event before another's "
+    "time. Check its time and event columns, or leave it out.",
+    pb.STRATA_UNUSABLE: "a cohort lacks the plan's `strata` column, or its strata are too small to hide in. "
+    "Name another column, or none.",
+    pb.UNIVERSE_CHANGED: "the genes of the study changed while it ran. Start the study again.",
+    pb.UNIVERSE_UNUSABLE: "a cohort lacks too many of the genes. Leave it out, or check its gene names.",
+    pb.DATA_CHANGED: "its data, policy or software changed since the study began. Run the same command "
+    "again to start afresh.",
+    pb.WEIGHTS_TOO_LARGE: "the weights are larger than its policy allows. Use a larger `penalty`.",
+    pb.BUDGET_EXHAUSTED: "a cohort's budget of gradients is used up. If the site raises `gradient_budget` "
+    "in its policy, the same command resumes the study.",
+    pb.SUM_OVERFLOW: "a value was too large for a sum. Use a larger `penalty`.",
+    pb.SITE_FAULT: f"it met a fault. {_ASK_THE_SITE}",
+}
+
+
+class Refused(FedsurvError):
+    """The code may leave the site. The text is for the site's own log, or the user of a local run."""
+
+    def __init__(self, code: pb.Refusal, detail: str = "") -> None:
+        super().__init__(detail or EXPLANATIONS[code])
+        self.code = code

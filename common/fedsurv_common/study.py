@@ -1,0 +1,109 @@
+"""A study as sites approve it, and the groups of cohorts that it may sum over."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from fedsurv_common.identity import SiteCard, fingerprint
+from fedsurv_common.plan import Comparator, Plan
+from fedsurv_common.settings import Settings
+
+Task = Literal["train", "validate", "test"]  # "test" validates an existing signature, and trains nothing.
+
+MOST_COHORT_FOLDS = 10
+MOST_PATIENT_FOLDS = 5
+SAFE_COMPARATORS: tuple[Comparator, ...] = ("single-genes", "riester", "random")
+LOCAL_COMPARATORS: tuple[Comparator, ...] = ("single-cohort-cox", "merged-cox")
+
+
+@dataclass(frozen=True)
+class Folds:
+    """How the cohorts that train one model are split to choose its penalty. Folds count from 1."""
+
+    cohorts: tuple[str, ...]
+
+    @property
+    def within_cohorts(self) -> bool:
+        """With under three cohorts, a fold's model would be one cohort's, so sites split their patients."""
+        return len(self.cohorts) < 3
+
+    @property
+    def most(self) -> int:
+        return MOST_PATIENT_FOLDS if self.within_cohorts else min(len(self.cohorts), MOST_COHORT_FOLDS)
+
+    def held_out(self, fold: int) -> tuple[str, ...]:
+        """The cohorts that this fold leaves out whole."""
+        return () if self.within_cohorts or fold == 0 else self.cohorts[fold - 1 :: MOST_COHORT_FOLDS]
+
+
+class Study(Settings):
+    format: Literal[1] = 1
+    task: Task
+    plan: Plan
+    cohorts: tuple[str, ...]
+    coordinator: str = ""  # This and `sites` are empty in a local run.
+    sites: tuple[SiteCard, ...] = ()
+    signature: str = ""  # The fingerprint of the signature that a test is of.
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if list(self.cohorts) != sorted(set(self.cohorts)):
+            raise ValueError("its cohorts must be sorted, and have different names")
+        if unknown := set(self.plan.validation_only) - set(self.cohorts):
+            raise ValueError(
+                f"validation_only names '{min(unknown)}', which is none of {', '.join(self.cohorts)}"
+            )
+        if self.task != "test" and not self.training:
+            raise ValueError("no cohort is left to train on. Name fewer in validation_only")
+        if self.task == "validate" and len(self.cohorts) < 2:
+            raise ValueError("validation needs a second cohort to hold out. Add one, or use `train`")
+        if self.sites and (local := set(self.plan.comparators or ()) & set(LOCAL_COMPARATORS)):
+            raise ValueError(f"the comparator '{min(local)}' works on local cohorts only. Remove it")
+        return self
+
+    @cached_property
+    def hash(self) -> str:
+        return fingerprint(self.model_dump_json().encode())
+
+    @cached_property
+    def training(self) -> tuple[str, ...]:
+        """The cohorts that train the signature."""
+        excluded = self.cohorts if self.task == "test" else self.plan.validation_only
+        return tuple(cohort for cohort in self.cohorts if cohort not in excluded)
+
+    @cached_property
+    def trained_without(self) -> dict[str, tuple[str, ...]]:
+        """For each cohort that validation tests, those that train the model it is tested on."""
+        if self.task != "validate":
+            return {}
+        others = {cohort: tuple(c for c in self.training if c != cohort) for cohort in self.cohorts}
+        return {cohort: training for cohort, training in others.items() if training}
+
+    @cached_property
+    def training_sets(self) -> tuple[tuple[str, ...], ...]:
+        """Every group of cohorts that trains a model, the signature's first."""
+        return tuple(dict.fromkeys([self.training, *self.trained_without.values()])) if self.training else ()
+
+    @property
+    def comparators(self) -> tuple[Comparator, ...]:
+        if self.task == "train":
+            return ()
+        everything: tuple[Comparator, ...] = (*SAFE_COMPARATORS, *LOCAL_COMPARATORS, "stratified-cox")
+        default = SAFE_COMPARATORS if self.sites else everything
+        asked = default if self.plan.comparators is None else self.plan.comparators
+        return tuple(c for c in everything if c in asked and (self.task == "validate" or c == "random"))
+
+    @property
+    def needs_own_z_scores(self) -> bool:
+        """If not, only their sum leaves the sites."""
+        return self.task == "validate" or (self.task == "train" and self.plan.genes == "agreement")
+
+    @property
+    def measures_agreement(self) -> bool:
+        return self.task == "validate" and self.plan.agreement
+
+    def seed_for(self, purpose: str) -> int:
+        return int.from_bytes(hashlib.sha256(f"{self.plan.seed} {purpose}".encode()).digest()[:7])

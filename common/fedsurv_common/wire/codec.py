@@ -1,0 +1,51 @@
+"""Arrays inside messages."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.wire import fedsurv_pb2 as pb
+
+PROTOCOL = 1
+STEP = 2.0**-36
+
+FixedPoint = NDArray[np.uint64]  # Two's complement, so that sums and masks wrap around.
+
+
+def to_fixed_point(values: Floats, members: int) -> FixedPoint:
+    """One member's part of a sum, and a closing zero. Whole numbers add up alike in any order."""
+    if not max(-values.min(), values.max()) < 2.0**62 * STEP / members:
+        raise OverflowError("a value is not finite, or could overflow the sum")
+    words = np.zeros(values.size + 1, dtype="<i8")
+    np.rint(values.ravel() * (1 / STEP), out=words[:-1], casting="unsafe")
+    return words.view("<u8")
+
+
+def from_fixed_point(words: FixedPoint) -> Floats:
+    return words[:-1].view("<i8") * STEP
+
+
+@dataclass(frozen=True)
+class Models:
+    """Weight vectors over the same genes, each with the fold that it is trained without."""
+
+    loss: pb.Loss
+    genes: Integers
+    folds: Integers
+    weights: Floats
+
+    def encode(self) -> pb.Models:
+        weights = self.weights.astype("<f8", copy=False).tobytes()
+        return pb.Models(
+            loss=self.loss, genes=self.genes.tolist(), folds=self.folds.tolist(), weights=weights
+        )
+
+    @classmethod
+    def decode(cls, message: pb.Models) -> Self:
+        """Raises ValueError unless the shapes fit."""
+        genes, folds = np.array(message.genes, dtype=np.int64), np.array(message.folds, dtype=np.int64)
+        weights = np.frombuffer(message.weights, dtype="<f8").reshape(len(folds), len(genes))
+        return cls(message.loss, genes, folds, weights)
