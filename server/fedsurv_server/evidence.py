@@ -52,6 +52,7 @@ def pooled_table(results: Results) -> pd.DataFrame:
     table["in_turn"] = table["cohort"].isin(results.held_out_in_turn)
     rows = []
     for method, cohorts in table.groupby("method", sort=False):
+        found = (cohorts["genes_found"] / cohorts["genes"]).min()
         cohorts = cohorts.dropna(subset="c_index")
         difference = _mean(cohorts, "difference")
         # A published signature owes nothing to the other cohorts, though its difference from ours does.
@@ -59,7 +60,7 @@ def pooled_table(results: Results) -> pd.DataFrame:
         mean = _mean(cohorts, "c_index")
         hazard_ratio = _random_effects(cohorts, "log_hazard_ratio").mean
         rows.append(
-            {"method": method, "cohorts": len(cohorts), "n": cohorts["n"].sum()}
+            {"method": method, "cohorts": len(cohorts), "n": cohorts["n"].sum(), "least_genes_found": found}
             | _with_interval("c_index", mean.value, c_index_interval(mean))
             | {"c_index_se": mean.standard_error}
             | _with_interval("difference", difference.value, difference.interval)

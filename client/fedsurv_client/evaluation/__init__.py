@@ -13,7 +13,7 @@ from fedsurv_client.ranked import RankedCohort
 from fedsurv_common.arrays import Floats
 from fedsurv_common.plan import Plan
 from fedsurv_common.statistics.cox import fit_cox, univariate_cox
-from fedsurv_common.statistics.discrimination import harrell_c, jackknife_error, uno_c
+from fedsurv_common.statistics.discrimination import Discrimination, harrell_c, jackknife_error, uno_c
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.wire import evidence_pb2 as pb
 
@@ -67,11 +67,19 @@ def evaluate(
         reply.performances.add(method=scorer.method, genes=len(scorer.weights), genes_found=found, **results)
     if request.random_signatures:
         random = harrell_c(random_scores(ranked, request, secret_seed), outcomes)
-        typical = random.influence.mean(axis=0)
-        reply.random.quantiles.extend(disclosure.c_index(np.quantile(random.c_index, _QUANTILES)))
-        reply.random.c_index_se = float(disclosure.error(jackknife_error(typical)))
-        reply.random.difference_se = float(disclosure.error(jackknife_error(harrell.influence[0] - typical)))
+        reply.random.CopyFrom(_summarise(random, harrell.influence[0], disclosure))
     return reply
+
+
+def _summarise(random: Discrimination, our_influence: Floats, disclosure: Disclosure) -> pb.RandomPerformance:
+    typical = random.influence.mean(axis=0)
+    luck_of_the_draw = random.c_index.std() * np.sqrt(np.pi / 2 / len(random.c_index))  # That of a median.
+    errors = np.hypot(jackknife_error(np.array([typical, our_influence - typical])), luck_of_the_draw)
+    c_index_se, difference_se = disclosure.error(errors)
+    quantiles = disclosure.c_index(np.quantile(random.c_index, _QUANTILES))
+    return pb.RandomPerformance(
+        quantiles=quantiles.tolist(), c_index_se=c_index_se, difference_se=difference_se
+    )
 
 
 def _uno_c(scores: Floats, ranked: RankedCohort, follow_up: FollowUp, smallest_count: int) -> Floats:

@@ -169,7 +169,8 @@ def _draw_plot(canvas: Canvas, plot: Plot, corner: tuple[float, float], size: tu
     left, right = corner[0] + 58, corner[0] + size[0] - 14
     top, bottom = corner[1] + 14, corner[1] + size[1] - 44
     series: list[Line | Band] = [*plot.lines, *plot.bands]
-    x = Axis.around((value for each in series for value in each.x), left, right, plot.log_x)
+    across = [*(value for each in series for value in each.x), *(position for position, _ in plot.marks)]
+    x = Axis.around(across, left, right, plot.log_x)
     heights = [
         *(line.y for line in plot.lines),
         *(edge for band in plot.bands for edge in (band.low, band.high)),
@@ -195,8 +196,8 @@ def _draw_plot(canvas: Canvas, plot: Plot, corner: tuple[float, float], size: tu
     for line in plot.lines:
         for run in _runs(line.x, line.y, x, y):
             canvas.poly("polyline", run, fill="none", stroke=line.colour, **_stroke(line))
-            for across, up in run if line.dots or len(run) == 1 else ():
-                canvas.shape("circle", cx=across, cy=up, r=3, fill=line.colour)
+            for dot in run if line.dots or len(run) == 1 else ():
+                canvas.shape("circle", cx=dot[0], cy=dot[1], r=3, fill=line.colour)
 
 
 def _runs(xs: Sequence[float], ys: Sequence[float], x: Axis, y: Axis) -> list[list[tuple[float, float]]]:
