@@ -1,7 +1,7 @@
 """A cohort as read, whatever files it came from."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -18,7 +18,7 @@ class Expression:
     samples: tuple[str, ...]
     genes: tuple[str, ...]
     values: Floats
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # For the site's own eyes: they may name samples.
 
 
 @dataclass(frozen=True)
@@ -33,3 +33,7 @@ class Cohort:
     time_unit: TimeUnit | None = None
     value_kind: ValueKind = "log-intensities"
     left_out: dict[str, int] = field(default_factory=dict)  # A fixed phrase for each reason, to its count.
+    how_read: dict[str, str] = field(default_factory=dict)  # For the site's own eyes: a topic, to a sentence.
+    description: dict[str, Any] = field(
+        default_factory=dict
+    )  # The cohort.toml that states all that was inferred.

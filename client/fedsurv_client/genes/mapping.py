@@ -31,7 +31,7 @@ def map_names(
     found = table.find({key for group in keys.values() for key in group})
     matches = {name: match for name in others if (match := _first_match(keys[name], found))}
     if not are_genes:
-        matches = _without_chance_numbers(matches, others)
+        matches = _without_chance_numbers(matches, others, len(distinct))
         if not _look_like_genes(len(distinct), others, matches):
             return Renaming(list(names), applied=False)
 
@@ -64,22 +64,24 @@ def _keys(name: str) -> tuple[str, ...]:
 
 
 def _first_match(keys: tuple[str, ...], found: dict[str, Match]) -> Match | None:
-    return next((found[key] for key in keys if key in found), None)
+    # A few aliases are bare numbers, which must not stand in for a retired Entrez ID.
+    matches = (found[k] for k in keys if k in found and k.isdigit() == (found[k].column == "entrez_id"))
+    return next(matches, None)
 
 
-def _without_chance_numbers(matches: dict[str, Match], names: list[str]) -> dict[str, Match]:
+def _without_chance_numbers(matches: dict[str, Match], names: list[str], count: int) -> dict[str, Match]:
     """Most small numbers are some gene's Entrez ID. A real list has nearly all right, and has gaps."""
     numbered = {name: int(entrez[1]) for name in names if (entrez := _ENTREZ.fullmatch(name.upper()))}
     if not numbered:
         return matches
     numbers = set(numbered.values())
     counts_up = len(numbers) > 2 and max(numbers) - min(numbers) < 1.1 * len(numbers)
-    has_probe_names = sum(name.endswith("_at") and name not in numbered for name in names) > len(numbers) / 20
-    if sum(name in matches for name in numbered) >= 0.9 * len(numbered) and not (
-        counts_up or has_probe_names
-    ):
-        return matches
-    return {name: match for name, match in matches.items() if name not in numbered}
+    has_probes = sum(name.endswith("_at") and name not in numbered for name in names) > len(numbers) / 20
+    if counts_up or has_probes or sum(name in matches for name in numbered) < 0.9 * len(numbered):
+        doubtful = set(numbered)
+    else:  # Among symbols, "X11" is a name and not a number that R has prefixed.
+        doubtful = {name for name in numbered if re.fullmatch("X[0-9]+", name) and 2 * len(numbered) < count}
+    return {name: match for name, match in matches.items() if name not in doubtful}
 
 
 def _look_like_genes(count: int, others: list[str], matches: dict[str, Match]) -> bool:

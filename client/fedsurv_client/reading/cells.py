@@ -14,8 +14,8 @@ from fedsurv_common.arrays import Floats
 Decimal = Literal[".", ","]
 
 _MISSING_WORDS = (
-    r"|na|n/a|n\.a\.?|nan|null|<na>|#n/a|#nv|'?-{1,3}|\.|\?|unknown|missing|not (reported|available|applicable)"
-    r"|\[(not [a-z]+|unknown|discrepancy|pending|completed)\]"
+    r"|na|n/a|n\.a\.?|nan|null|<na>|#n/a|#nv|'?-{1,3}|\.|\?|unknown|missing"
+    r"|not (reported|available|applicable)|\[(not [a-z]+|unknown|discrepancy|pending|completed)\]"
 )
 _MISSING = re.compile(_MISSING_WORDS, re.IGNORECASE)
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|[iI]nf(inity)?)"
@@ -67,7 +67,7 @@ def examples(names: Iterable[str], count: int = 3) -> str:
     return ", ".join(repr(name[:60]) for name in distinct[:count]) + (", ..." if distinct[count:] else "")
 
 
-def to_numbers(cells: pa.Array, decimal: Decimal | None = None) -> Floats:
+def to_numbers(cells: pa.Array, decimal: Decimal | None = None, *, delimiter: str = "") -> Floats:
     """Strings as float64, with NaN for gaps. Raises NotANumber at a cell that is not plainly a number."""
     if decimal != ",":
         try:
@@ -76,7 +76,7 @@ def to_numbers(cells: pa.Array, decimal: Decimal | None = None) -> Floats:
             pass
     cells = pc.replace_substring(pc.utf8_trim(cells, ' \t"\xa0'), "−", "-")
     gaps = pc.match_substring_regex(cells, f"^({_MISSING_WORDS})$", ignore_case=True)
-    pointed = _with_decimal_points(pc.if_else(gaps, "", cells), decimal)
+    pointed = _with_decimal_points(pc.if_else(gaps, "", cells), decimal, delimiter)
     try:
         return _cast(pointed, gaps)
     except pa.ArrowInvalid:
@@ -91,7 +91,7 @@ def _cast(cells: pa.Array, gaps: pa.Array) -> Floats:
     return numbers
 
 
-def _with_decimal_points(cells: pa.Array, decimal: Decimal | None) -> pa.Array:
+def _with_decimal_points(cells: pa.Array, decimal: Decimal | None, delimiter: str) -> pa.Array:
     commas = pc.match_substring(cells, ",")
     if decimal == "." or (decimal is None and not commas.true_count):
         return cells
@@ -101,7 +101,9 @@ def _with_decimal_points(cells: pa.Array, decimal: Decimal | None) -> pa.Array:
             "mixes commas and points with the other numbers. Use one decimal mark, and none for thousands"
         )
         raise _fault(cells, commas if decimal is None else points, reason)
-    if decimal is None and pc.match_substring_regex(cells, _THOUSANDS).true_count == commas.true_count:
+    # Semicolons part the cells only where the comma is the decimal mark.
+    unsettled = decimal is None and delimiter != ";"
+    if unsettled and pc.match_substring_regex(cells, _THOUSANDS).true_count == commas.true_count:
         reason = (
             "may hold a decimal comma or a thousands separator. Save the numbers without separators, or "
             'state decimal = "," in cohort.toml'

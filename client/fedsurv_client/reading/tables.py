@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 from fedsurv_client.reading import limits, workbooks
-from fedsurv_client.reading.cells import as_text, examples
-from fedsurv_client.reading.layout import END_MARKS, read_head
+from fedsurv_client.reading.cells import as_text, examples, squashed
+from fedsurv_client.reading.layout import END_MARKS, Head, read_head
 from fedsurv_client.reading.streams import explained, format_suffix, lines_of, open_text
 from fedsurv_common.errors import FedsurvError
 
@@ -35,7 +35,10 @@ def read_table(path: Path, sheet: str | None = None, *, usual_sheet: str = "") -
             limits.check_shape(str(path), size.num_rows, size.num_columns, limits.MAX_TABLE_CELLS)
             return table_from_frame(str(path), pd.read_parquet(path))
     with explained(path, csv.Error), open_text(path) as text:
-        return table_from_rows(str(path), _text_rows(lines_of(text, path), path))
+        head = read_head(lines := lines_of(text, path), path)
+        table = table_from_rows(str(path), _text_rows(head, lines, path))
+    table.attrs["delimiter"] = head.delimiter  # It helps to tell what a comma in a number means.
+    return table
 
 
 def table_from_frame(source: str, frame: pd.DataFrame) -> pd.DataFrame:
@@ -67,8 +70,18 @@ def table_from_rows(source: str, rows: Iterable[Sequence[str]]) -> pd.DataFrame:
     return pd.DataFrame(columns, dtype=str)
 
 
-def _text_rows(lines: Iterator[str], path: Path) -> Iterator[list[str]]:
-    head = read_head(lines, path)
+def find_column(table: pd.DataFrame, name: str, source: str, key: str) -> str:
+    """The column that cohort.toml names under `key`, in any letter case."""
+    alike = [column for column in table.columns if squashed(column) == squashed(name)]
+    if name not in table.columns and len(alike) != 1:
+        raise FedsurvError(
+            f"{source} has no column {name!r}, only {examples(table.columns, 30)}. Correct {key} in "
+            "cohort.toml."
+        )
+    return name if name in table.columns else alike[0]
+
+
+def _text_rows(head: Head, lines: Iterator[str], path: Path) -> Iterator[list[str]]:
     kept = itertools.takewhile(
         lambda line: not line.startswith(END_MARKS), itertools.chain(head.lines, lines)
     )

@@ -1,0 +1,1 @@
+"""Finds what would quietly spoil a study."""

@@ -1,0 +1,240 @@
+"""Finds an endpoint's time and status in a clinical table. What is ambiguous is asked for."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from fedsurv_client.reading import statuses
+from fedsurv_client.reading.cells import (
+    Decimal,
+    NotANumber,
+    examples,
+    is_missing,
+    is_text,
+    squashed,
+    to_numbers,
+)
+from fedsurv_client.reading.description import Description, Endpoint, is_overall
+from fedsurv_client.reading.tables import find_column
+from fedsurv_common.arrays import Floats
+from fedsurv_common.errors import FedsurvError
+from fedsurv_common.plan import TimeUnit
+
+_SPELLINGS = (
+    "os|overallsurvival|survival|surv",
+    "dss|css|bcss|(disease|cancer)specificsurvival",
+    "rfs|(relapse|recurrence)free(survival)?",
+    "dfs|diseasefree(survival)?",
+    "pfs|progressionfree(survival)?",
+    "efs|eventfree(survival)?",
+    "dmfs|distantmetastasisfree(survival)?",
+)
+_UNITS: dict[TimeUnit, str] = {
+    "days": "days?|d",
+    "weeks": "weeks?|wks?",
+    "months": "months?|mos?|mths?|mon",
+    "years": "years?|yrs?|y",
+}
+_UNIT = f"({'|'.join(_UNITS.values())})"
+_LONG_UNIT = "(days|weeks|months|years)"
+_CENSORING = "(cens|censor|censored|censoring|censorship|cnsr|sor)(flag|status)?"
+_DEATH_DAYS = re.compile("daystodeath|deathdaysto")
+_CONTACT_DAYS = re.compile("daystolast(followup|contact)|lastcontactdaysto")
+
+
+@dataclass(frozen=True)
+class Survival:
+    time: Floats  # NaN where unknown, as is `event`, which is otherwise 0 or 1.
+    event: Floats
+    endpoint: Endpoint  # All that was stated or inferred.
+
+
+@dataclass(frozen=True)
+class _Table:
+    """The clinical table, with what messages about it need."""
+
+    cells: pd.DataFrame
+    source: str
+    endpoint: str
+    decimal: Decimal | None
+
+    def ask(self, problem: str, keys: str) -> FedsurvError:
+        place = (
+            "cohort.toml" if is_overall(self.endpoint) else f"cohort.toml, under [endpoints.{self.endpoint}]"
+        )
+        return FedsurvError(f"{self.source}: {problem}. State {keys} in {place}.")
+
+    def named(self, pattern: str | re.Pattern[str]) -> list[str]:
+        """Columns with such a name and any value. A legend such as "(1=dead)" is no part of the name."""
+        names = [c for c in self.cells.columns if re.fullmatch(pattern, squashed(statuses.LEGEND.sub("", c)))]
+        return sorted(name for name in names if not all(map(is_missing, self.cells[name])))
+
+
+def read_survival(clinical: pd.DataFrame, source: str, endpoint: str, description: Description) -> Survival:
+    table, stated = _Table(clinical, source, endpoint, description.decimal), description.endpoint(endpoint)
+    columns = {
+        key: find_column(clinical, name, source, key)
+        for key in ("time", "censored_time", "event")
+        if (name := getattr(stated, key)) is not None
+    }
+    stem = next((s for s in _SPELLINGS if re.fullmatch(s, squashed(endpoint))), re.escape(squashed(endpoint)))
+    if "time" not in columns:
+        columns |= _find_time(table, f"({stem})", columns.get("event"))
+    time = _times(table, columns["time"])
+    candidates = (
+        [columns["event"]] if "event" in columns else _event_columns(table, f"({stem})", columns["time"])
+    )
+    if candidates:
+        event, coding = _read_event(table, candidates, stated)
+    elif "censored_time" in columns:
+        event, coding = np.where(np.isnan(time), 0.0, 1.0), {}
+    else:
+        problem = f"no column says who had the {endpoint} event, among {examples(clinical.columns, 30)}"
+        raise table.ask(problem, 'event = "COLUMN"')
+    if "censored_time" in columns:
+        time = np.where(event == 1, time, _times(table, columns["censored_time"]))
+    unit = _unit(table, columns["time"], stated.time_unit)
+    return Survival(time, event, stated.model_copy(update={**columns, **coding, "time_unit": unit}))
+
+
+def _find_time(table: _Table, stem: str, event: str | None) -> dict[str, str]:
+    patterns = [f"{stem}(time)?(in)?{_UNIT}?|(time|t|{_LONG_UNIT})(to|of)?{stem}{_UNIT}?"]
+    if is_overall(table.endpoint):
+        patterns += ["time", f"(time|futime|fu|followup(time)?)(in)?{_UNIT}?|{_LONG_UNIT}(of)?(followup)?"]
+    for pattern in patterns:
+        names = [name for name in table.named(pattern) if name != event and not _is_status(table, name, stem)]
+        if names:
+            return {"time": _one_time(table, names)}
+    death, contact = table.named(_DEATH_DAYS), table.named(_CONTACT_DAYS)
+    death = death or [name for name in table.cells.columns if _DEATH_DAYS.fullmatch(squashed(name))]
+    if is_overall(table.endpoint) and len(death) == len(contact) == 1:
+        return {"time": death[0], "censored_time": contact[0]}
+    problem = f"no column holds the {table.endpoint} time, among {examples(table.cells.columns, 30)}"
+    raise table.ask(problem, 'time = "COLUMN"')
+
+
+def _is_status(table: _Table, name: str, stem: str) -> bool:
+    """A column called just "OS" is the status in some tables and the time in others."""
+    cells = table.cells[name].tolist()
+    is_bare = re.fullmatch(stem, squashed(statuses.LEGEND.sub("", name))) is not None
+    return is_bare and (is_text(cells) or set(map(statuses.code, cells)) <= {"", "0", "1", "2"})
+
+
+def _one_time(table: _Table, names: list[str]) -> str:
+    """Of columns that give one time in several units, the most complete and the finest."""
+    times = {name: _times(table, name) for name in names}
+    best = max(
+        names, key=lambda n: (np.isfinite(times[n]).sum(), len(np.unique(times[n])), np.nansum(times[n]))
+    )
+    for name, time in times.items():
+        both = np.isfinite(time + times[best])
+        ours, theirs = times[best][both], time[both]
+        rounding = 1.0 if (theirs % 1 == 0).all() else 0.1
+        if name != best and not (
+            ours.sum() and np.allclose(ours * theirs.sum() / ours.sum(), theirs, rtol=0.03, atol=rounding)
+        ):
+            raise table.ask(f"both {best!r} and {name!r} may be the time, and they differ", 'time = "COLUMN"')
+    return best
+
+
+def _times(table: _Table, name: str) -> Floats:
+    cells = table.cells[name].tolist()
+    try:
+        time = to_numbers(
+            pa.array(cells, pa.string()), table.decimal, delimiter=table.cells.attrs.get("delimiter", "")
+        )
+        if np.isinf(time).any():
+            position = int(np.isinf(time).argmax())
+            raise NotANumber(position, cells[position], "is not a time. Correct it, or empty the cell")
+    except NotANumber as error:
+        raise FedsurvError(
+            f"{table.source}, column {name!r}, at {table.cells.index[error.position]!r}: {error}."
+        ) from None
+    pointed = np.array(["." in cell for cell in cells]) & ~np.isnan(time)
+    whole = time[~pointed & ~np.isnan(time)]
+    if table.decimal is None and pointed.any() and len(whole) and whole.max() < 1000:
+        shown = [cell for cell, has_point in zip(cells, pointed, strict=True) if has_point]
+        if np.median(whole) > time[pointed].max() and all(
+            re.fullmatch(r"[1-9][0-9]?\.[0-9]{3}", c) for c in shown
+        ):
+            problem = f"{shown[0]!r} in column {name!r} may hold a decimal point or a thousands separator"
+            raise FedsurvError(
+                f'{table.source}: {problem}. Remove separators, or state decimal = "." in cohort.toml.'
+            )
+    return time
+
+
+def _unit(table: _Table, column: str, stated: TimeUnit | None) -> TimeUnit | None:
+    """From the column's name, or from a column such as Xena's OS.unit."""
+    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", column).casefold())
+    for name in table.named(re.escape(squashed(column).removesuffix("time")) + "(time)?units?"):
+        words += {cell.casefold() for cell in table.cells[name] if not is_missing(cell)}
+    units = [
+        unit
+        for unit, pattern in _UNITS.items()
+        if unit in squashed(column)
+        or any(re.fullmatch(f"([a-z]{{1,3}}s)?({pattern})", word) for word in words)
+    ]
+    if len(units) > 1 and stated is None:
+        raise table.ask(
+            f"the times in {column!r} are in {' and '.join(units)}. Bring them to one unit", "time_unit"
+        )
+    if stated is not None and units and stated not in units:
+        raise table.ask(f"column {column!r} is in {units[0]}, not {stated}", "the right time_unit, or none,")
+    return stated or (units[0] if units else None)
+
+
+def _event_columns(table: _Table, stem: str, time: str) -> list[str]:
+    own = [name for name in table.named(stem) if _is_status(table, name, stem)]
+    groups = [own + table.named(f"{stem}(status|stat|event|ind|indicator|e)|(e|event|status){stem}")]
+    groups.append(table.named(f"{stem}{_CENSORING}|{_CENSORING}{stem}"))
+    if is_overall(table.endpoint):
+        groups.insert(1, table.named("event"))
+        groups.insert(2, table.named("dead|death(event|status)?|died|deceased"))
+        groups += [
+            table.named(p)
+            for p in ("vitalstatus|vital", "(event|fu|followup)?status|fustat", f"{_CENSORING}|alive")
+        ]
+    return next((names for group in groups if (names := [name for name in group if name != time])), [])
+
+
+def _read_event(table: _Table, names: list[str], stated: Endpoint) -> tuple[Floats, dict[str, object]]:
+    events, codings = {}, {}
+    for name in names:
+        codes = list(map(statuses.code, table.cells[name].tolist()))
+        # Nobody agrees whether 1 means alive or dead in columns with these names.
+        may_censor = re.search(
+            f"{_CENSORING}$|^cens|alive|^vital|^surv(ival)?$", squashed(statuses.LEGEND.sub("", name))
+        )
+        try:
+            codings[name] = statuses.meanings(Counter(codes), name, bool(may_censor), table.endpoint, stated)
+        except statuses.Unclear as error:
+            keys = f'event = "{name}", event_values = [...] and censored_values = [...]'
+            raise table.ask(f"column {name!r} {error}", keys) from None
+        events[name] = np.array([codings[name][code] for code in codes])
+    best = max(names, key=lambda name: np.isfinite(events[name]).sum())
+    for name in names:
+        if np.nansum(abs(events[name] - events[best])):
+            raise table.ask(
+                f"both {best!r} and {name!r} may be the status, and they differ", 'event = "COLUMN"'
+            )
+    if is_overall(table.endpoint):
+        _check_against_words(table, best, events[best])
+    coding = {
+        key: tuple(sorted(code for code, meaning in codings[best].items() if meaning == value))
+        for key, value in (("event_values", 1), ("censored_values", 0))
+    }
+    return events[best], {"event": best, **coding}
+
+
+def _check_against_words(table: _Table, column: str, event: Floats) -> None:
+    """A column of "dead" and "alive" shows a status that was read the wrong way round."""
+    for name in table.named("(vital|os|survival)?status"):
+        said = np.array([statuses.VITAL_WORDS.get(statuses.code(cell), np.nan) for cell in table.cells[name]])
+        if (said + event == 1).sum() > 0.9 * np.isfinite(said + event).sum() > 0:
+            keys = 'event = "COLUMN", event_values = [...] and censored_values = [...]'
+            raise table.ask(f"column {column!r}, as read, says the opposite of {name!r}", keys)

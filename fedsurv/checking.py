@@ -1,0 +1,113 @@
+"""What a cohort would bring to a study, told to its own site. Nothing leaves the machine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fedsurv_client.checks.follow_up import median_follow_up
+from fedsurv_client.cohort import Cohort, ValueKind
+from fedsurv_client.policy import Policy
+from fedsurv_client.reading import cohort_from_frames, near_duplicates, read_cohort
+from fedsurv_common.plan import GeneIds, TimeUnit
+
+Source = str | PathLike[str] | tuple[pd.DataFrame, pd.DataFrame]
+
+
+@dataclass(frozen=True)
+class CohortCheck:
+    name: str
+    samples: int  # Usable, one for each patient. So are `events` and `genes`.
+    events: int
+    genes: int
+    median_follow_up: float | None
+    time_unit: TimeUnit | None
+    value_kind: ValueKind
+    covariates: tuple[str, ...]
+    left_out: dict[str, int]
+    how_read: dict[str, str]
+    warnings: tuple[str, ...]
+    meets_policy: bool
+    shortfalls: tuple[str, ...]
+    description: dict[str, Any]  # The contents of a cohort.toml that states all that was inferred.
+
+
+@dataclass(frozen=True)
+class JointCheck:
+    cohorts: tuple[CohortCheck, ...]
+    samples: int
+    events: int
+    genes: int  # Those that all cohorts have.
+    warnings: tuple[str, ...]  # Every cohort's, and those about several.
+    meets_policy: bool
+
+
+def check(
+    cohort: Source,
+    *,
+    endpoint: str = "OS",
+    gene_ids: GeneIds = "symbols",
+    policy: Policy | str | PathLike[str] | None = None,
+) -> CohortCheck:
+    """Check a cohort's folder, its cohort.toml, or a pair of DataFrames: (expression, clinical)."""
+    rules, read = _load(policy), _read(cohort, "cohort", endpoint, gene_ids)
+    return _summary(read, rules, near_duplicates([read]))
+
+
+def check_together(
+    cohorts: Sequence[Source],
+    *,
+    endpoint: str = "OS",
+    gene_ids: GeneIds = "symbols",
+    policy: Policy | str | PathLike[str] | None = None,
+) -> JointCheck:
+    """Check each cohort, and also count their common genes and look for patients that they share."""
+    rules = _load(policy)
+    read = [_read(cohort, f"cohort {n}", endpoint, gene_ids) for n, cohort in enumerate(cohorts, start=1)]
+    checks = tuple(_summary(cohort, rules, []) for cohort in read)
+    common = set.intersection(*(set(cohort.expression.genes) for cohort in read)) if read else set()
+    warnings = [f"{each.name}: {warning}" for each in checks for warning in each.warnings]
+    if read and not common:
+        warnings.append("The cohorts have no gene in common. Check how each names its genes.")
+    return JointCheck(
+        cohorts=checks,
+        samples=sum(each.samples for each in checks),
+        events=sum(each.events for each in checks),
+        genes=len(common),
+        warnings=(*warnings, *near_duplicates(read)),
+        meets_policy=all(each.meets_policy for each in checks),
+    )
+
+
+def _load(policy: Policy | str | PathLike[str] | None) -> Policy:
+    return policy if isinstance(policy, Policy) else Policy() if policy is None else Policy.load(Path(policy))
+
+
+def _read(source: Source, name: str, endpoint: str, gene_ids: GeneIds) -> Cohort:
+    if isinstance(source, tuple):
+        return cohort_from_frames(name, *source, endpoint=endpoint, gene_ids=gene_ids)
+    return read_cohort(Path(source), endpoint=endpoint, gene_ids=gene_ids)
+
+
+def _summary(cohort: Cohort, policy: Policy, duplicates: list[str]) -> CohortCheck:
+    patients, events = len(cohort.time), int(cohort.event.sum())
+    shortfalls = policy.shortfalls(patients, events)
+    return CohortCheck(
+        name=cohort.name,
+        samples=patients,
+        events=events,
+        genes=len(cohort.expression.genes),
+        median_follow_up=median_follow_up(cohort.time, cohort.event),
+        time_unit=cohort.time_unit,
+        value_kind=cohort.value_kind,
+        covariates=tuple(cohort.covariates.columns),
+        left_out=cohort.left_out,
+        how_read=cohort.how_read,
+        warnings=(*cohort.expression.warnings, *duplicates),
+        meets_policy=not shortfalls,
+        shortfalls=tuple(shortfalls),
+        description=cohort.description,
+    )
