@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
 from fedsurv_common.plan import Plan
 from fedsurv_common.wire import evidence_pb2 as pb
+
+if TYPE_CHECKING:  # Training alone need not load the agreement kernels.
+    from fedsurv_server.agreement.study import StudyAgreement
 
 Mode = Literal["local", "rehearsal", "federation"]
 
@@ -90,6 +93,7 @@ class Results:
     # By cohort, each of a model that never saw it. Empty after `train`.
     evaluations: Mapping[str, pb.Evaluation] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    agreement: "StudyAgreement | None" = None
 
     @property
     def held_out_in_turn(self) -> frozenset[str]:

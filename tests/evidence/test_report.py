@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from fedsurv_common.plan import Plan
+from fedsurv_server.agreement.study import study_agreement
 from fedsurv_server.report import render
 from fedsurv_server.results import Convergence
 from tests.evidence.studies import study, training
@@ -73,6 +74,13 @@ def test_an_unknown_unit_is_asked_for():
 
 def test_a_cohort_without_comparable_pairs_has_no_result():
     assert "could not be tested" in words(study(["A"], time=np.ones(60), event=np.ones(60, bool)))
+
+
+def test_agreement_has_its_section_and_its_figure(results):
+    z = dict(zip("ABCD", np.random.default_rng(0).normal(size=(4, 200)), strict=True))
+    files = render(replace(results, agreement=study_agreement(z, seed=0)))
+    assert '<section id="rank-agreement">' in files["report.html"]
+    assert files["figures/agreement.svg"] in files["report.html"]
 
 
 def test_only_the_top_genes_are_listed(results):

@@ -25,9 +25,16 @@ def render(results: Results) -> dict[str, str]:
         figures += validation_figures(results, tables["validation.csv"], tables["pooled.csv"])
     if results.training is not None:
         figures += training_figures(results.training, len(results.weights))
+    templates, agreement = _templates(), None
+    if results.agreement is not None:
+        # Imported here, since the section itself draws with this package's charts.
+        from fedsurv_server.agreement.section import agreement_section
+
+        agreement = agreement_section(results.agreement, templates)
+        figures += agreement.figures
 
     rows = {name.removesuffix(".csv"): table.to_dict("records") for name, table in tables.items()}
-    page = _templates().get_template("report.html")
+    page = templates.get_template("report.html")
     files = {
         "report.html": page.render(
             results=results,
@@ -38,6 +45,7 @@ def render(results: Results) -> dict[str, str]:
             pooled=rows.get("pooled", []),
             adjusted=rows.get("adjusted", []),
             pooled_adjustment=evidence.pooled_adjustment(results) if "adjusted" in rows else None,
+            agreement=agreement,
             top_genes=_top_genes(results),
             figures={figure.name: figure for figure in figures},
             cohort_form=wording.cohort_form(results.mode),
