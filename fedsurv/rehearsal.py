@@ -12,9 +12,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from fedsurv_client.policy import DEFAULT_POLICY_TEXT, Policy
-
 from fedsurv_client.node.folder import SiteFolder, SiteSettings
+from fedsurv_client.policy import DEFAULT_POLICY_TEXT, Policy
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import SiteKeys, derive_key
 from fedsurv_server.federation.folder import CoordinatorFolder
@@ -90,7 +89,9 @@ def _host(root: Path, responder: Responder | None) -> Iterator[_Host]:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             pass_fds=[port.fileno()],
-            env=os.environ | _ONE_BLAS_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=os.environ
+            | _ONE_BLAS_THREAD
+            | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
             start_new_session=True,  # Ctrl-C reaches the study alone, which then ends the rest in order.
         )
     with process:

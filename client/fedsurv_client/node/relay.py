@@ -44,8 +44,10 @@ def serve_relay(folder: SiteFolder, respond: Callable[[bytes], bytes], socket: P
 
     if socket.exists() and not socket.is_socket():
         raise FedsurvError(f"{socket} exists and is not a socket. Choose another path with --socket.")
-    methods = {"Identify": identify, "Respond": answer}
-    handlers = {name: grpc.unary_unary_rpc_method_handler(method) for name, method in methods.items()}
+    handlers: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
+        "Identify": grpc.unary_unary_rpc_method_handler(identify),
+        "Respond": grpc.unary_unary_rpc_method_handler(answer),
+    }
     server = grpc.server(
         ThreadPoolExecutor(4),
         [grpc.method_handlers_generic_handler("fedsurv.Site", handlers)],

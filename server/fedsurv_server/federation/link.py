@@ -79,16 +79,14 @@ class _Wait:
         self._told = ""
 
     def for_sites(self, awaited: Collection[str], working: Collection[str]) -> None:
-        now = time.monotonic()
-        self._last_sign.update(dict.fromkeys(working, now))
+        self._last_sign.update(dict.fromkeys(working, time.monotonic()))
         if gone := self._overdue(awaited):
             raise self._give_up(
                 f"No answer from {_listed(gone)}",
                 "Ask the staff there to check that `fedsurv site run` is running, and to try "
                 "`fedsurv site doctor`.",
             )
-        away = [site for site in awaited if now - self._last_sign[site] > _QUIET_SECONDS / 2]
-        if away:
+        if away := [site for site in awaited if site not in working]:
             self._tell(f"Waiting up to {self._patience:g} s for {_listed(away)} to answer.")
         else:
             self._tell(f"Waiting for {_listed(awaited)} to finish computing.")

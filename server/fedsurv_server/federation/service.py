@@ -1,7 +1,10 @@
 """`fedsurv coordinator serve`: the gateway on its TLS port, and the switchboard for studies."""
 
 import asyncio
+import ctypes
+import gc
 import logging
+import platform
 import socket
 
 import uvicorn
@@ -42,6 +45,7 @@ def serve(folder: CoordinatorFolder, port: socket.socket, studies: socket.socket
     from fedsurv_server.federation.gateway import Gateway
     from fedsurv_server.federation.superlink import SuperLink
 
+    _reuse_memory()
     mailboxes = Mailboxes(folder)
     gateway = Gateway(mailboxes, SuperLink())
     bundle = folder.path / CERTIFICATE
@@ -82,3 +86,12 @@ def serve(folder: CoordinatorFolder, port: socket.socket, studies: socket.socket
 
     with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
         runner.run(run())
+
+
+def _reuse_memory() -> None:
+    """glibc maps fresh pages for each copy of a large payload, which doubles the cost of carrying it."""
+    gc.freeze()
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+        for option, value in {trim_threshold: 2**28, mmap_threshold: 2**25, arena_max: 1}.items():
+            ctypes.CDLL(None).mallopt(option, value)

@@ -1,29 +1,41 @@
 """Flower's SuperLink, in this process. The coordinator's only use of Flower's private modules.
 
-This is the application that `flower-superlink` serves, but it listens nowhere: only the gateway can
-call it. Requests go straight into its state, so its Control and Runtime APIs are never used. A payload
-rides inside its message, which takes two HTTP calls per site and round; Flower's object store takes 14.
+These are the state, the Fleet API and the node authentication of `flower-superlink`, without its Control
+and Runtime APIs: those have no authentication, and requests can go straight into the state. It listens
+nowhere, as only the gateway calls it. A payload rides inside its message, which takes two HTTP calls
+per site and round, where Flower's object store takes 14.
 """
 
 import asyncio
 import logging
-import os
 import secrets
 import time
 from base64 import b64decode
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from fastapi import FastAPI
 from flwr.app import ConfigRecord, Message, MessageType, Metadata, RecordDict
 from flwr.app.message import make_message
 from flwr.common.constant import NOOP_ACCOUNT_NAME, NOOP_FLWR_AID, SUPERLINK_NODE_ID
 from flwr.proto.fleet_pb2 import ActivateNodeRequest
 from flwr.proto.message_pb2 import ObjectTree
-from flwr.server.superlink.linkstate import LinkState
-from flwr.supercore.constant import FLEET_HTTP_PUBLIC_KEY_HEADER, NOOP_FEDERATION_ID, TaskType
-from flwr.superlink.main import create_app
-from flwr.superlink.routers.fleet.node_auth import authenticate_node
+from flwr.server.superlink.linkstate import LinkStateFactory
+from flwr.supercore.constant import (
+    FLEET_HTTP_PUBLIC_KEY_HEADER,
+    FLWR_IN_MEMORY_DB_NAME,
+    NOOP_FEDERATION_ID,
+    TaskType,
+)
+from flwr.supercore.error import http_error_translator
+from flwr.supercore.object_store import ObjectStoreFactory
+from flwr.supercore.protobuf.translation import ProtobufTranslationMiddleware
+from flwr.superlink.federation import NoOpFederationManager
+from flwr.superlink.routers.fleet.node_auth import NodeAuthMiddleware, authenticate_node
+from flwr.superlink.routers.fleet.router import router as fleet_api
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.requests import Request
 from starlette.types import Message as Event
 from starlette.types import Scope
@@ -44,10 +56,21 @@ class Answer:
 class SuperLink:
     def __init__(self) -> None:
         logging.getLogger("flwr").setLevel(logging.CRITICAL)  # The gateway logs, with the sites' names.
-        os.environ.pop("FLWR_DATABASE", None)
-        self._app = create_app()
+        memory = FLWR_IN_MEMORY_DB_NAME
+        factory = LinkStateFactory(memory, NoOpFederationManager(), ObjectStoreFactory(memory))
+        self._state = factory.state()
+        self._app = FastAPI(
+            openapi_url=None,
+            middleware=[
+                Middleware(BaseHTTPMiddleware, dispatch=http_error_translator),
+                Middleware(ProtobufTranslationMiddleware),
+                Middleware(NodeAuthMiddleware),
+            ],
+        )
+        self._app.state.linkstate_factory = factory
         self._app.state.enable_supernode_auth = True
-        self._state: LinkState = self._app.state.linkstate_factory.state()
+        self._app.include_router(fleet_api)
+        self._turn = asyncio.Lock()
         self._posted: dict[str, tuple[int, str]] = {}
         self._start_run()
 
@@ -77,7 +100,9 @@ class SuperLink:
         async def send(event: Event) -> None:
             outgoing.append(event)
 
-        await self._app(scope, incoming.get, send)
+        # Flower copies a payload several times, holding the GIL. Calls at once would only add up memory.
+        async with self._turn:
+            await self._app(scope, incoming.get, send)
         start, *parts = outgoing
         headers = [header for header in start["headers"] if header[0] != b"content-length"]
         return Answer(start["status"], b"".join(part["body"] for part in parts if part.get("body")), headers)

@@ -1,0 +1,16 @@
+# What every compose file's sites and coordinators extend.
+services:
+  confined:
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    restart: unless-stopped
+
+  site:
+    extends: confined
+    build: {context: .., dockerfile: deploy/Dockerfile, target: site}
+
+  coordinator:
+    extends: confined
+    build: {context: .., dockerfile: deploy/Dockerfile, target: coordinator}

@@ -1,0 +1,75 @@
+"""A federation of real processes on loopback, each of which a test can kill and start again."""
+
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from fedsurv_client.node.folder import SiteFolder, SiteSettings
+from fedsurv_client.policy import DEFAULT_POLICY_TEXT
+from fedsurv_common.identity import SiteKeys
+from fedsurv_server.federation.folder import CoordinatorFolder
+from fedsurv_server.federation.link import live_status
+
+RESPONDERS = Path(__file__).with_name("responders.py")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
+
+
+class Lab:
+    def __init__(self, root):
+        self.root = root
+        self.port = free_port()
+        self.folder = CoordinatorFolder.create(root / "coordinator", "Lab", f"127.0.0.1:{self.port}")
+        self.processes = {}
+
+    def new_site(self, name, *, admit=True, invitation=None, cohort=Path("absent"), **settings):
+        site = SiteFolder.create(
+            self.root / name,
+            SiteSettings(name=name, cohorts={name: cohort}, **settings),
+            invitation or self.folder.invitation,
+            SiteKeys(),
+            DEFAULT_POLICY_TEXT,
+        )
+        if admit:
+            self.folder.admit(site.application)
+        return site
+
+    def start(self, name, *command, **options):
+        with (self.root / f"{name}.log").open("ab") as log:
+            self.processes[name] = subprocess.Popen(command, stdout=log, stderr=log, **options)
+
+    def start_coordinator(self):
+        self.start(
+            "serve", sys.executable, "-m", "fedsurv", "coordinator", "serve", "--dir", self.folder.path
+        )
+
+    def start_site(self, name, *socket):
+        self.start(name, sys.executable, RESPONDERS, self.root / name, *socket)
+
+    def wait_until_serving(self):
+        eventually(lambda: live_status(self.folder))
+
+    def log(self, name):
+        return (self.root / f"{name}.log").read_text()
+
+    def kill(self, name):
+        process = self.processes.pop(name)
+        process.kill()
+        process.wait()
+
+    def close(self):
+        for name in list(self.processes):
+            self.kill(name)

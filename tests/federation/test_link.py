@@ -1,0 +1,139 @@
+import random
+import subprocess
+import sys
+
+import pytest
+
+from fedsurv_common.errors import FedsurvError
+from fedsurv_server.federation import connect
+from fedsurv_server.federation.link import live_status
+from fedsurv_server.federation.status import describe
+from tests.federation.lab import eventually
+
+
+@pytest.mark.parametrize("size", [0, 1, 70_000, 9_000_000])
+def test_each_site_gets_its_own_request(live, size):
+    north, south = (random.Random(seed).randbytes(size) for seed in (1, 2))
+    with connect(live.folder.path, patience=60) as link:
+        replies = link.exchange({"north": north, "south": south}, size + 6)
+        assert link.coordinator == "Lab"
+        assert {"north", "south"} <= {card.name for card in link.sites}
+    assert replies == {"north": b"north:" + north, "south": b"south:" + south}
+
+
+def test_two_studies_at_once_do_not_mix(live, background):
+    def study(name):
+        with connect(live.folder.path, patience=60) as link:
+            for number in range(20):
+                request = b"%s %d" % (name, number)
+                replies = link.exchange({"north": request, "south": request}, 100)
+                assert replies == {"north": b"north:" + request, "south": b"south:" + request}
+
+    for running in [background(study, b"first"), background(study, b"second")]:
+        running.result()
+
+
+@pytest.mark.parametrize("size", [95, 2_000_000])
+def test_an_oversized_reply_names_its_site_and_spoils_no_later_round(live, size):
+    with connect(live.folder.path, patience=60) as link:
+        with pytest.raises(FedsurvError, match="site south sent more than the 100 bytes"):
+            link.exchange({"north": b"sleep 0.3", "south": bytes(size)}, 100)
+        assert link.exchange({"north": b"a", "south": b"b"}, 100) == {
+            "north": b"north:a",
+            "south": b"south:b",
+        }
+
+
+def test_a_sites_exception_stays_at_the_site(live):
+    with connect(live.folder.path, patience=60) as link:
+        with pytest.raises(FedsurvError, match="site north failed") as failure:
+            link.exchange({"north": b"raise"}, 100)
+        assert link.exchange({"north": b"on"}, 100) == {"north": b"north:on"}
+    assert "confidential" in live.log("north")
+    assert "confidential" not in str(failure.value) + live.log("serve")
+
+
+def test_a_site_that_stays_away_is_named_and_ends_the_wait(live):
+    live.new_site("absent")
+    told = []
+    with connect(live.folder.path, patience=2, notify=told.append) as link:
+        link.exchange({"north": b""}, 100)
+        with pytest.raises(FedsurvError, match=r"No answer from absent for 2 s.*resumes"):
+            link.exchange({"north": b"", "absent": b""}, 100)
+    assert told[-1] == "Waiting up to 2 s for absent to answer."
+
+
+def test_slow_work_and_a_full_disk_are_waited_for(live, background):
+    def ask(site, request, patience):
+        with connect(live.folder.path, patience=patience) as link:
+            return link.exchange({site: request}, 100)[site]
+
+    # Longer than the patience and the grace after a delivery together, so it takes a heartbeat.
+    slow = background(ask, "north", b"sleep 10", 2)
+    assert ask("south", b"full", 60) == b"south:full"
+    assert "No space left" in live.log("south")
+    assert slow.result() == b"north:sleep 10"
+
+
+def test_removing_a_site_stops_a_study_that_needs_it(live, background):
+    live.new_site("leaving")
+    with connect(live.folder.path, patience=60) as link:
+        waiting = background(link.exchange, {"leaving": b""}, 100)
+        eventually(lambda: any(study["awaited"] for study in live_status(live.folder)["studies"]))
+        live.folder.remove("leaving")
+        with pytest.raises(FedsurvError, match="leaving is no longer admitted"):
+            waiting.result()
+
+
+def test_status_shows_sites_and_progress(live):
+    def status():
+        return describe(live.folder, live_status(live.folder))
+
+    live.new_site("asleep")
+    with connect(live.folder.path, patience=60) as link:
+        link.report("waiting for approval from [b]\x1b[2J")
+        link.exchange({"north": b""}, 100)
+        assert "running  waiting for approval from [b]?[2J" in status()
+    eventually(lambda: "running" not in status())
+    eventually(lambda: ["north", "connected"] in [line.split()[:2] for line in status().splitlines()])
+    assert ["asleep", "away"] in [line.split()[:2] for line in status().splitlines()]
+
+
+def test_a_study_needs_sites_and_a_running_coordinator(lab):
+    with pytest.raises(FedsurvError, match="not a coordinator's folder"), connect(lab.root):
+        pass
+    with pytest.raises(FedsurvError, match="no sites yet"), connect(lab.folder.path):
+        pass
+    lab.new_site("north")
+    with pytest.raises(FedsurvError, match="not running"), connect(lab.folder.path, patience=0.1):
+        pass
+
+
+def test_a_round_outlives_a_kill_of_the_site_and_of_the_coordinator(lab, background):
+    lab.new_site("north")
+    lab.start_coordinator()
+    lab.start_site("north")
+    lab.wait_until_serving()
+    with connect(lab.folder.path, patience=60) as link:
+        round_ = background(link.exchange, {"north": b"die"}, 100)
+        lab.processes["north"].wait(60)
+        lab.start_site("north")
+        assert round_.result() == {"north": b"north:die"}
+
+        round_ = background(link.exchange, {"north": b"sleep 0.5"}, 100)
+        eventually(lambda: live_status(lab.folder)["sites"]["north"]["state"] == "working")
+        lab.kill("serve")
+        lab.start_coordinator()
+        assert round_.result() == {"north": b"north:sleep 0.5"}
+
+    with connect(lab.folder.path, patience=0.5) as link:
+        lab.kill("serve")
+        with pytest.raises(FedsurvError, match=r"No way to reach north.*coordinator serve"):
+            link.exchange({"north": b""}, 100)
+
+
+def test_a_folder_is_served_only_once(live):
+    command = [sys.executable, "-m", "fedsurv", "coordinator", "serve", "--dir", live.folder.path]
+    second = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (second.returncode, "already running" in second.stderr) == (2, True)
+    assert live_status(live.folder) is not None
