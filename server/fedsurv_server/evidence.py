@@ -17,6 +17,8 @@ from fedsurv_server.results import Results
 
 OURS = "fedsurv"
 RANDOM = "random"
+# A tiny cohort can have a standard error of zero, or of rounding error, which would outweigh all others.
+_LEAST_STANDARD_ERROR = 1e-6
 
 Row = dict[str, Any]
 
@@ -179,7 +181,7 @@ def _mean(cohorts: pd.DataFrame, column: str) -> Estimate:
 
 
 def _random_effects(cohorts: pd.DataFrame, column: str) -> RandomEffects:
-    known = cohorts[cohorts[f"{column}_se"] > 0]
+    known = cohorts[cohorts[f"{column}_se"] > _LEAST_STANDARD_ERROR]
     values, errors = known[[column, f"{column}_se"]].to_numpy(dtype=float).T
     return random_effects(values, errors, known["in_turn"].to_numpy())
 

@@ -43,7 +43,13 @@ def words(results):
 
 def test_it_opens_with_the_answer_and_its_limits(results):
     opening = words(results).partition("Patients and cohorts")[0]
-    for phrase in ("by risk better than chance", "better than noise", "no absolute risk", "two sites"):
+    for phrase in (
+        "by risk better than chance",
+        "better than noise",
+        "67% of its genes",
+        "no absolute risk",
+        "two sites",
+    ):
         assert phrase in opening
 
 

@@ -40,6 +40,13 @@ def test_pooled_table(results):
     assert list(found["adjusted.csv"].lacking) == ["stage"] * 4
 
 
+def test_a_standard_error_of_zero_does_not_take_over_the_pooling():
+    results = study()
+    results.evaluations["A"].performances[0].c_index_se = 1e-17
+    others = replace(results, evaluations={name: results.evaluations[name] for name in "BCD"})
+    assert pooled_table(results).random_effects[0] == pooled_table(others).random_effects[0]
+
+
 def test_only_cohorts_that_trained_each_other_get_a_wider_interval(results):
     external = pooled_table(replace(results, training=None))
     assert pooled_table(results).c_index_se.to_numpy() == pytest.approx(2**0.5 * external.c_index_se)

@@ -12,6 +12,7 @@ from fedsurv_server.results import Results
 
 Verdict = Literal["better", "unproven", "worse", "untested"]
 
+_NEARLY_ALL_GENES = 0.9
 _HEADLINES: dict[Verdict, str] = {
     "better": "Over {cohorts} that it never saw, the signature ordered patients by risk better than chance.",
     "unproven": "Over {cohorts} that it never saw, the signature was not shown to do better than chance.",
@@ -72,9 +73,13 @@ def _comparison(others: pd.DataFrame) -> str:
         ("It could not be told apart from", ~ahead & ~behind),
     ):
         if chosen.any():
-            names = (
-                f"{'random genes' if method == RANDOM else method_name(method)} ({number(c_index)})"
-                for method, c_index in zip(others.index[chosen], others["c_index"][chosen], strict=True)
-            )
+            names = (_with_result(str(method), row) for method, row in others[chosen].iterrows())
             sentences.append(f"{opening} {listed(names)}.")
     return " ".join(sentences)
+
+
+def _with_result(method: str, pooled: "pd.Series[float]") -> str:
+    """Beating a signature that lacks many of its genes is no great feat, so that is said too."""
+    found = pooled["least_genes_found"]
+    handicap = f", with as few as {found:.0%} of its genes" if found < _NEARLY_ALL_GENES else ""
+    return f"{'random genes' if method == RANDOM else method_name(method)} ({number(pooled['c_index'])}{handicap})"
