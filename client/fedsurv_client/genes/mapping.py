@@ -85,12 +85,17 @@ def _without_chance_numbers(matches: dict[str, Match], names: list[str], count: 
 
 
 def _look_like_genes(count: int, others: list[str], matches: dict[str, Match]) -> bool:
-    """Aliases such as "p53" and "hsa-mir-21" are how proteins and miRNAs are named, so they do not vote."""
+    """Whether most names are human genes' identifiers, and few are a protein's phosphorylated forms."""
     if sum(_PHOSPHOSITE.search(name) is not None for name in others) > 0.02 * count:
         return False
     votes = count - len(others)
     votes += sum(
-        match.column != "alias_symbol" or name.replace("orf", "").isupper() for name, match in matches.items()
+        match.column != "alias_symbol" or _is_spelled_as_a_symbol(name) for name, match in matches.items()
     )
     votes += sum(name not in matches and _ENSEMBL.fullmatch(name) is not None for name in others)
     return 2 * votes >= count
+
+
+def _is_spelled_as_a_symbol(alias: str) -> bool:
+    """The aliases "p53", "hsa-mir-21" and "G7" more likely name a protein, a miRNA and a numbered feature."""
+    return alias.replace("orf", "").isupper() and not alias[1:].isdigit()

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedsurv_common.arrays import Floats
+from fedsurv_common.errors import FedsurvError
 
 Decimal = Literal[".", ","]
 
@@ -64,7 +65,7 @@ def as_text(cell: object) -> str:
 def examples(names: Iterable[str], count: int = 3) -> str:
     """A few names for a message, quoted so that control characters show as escapes."""
     distinct = list(dict.fromkeys(names))
-    return ", ".join(repr(name[:60]) for name in distinct[:count]) + (", ..." if distinct[count:] else "")
+    return ", ".join(repr(name[:60]) for name in distinct[:count]) + (" and more" if distinct[count:] else "")
 
 
 def to_numbers(cells: pa.Array, decimal: Decimal | None = None, *, delimiter: str = "") -> Floats:
@@ -82,6 +83,19 @@ def to_numbers(cells: pa.Array, decimal: Decimal | None = None, *, delimiter: st
     except pa.ArrowInvalid:
         good = pc.or_(gaps, pc.match_substring_regex(pointed, f"^{_NUMBER}$"))
         raise _fault(cells, pc.invert(good), "is not a number. Correct it, or empty the cell") from None
+
+
+def check_points(cells: Iterable[str], source: str) -> None:
+    """Refuses numbers such as 850 and 1.200 side by side, whose point may part the thousands."""
+    numbers = [cell for cell in cells if is_number(cell) and cell != "0"]
+    whole = [cell for cell in numbers if cell.isdigit()]
+    pointed = [cell for cell in numbers if re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", cell)]
+    is_all = len(whole) + len(pointed) == len(numbers)
+    if pointed and is_all and 4 * len(whole) > len(pointed) and max(map(len, whole)) == 3:
+        raise FedsurvError(
+            f"{source}: {pointed[0]!r} may hold a decimal point or a thousands separator. Save the numbers "
+            'without separators, or state decimal = "." in cohort.toml.'
+        )
 
 
 def _cast(cells: pa.Array, gaps: pa.Array) -> Floats:

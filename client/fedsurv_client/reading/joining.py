@@ -47,9 +47,10 @@ def join(matrix: Matrix, clinical: pd.DataFrame, source: str, description: Descr
                 matrix, {axis: max(counts[axis, c] for c in group) / len(keys[axis]) for axis in axes}
             )
             most = max(counts[axis, column] for column in group)
-            best = [column for column in group if counts[axis, column] == most]
-            found = _best_join(axis, axes[axis], clinical, best, source)
-            if any(found.rows):
+            rivals = [column for column in group if 2 * counts[axis, column] >= most]
+            found = _best_join(axis, axes[axis], clinical, rivals, source)
+            # Row numbers that miss a sample probably start from 0 on one side and from 1 on the other.
+            if all(found.rows) or (any(found.rows) and not _numbers_rows(clinical[found.column])):
                 return found
     samples = min(axes.values(), key=len)
     raise FedsurvError(
@@ -93,10 +94,16 @@ def _candidates(clinical: pd.DataFrame, source: str, stated: str | None) -> list
     """Groups of columns to try in turn. Numbers such as ages would match numbered samples by chance."""
     if stated is not None:
         return [[find_column(clinical, stated, source, "sample_column")]]
-    named = [column for column in clinical.columns if _rank(column) < 3]
-    others = [column for column in clinical.columns if column not in named]
-    first = [column for column in others[:1] if not named and clinical[column].is_unique]
-    return [named, [column for column in others if column in first or is_text(clinical[column][:50])]]
+    columns = [column for column in clinical.columns if not _numbers_rows(clinical[column])]
+    named = [column for column in columns if _rank(column) < 3]
+    others = [column for column in columns if column not in named]
+    first = [column for column in clinical.columns[:1] if not named and clinical[column].is_unique]
+    return [named, [column for column in others if is_text(clinical[column][:50])], first]
+
+
+def _numbers_rows(column: "pd.Series[str]") -> bool:
+    """R and pandas save their row numbers in a column without a name."""
+    return squashed(str(column.name)) in ("column1", "unnamed0", "index") and bool(column.str.isdigit().all())
 
 
 def _orientation(matrix: Matrix, shares: dict[Axis, float]) -> Axis:
@@ -112,15 +119,15 @@ def _best_join(
     axis: Axis, samples: list[str], clinical: pd.DataFrame, columns: list[str], source: str
 ) -> Join:
     joins = [_match(axis, samples, column, clinical[column].tolist()) for column in columns]
-    joins.sort(key=lambda found: (_rank(found.column), found.inexact, found.column))
+    joins.sort(
+        key=lambda found: (-sum(map(bool, found.rows)), _rank(found.column), found.inexact, found.column)
+    )
     best = joins[0]
     for other in joins[1:]:
-        differs = any(
-            not set(ours) & set(theirs)
-            for ours, theirs in zip(best.rows, other.rows, strict=True)
-            if ours and theirs
-        )
-        if differs and _rank(other.column) == _rank(best.column):
+        pairs = zip(best.rows, other.rows, strict=True)
+        differs = any(ours and theirs and not set(ours) & set(theirs) for ours, theirs in pairs)
+        # A barcode finds its patient by any of their rows.
+        if differs and _rank(other.column) <= _rank(best.column) and not patient_of(samples[0]):
             raise FedsurvError(
                 f"In {source}, both {best.column!r} and {other.column!r} hold the samples' names, in "
                 'different orders. State sample_column = "NAME" in cohort.toml.'

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from fedsurv_client.reading import limits
 from fedsurv_client.reading.cells import is_number
 from fedsurv_common.errors import FedsurvError
 
@@ -50,6 +51,7 @@ def read_head(lines: Iterator[str], path: Path) -> Head:
             break
     if "\0" in head[0]:
         raise FedsurvError(f"{path} is not UTF-8 text. Save it as UTF-8, or give it its format's suffix.")
+    limits.check_shape(str(path), len(head), max(line.count(mark) for line in head for mark in "\t;, "))
     delimiter = _find_delimiter(head)
     if comment.startswith("#") and _is_header_of(*split_lines([comment, head[0]], delimiter)):
         head, skipped = [comment.lstrip("# "), *head], skipped - 1

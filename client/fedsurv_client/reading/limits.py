@@ -8,7 +8,7 @@ MAX_LINE_CHARACTERS = 64_000_000
 MAX_TABLE_CELLS = 100_000_000
 MAX_LOADED_BYTES = 4_000_000_000  # For formats whose library holds the whole file in memory.
 MAX_EXPANSION = 200
-FREE_EXPANSION_BYTES = 64_000_000
+FREE_EXPANSION_BYTES = 16_000_000
 
 
 def check_shape(source: str, rows: int, columns: int, max_values: int = MAX_VALUES) -> None:

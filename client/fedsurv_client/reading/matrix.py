@@ -21,7 +21,7 @@ _GENE_HEADER = re.compile(
     r"genes?(ids?)?|(entrez|ensembl)(gene)?(ids?)?|probes?(set)?(ids?)?|idref|(feature|mirna|protein)s?(ids?)?"
 )
 _SAMPLE_HEADER = re.compile(r"samples?(ids?|names?)?")
-_OTHER_ID_HEADER = re.compile(r"(patient|case|subject)s?(ids?)?|ids?|names?|index|rownames|barcode")
+_OTHER_ID_HEADER = re.compile(r"(patient|case|subject)s?(ids?)?|id|names?|index|rownames|barcode")
 _ANNOTATION_HEADER = re.compile(r"chr|chrom(osome)?|start|end|strand|(gene)?length|description|unnamed[0-9]+")
 
 
@@ -108,7 +108,11 @@ def first_known(labels: Sequence[Sequence[str]]) -> list[str]:
     """One label for each row, from the columns in ColumnRoles.labels."""
     if len(labels) == 1:
         return list(labels[0])
-    return [next((cell for cell in row if not is_missing(cell)), row[0]) for row in zip(*labels, strict=True)]
+    return [
+        # GENCODE lists a few genes again for the Y chromosome, with the same symbol and no reads.
+        min(row, key=lambda cell: (not cell.endswith("_PAR_Y"), is_missing(cell)))
+        for row in zip(*labels, strict=True)
+    ]
 
 
 def check_unique(source: str, samples: Sequence[str]) -> None:

@@ -25,7 +25,7 @@ TOTALS = re.compile(
 )
 _MONTH = "(jan|feb|mar|mrz|mär|apr|sep|sept|oct|okt|nov|dec|dez)"
 _DATE = re.compile(
-    rf"[0-9]{{1,2}}[-. ]+{_MONTH}([-. ][0-9]{{2,4}})?|{_MONTH}[- ][0-9]{{1,2}}"
+    rf"[0-9]{{1,2}}[-. ]+{_MONTH}([-. ][0-9]{{2,4}})?|{_MONTH}[- ][0-9]{{2}}"
     r"|[0-9]{4}-[0-9]{2}-[0-9]{2}( 00:00:00)?|[0-9]{1,2}[/.][0-9]{1,2}[/.][0-9]{2,4}",
     re.IGNORECASE,
 )

@@ -72,7 +72,7 @@ def for_training(samples: Sequence[str], genes: Sequence[str], values: Floats, s
         return float(np.nansum(values[:, column], dtype=np.float64)) / present if present else -np.inf
 
     groups = _by_gene(genes)
-    best = sorted(group[0] if len(group) == 1 else max(group, key=mean) for group in groups.values())
+    best = [group[0] if len(group) == 1 else max(group, key=mean) for group in groups.values()]
     kept = [column for column in best if gaps[column] <= MAX_MISSING * len(values)]
     if not kept:
         raise FedsurvError(

@@ -15,7 +15,7 @@ from fedsurv_client.reading import limits
 from fedsurv_common.errors import FedsurvError
 
 _COMPRESSED = {".gz", ".bgz", ".bz2", ".xz", ".zst", ".zip"}
-_ARROW_CODECS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+_ARROW_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
@@ -67,14 +67,16 @@ def read_line(text: IO[str], path: Path) -> str:
 
 
 def lines_of(text: IO[str], path: Path) -> Iterator[str]:
-    return iter(lambda: read_line(text, path), "")
+    for count, line in enumerate(iter(lambda: read_line(text, path), ""), start=1):
+        limits.check_shape(str(path), count, 1)
+        yield line
 
 
 def _decompressed(path: Path, file: io.BufferedReader) -> Any:
     # By content, as browsers unpack downloads and keep their names, and R's files have no such suffix.
     start = file.peek(6)
     for magic, codec in _ARROW_CODECS.items():
-        if start.startswith(magic) or (codec, path.suffix.lower()) == ("bz2", ".bz2"):
+        if start.startswith(magic):
             return pa.CompressedInputStream(file, codec)
     if start.startswith(b"\xfd7zXZ"):
         return lzma.open(file)

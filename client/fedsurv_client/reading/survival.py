@@ -12,6 +12,7 @@ from fedsurv_client.reading import statuses
 from fedsurv_client.reading.cells import (
     Decimal,
     NotANumber,
+    check_points,
     examples,
     is_missing,
     is_text,
@@ -154,17 +155,8 @@ def _times(table: _Table, name: str) -> Floats:
         raise FedsurvError(
             f"{table.source}, column {name!r}, at {table.cells.index[error.position]!r}: {error}."
         ) from None
-    pointed = np.array(["." in cell for cell in cells]) & ~np.isnan(time)
-    whole = time[~pointed & ~np.isnan(time)]
-    if table.decimal is None and pointed.any() and len(whole) and whole.max() < 1000:
-        shown = [cell for cell, has_point in zip(cells, pointed, strict=True) if has_point]
-        if np.median(whole) > time[pointed].max() and all(
-            re.fullmatch(r"[1-9][0-9]?\.[0-9]{3}", c) for c in shown
-        ):
-            problem = f"{shown[0]!r} in column {name!r} may hold a decimal point or a thousands separator"
-            raise FedsurvError(
-                f'{table.source}: {problem}. Remove separators, or state decimal = "." in cohort.toml.'
-            )
+    if table.decimal is None:
+        check_points(cells, f"{table.source}, column {name!r}")
     return time
 
 

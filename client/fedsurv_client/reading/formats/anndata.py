@@ -1,9 +1,6 @@
 """AnnData (.h5ad): samples × genes, with `obs` as the clinical table."""
 
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from fedsurv_client.reading import limits
 from fedsurv_client.reading.cells import as_text, examples
@@ -13,13 +10,11 @@ from fedsurv_client.reading.streams import explained
 from fedsurv_client.reading.tables import table_from_frame
 from fedsurv_common.errors import FedsurvError
 
-_BATCH_VALUES = 16_000_000
-
 
 def read(path: Path, description: Description) -> Matrix:
     try:
         import h5py
-        from anndata.io import read_elem, sparse_dataset
+        from anndata.io import read_elem
     except ImportError as error:
         raise FedsurvError(f"Reading {path} needs an extra: pip install 'fedsurv[anndata]'.") from error
 
@@ -32,17 +27,15 @@ def read(path: Path, description: Description) -> Matrix:
                 f"{path} has no {key}. Its layers are: {examples(file.get('layers', ()), 10) or 'none'}. "
                 'State one as expression_part = "NAME" in cohort.toml.'
             )
-        stored: Any = sparse_dataset(file[key]) if isinstance(file[key], h5py.Group) else file[key]
-        samples, genes = map(int, stored.shape)
+        stored = file[key]
+        is_sparse = isinstance(stored, h5py.Group)
+        samples, genes = map(int, stored.attrs["shape"] if is_sparse else stored.shape)
         limits.check_shape(str(path), samples, genes)
         obs, var = read_elem(file["obs"]), read_elem(file["var"])
-        values = np.empty((samples, genes), value_type(samples * genes, stored.dtype))
-        by_gene = getattr(stored, "format", "") == "csc"
-        step = max(_BATCH_VALUES // max(samples if by_gene else genes, 1), 1)
-        for start in range(0, genes if by_gene else samples, step):
-            part = np.s_[:, start : start + step] if by_gene else np.s_[start : start + step, :]
-            block = stored[part]
-            values[part] = block if isinstance(block, np.ndarray) else block.toarray()
+        dtype = value_type(samples * genes, (stored["data"] if is_sparse else stored).dtype)
+        values = (
+            read_elem(stored).astype(dtype, copy=False).toarray() if is_sparse else stored.astype(dtype)[:]
+        )
     label = description.label_column
     if label is not None and label not in var:
         raise FedsurvError(f"{path} has no column {label!r} in var. Correct label_column in cohort.toml.")

@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedsurv_client.reading import limits
-from fedsurv_client.reading.cells import Decimal, NotANumber, is_number, is_text, to_numbers
+from fedsurv_client.reading.cells import Decimal, NotANumber, check_points, is_number, is_text, to_numbers
 from fedsurv_client.reading.description import Description
 from fedsurv_client.reading.layout import END_MARKS, Head, read_head, split_lines
 from fedsurv_client.reading.matrix import (
@@ -68,6 +68,8 @@ def read_below(head: Head, text: IO[str], path: Path, description: Description) 
         for position in range(len(header))
     ]
     roles = assign_columns(str(path), header, texts, description.label_column)
+    if description.decimal is None:
+        check_points([row[at] for row in data for at in roles.values[:100] if at < len(row)], str(path))
     body = Body(str(path), head.delimiter, header, roles, description.decimal)
     matrix = read_body(body, head.lines[header_lines:], text, head.first_line + header_lines)
     if all(_ALIGNMENT.search(name) for name in matrix.columns):
@@ -82,7 +84,6 @@ def read_body(body: Body, lines: list[str], text: IO[str], first_line: int) -> M
     for names, block in _parsed_blocks(body, "".join(lines), text, first_line):
         start = len(labels)
         labels += names
-        limits.check_shape(body.source, len(labels), len(body.header))
         values = values.astype(value_type(len(labels) * values.shape[1]), copy=False)
         if len(labels) > len(values):  # Growing in place spares the second copy that joining blocks takes.
             values.resize((len(labels) + len(labels) // 16, values.shape[1]), refcheck=False)
@@ -117,6 +118,7 @@ def _parsed_blocks(body: Body, start: str, text: IO[str], line: int) -> Iterator
     with ThreadPoolExecutor(CORES) as pool:
         while block := start + text.read(BLOCK_CHARACTERS) + read_line(text, Path(body.source)):
             lines, start = block.removesuffix("\n").split("\n"), ""
+            limits.check_shape(body.source, line + len(lines), len(body.header))
             pending.append(pool.submit(_parse, body, lines, line))
             line += len(lines)
             if len(pending) > 2 * CORES:

@@ -1,0 +1,141 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from lifelines import KaplanMeierFitter
+
+from fedsurv.checking import check, check_together
+from fedsurv_client.checks.follow_up import median_follow_up
+from fedsurv_client.reading import cohort_from_frames, near_duplicates, read_cohort, read_expression
+from fedsurv_common.errors import FedsurvError
+from tests.reading.examples import EVENTS, TIMES, assert_is_the_example, clinical, expression, save_expression
+
+
+def profiles(patients=60, genes=400, seed=0):
+    """Patients × genes on a log scale. Every seed has the same genes, and other patients."""
+    level, spread = np.random.default_rng(99).uniform([3, 0.3], [12, 1.5], (genes, 2)).T
+    values = level + spread * np.random.default_rng(seed).normal(size=(patients, genes))
+    return pd.DataFrame(values, [f"s{seed}-{n:04}" for n in range(patients)], [f"f{n}" for n in range(genes)])
+
+
+def with_outcomes(frame):
+    count = np.arange(len(frame))
+    return frame, pd.DataFrame({"time": count + 1, "event": count % 2}, frame.index)
+
+
+@pytest.mark.parametrize(
+    ("transform", "kind", "warning"),
+    [
+        (lambda x: x, "log-intensities", None),
+        (lambda x: 2**x, "intensities", None),
+        (lambda x: x - 7, "log-intensities", None),
+        (lambda x: (2**x).round(), "counts", "raw counts"),
+        (lambda x: x - x.iloc[0], "log-ratios", "log-ratios"),
+        (lambda x: x.clip(lower=7.5), "log-intensities", "tied at one value"),
+        (lambda x: (2 * x).round() / 2, "log-intensities", "coarsely rounded"),
+    ],
+)
+def test_kinds_of_value(transform, kind, warning):
+    result = check(with_outcomes(transform(profiles())))
+    assert result.value_kind == kind
+    assert [warning in told for told in result.warnings] == ([True] if warning else [])
+
+
+@pytest.mark.parametrize(
+    "scale",
+    [
+        lambda x: (x - x.mean()) / x.std(),
+        lambda x: ((x - x.mean()) / x.std())[:15],
+        lambda x: (x - x.min()) / (x.max() - x.min()),
+        lambda x: x.rank(),
+    ],
+)
+def test_scaling_each_gene_is_refused_for_training_and_scoring(scale):
+    frame, table = with_outcomes(scale(profiles()))
+    with pytest.raises(FedsurvError, match="standardised per gene"):
+        check((frame, table))
+    with pytest.raises(FedsurvError, match="standardised per gene"):
+        read_expression(frame, known_genes=frame.columns)
+    assert cohort_from_frames("a", frame, table, standardised=True).value_kind == "standardised"
+
+
+def test_scaling_each_patient_keeps_ranks_and_is_accepted():
+    frame = profiles().T
+    assert check(with_outcomes(((frame - frame.mean()) / frame.std()).T)).samples == 60
+
+
+def test_a_patient_in_two_cohorts_is_found_on_any_scale():
+    first, second = profiles(), profiles(seed=1)
+    assert check_together([with_outcomes(first), with_outcomes(second)]).warnings == ()
+    second.iloc[7] = first.iloc[3] + np.random.default_rng(0).normal(0, 0.1, 400)
+    [warning] = check_together([with_outcomes(first), with_outcomes(2**second)]).warnings
+    assert "cohort 1 and cohort 2" in warning and "(1): 's0-0003' and 's1-0007'" in warning
+
+
+def test_duplicates_are_found_without_comparing_all_pairs():
+    frame = profiles(patients=5000, genes=200)
+    frame.iloc[4900:] = frame.iloc[:100].to_numpy() + np.random.default_rng(1).normal(0, 0.1, (100, 200))
+    [warning] = near_duplicates([cohort_from_frames("a", *with_outcomes(frame))])
+    assert "(100): 's0-0000' and 's0-4900'" in warning
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_median_follow_up_equals_lifelines(seed):
+    random = np.random.default_rng(seed)
+    time, event = random.integers(1, 30, 75).astype(float), random.random(75) < 0.4
+    assert median_follow_up(time, event) == KaplanMeierFitter().fit(time, ~event).median_survival_time_
+    assert median_follow_up(time, np.ones(75, bool)) is None
+
+
+@pytest.fixture
+def folder(tmp_path):
+    save_expression(tmp_path)
+    table = clinical(OS_MONTHS=TIMES, OS_STATUS=EVENTS, RFS_DAYS=TIMES, RFS=EVENTS, **{"\x1b[2J[red]": 1})
+    table.to_csv(tmp_path / "clinical.csv", index=False)
+    return tmp_path
+
+
+def run(*arguments, status=0):
+    done = subprocess.run(
+        [sys.executable, "-m", "fedsurv", "check", *arguments], capture_output=True, text=True
+    )
+    assert done.returncode == status, done.stderr
+    return done.stderr if status else done.stdout
+
+
+def test_json_and_policy(folder):
+    printed = json.loads(run(folder, "--json"))
+    assert [printed[key] for key in ("samples", "events", "genes", "warnings")] == [5, 3, 6, []]
+    assert not printed["meets_policy"] and printed["shortfalls"]
+    assert check(with_outcomes(profiles())).meets_policy
+    (folder / "strict.toml").write_text("min_patients = 100")
+    assert not check(with_outcomes(profiles()), policy=folder / "strict.toml").meets_policy
+
+
+def test_the_summary_shows_text_as_text(folder):
+    printed = run(folder, folder)
+    assert "5 patients, 3 events, 6 genes" in printed and "NOT MET" in printed and "6 common genes" in printed
+    assert "median 30.0 months" in printed and r"\x1b[2J[red]" in printed and "\x1b" not in printed
+
+
+def test_the_written_description_reads_the_same_cohort(folder):
+    run(folder, "--write-toml")
+    assert "--overwrite" in run(folder, "--write-toml", status=2)
+    run(folder, "--write-toml", "--overwrite", "--endpoint", "RFS")
+    written = (folder / "cohort.toml").read_text()
+    assert 'time = "OS_MONTHS"' in written and "[endpoints.RFS]" in written and str(folder) not in written
+    for endpoint in ("OS", "RFS"):
+        assert_is_the_example(read_cohort(folder, endpoint=endpoint))
+
+
+def test_reading_for_a_score_imports_nothing_heavy(tmp_path):
+    expression().to_csv(tmp_path / "a.csv")
+    script = (
+        "import sys, pathlib; from fedsurv_client.reading import read_expression;"
+        "read_expression(pathlib.Path(sys.argv[1]));"
+        "print({'numba', 'scipy', 'h5py', 'rdata', 'python_calamine', 'matplotlib'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.csv"], text=True) == "set()\n"

@@ -1,0 +1,135 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fedsurv_client.genes import map_gene_names
+from fedsurv_client.genes.table import shipped_table
+from fedsurv_client.reading import cohort_from_frames, preparation, read_expression
+from fedsurv_common.errors import FedsurvError
+from tests.reading.examples import GENES, SAMPLES, clinical, expression, warned
+
+CURRENT = ["CEP55", "MARCHF1", "PCLAF", "HLA-A", "NSD2", "C1orf43"]
+
+
+def cohort_with(genes, **options):
+    values = np.arange(len(genes))[:, None] + np.arange(5.0) / 8
+    return cohort_from_frames("a", pd.DataFrame(values, genes, SAMPLES), clinical(), **options)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["C10orf3", "MARCH1", "KIAA0101", "HLA.A", "WHSC1", "C1ORF43"],
+        [name.lower() for name in CURRENT],
+        [55165, 55016, 9768, 3105, 7468, 25912],
+        ["X55165", "X55016", "X9768", "X3105", "X7468", "X25912"],
+        ["ENSG00000138180.16", "ENSG00000145416", "Entrezid:9768", "HLA-A|3105", "7468_at", "C1orf43"],
+    ],
+)
+def test_sites_meet_in_one_universe(names):
+    assert list(cohort_with(names).expression.genes) == CURRENT
+    assert list(cohort_with(names, gene_ids="as-is").expression.genes) == list(map(str, names))
+    assert map_gene_names(list(map(str, names))) == CURRENT
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [str(number) for number in range(12, 40)],
+        [f"X{number}" for number in range(1, 40)],
+        [f"G{number}" for number in range(1, 40)],
+        ["hsa-mir-21", "hsa-mir-155", "hsa-let-7b", "hsa-miR-21-5p"],
+        ["p53", "p21", "Bcl-2", "E-Cadherin", "beta-Catenin", "HER2", "EGFR"],
+        ["P53", "AKT", "AKT_pS473", "HER2", "EGFR"],
+        ["1007_s_at", "1053_at", "117_at", "121_at", "1255_g_at"],
+    ],
+)
+def test_other_features_stay_as_they_are(names):
+    assert list(cohort_with(names).expression.genes) == names
+
+
+def test_cohort_toml_overrules_that_judgement():
+    assert cohort_with(["p53", "Bcl-2"], features="genes").expression.genes == ("TP53", "BCL2")
+    assert cohort_with(["HER2", "EGFR"], features="other").expression.genes == ("HER2", "EGFR")
+
+
+def test_doubtful_names_are_reported_and_kept():
+    names = [*GENES, "SEPT2", "P53", "NOVEL1", "A///B", "X11"]
+    cohort = cohort_with(names)
+    assert list(cohort.expression.genes) == names
+    assert warned(cohort, "Ambiguous gene names were kept as they are (2): 'SEPT2', 'P53'")
+    assert warned(cohort, "several genes, and match only the same name (1)")
+
+
+def test_dates_and_missing_names_are_counted():
+    cohort = cohort_with(
+        [*GENES, "1-Mar", "1-Mar", "Sep-02", pd.Timestamp("2021-12-01"), "44256", "NA", None]
+    )
+    assert list(cohort.expression.genes) == GENES
+    assert warned(cohort, "as text (5)") and warned(cohort, "named NA, were left out (2)")
+
+
+def test_a_newer_hgnc_table(tmp_path):
+    (tmp_path / "hgnc.txt").write_text(
+        "hgnc_id\tsymbol\talias_symbol\tprev_symbol\tentrez_id\n"
+        'HGNC:1\tGBA1\t\t"GLUC|GBA"\t2629\nHGNC:2\tOTHER\tGBA\t\t1\nHGNC:3\tTP53\t\t\t7157\n'
+    )
+    assert cohort_with(["GBA", "7157"], gene_table=str(tmp_path / "hgnc.txt")).expression.genes == (
+        "GBA1",
+        "TP53",
+    )
+
+
+def test_a_probe_map(tmp_path):
+    (tmp_path / "map.csv").write_text("probe,symbol\na,TP53\nb,TP53\nc,WHSC1\nd,---\n")
+    cohort = cohort_with(list("abcd"), probe_map=str(tmp_path / "map.csv"))
+    assert (cohort.expression.genes, cohort.expression.values[0].tolist()) == (("TP53", "NSD2"), [1, 2])
+    with pytest.raises(FedsurvError, match="right platform"):
+        cohort_with(list("wxyz"), probe_map=str(tmp_path / "map.csv"))
+
+
+def test_training_keeps_the_largest_mean_and_fills_few_gaps():
+    rows = [[9, 1, 1, 1, 1], [3, 3, 3, 3, 3], [1, 2, np.nan, 4, 9], [1, np.nan, np.nan, 1, 1]]
+    frame = pd.DataFrame(rows, ["TP53", "TP53", "MYC", "KIT"], SAMPLES).assign(left_out=[99, 0, 99, 0])
+    found = cohort_from_frames("a", frame, clinical()).expression
+    assert (found.genes, found.values.T.tolist()) == (("TP53", "MYC"), [[3] * 5, [1, 2, 3, 4, 9]])
+
+
+def test_a_scored_patient_depends_on_no_other_and_on_no_scale():
+    frame = pd.concat([expression(), expression()[::-1].set_axis(GENES)]).rename_axis(None)
+    frame.iloc[[0, 6], 1], frame.iloc[[1, 7], 1] = np.nan, 0
+    batch = read_expression(frame, known_genes=GENES).values
+    alone = read_expression(frame[["P2"]].T, known_genes=GENES).values
+    with np.errstate(divide="ignore"):
+        logged = read_expression(np.log(frame), known_genes=GENES).values
+    np.testing.assert_array_equal(alone[0], batch[1])
+    assert np.isnan(batch[1, 0]) and (logged.argsort(kind="stable") == batch.argsort(kind="stable")).all()
+
+
+def test_scoring_finds_the_genes_on_either_axis_and_keeps_known_names():
+    frame = expression().set_axis([7157, 1956, 4609, 2099, 3815, 4288]).T
+    assert list(read_expression(frame, known_genes=GENES).genes) == GENES
+    assert (
+        "WHSC1" in read_expression(expression().rename(index={"KIT": "WHSC1"}), known_genes=["WHSC1"]).genes
+    )
+    with pytest.raises(FedsurvError, match="Neither the rows nor the columns"):
+        read_expression(frame, known_genes=["AR", "PGR"])
+
+
+@given(st.permutations(range(40)), st.permutations(range(30)), st.integers(1, 30), st.sampled_from("CF"))
+def test_selecting_in_place_equals_indexing(rows, columns, count, order):
+    values = np.arange(1200.0).reshape(40, 30).copy(order)
+    expected = values[rows[:count]][:, columns[:count]]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(preparation, "_BLOCK_VALUES", 100)
+        patch.setattr(preparation, "_COPY_BELOW", 0)
+        found = preparation.select(values, rows[:count], columns[:count])
+    assert np.shares_memory(found, values) and (found == expected).all()
+
+
+def test_no_symbol_is_mistaken_for_a_heading_a_gap_or_a_date():
+    symbols = sorted(shipped_table().symbols)
+    frame = pd.DataFrame([np.arange(len(symbols), dtype=float)], ["P1"], symbols)
+    assert set(symbols) - set(read_expression(frame).genes) == set()
