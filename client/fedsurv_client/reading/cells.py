@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -21,6 +22,7 @@ _MISSING_WORDS = (
 _MISSING = re.compile(_MISSING_WORDS, re.IGNORECASE)
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|[iI]nf(inity)?)"
 _NUMERAL = re.compile(_NUMBER.replace(r"\.", "[.,]"))
+_PUNCTUATION = re.compile(r"[\W_]+")
 _THOUSANDS = r"^-?[1-9][0-9]{0,2},[0-9]{3}$"
 
 
@@ -48,7 +50,7 @@ def is_text(cells: Iterable[str]) -> bool:
 
 def squashed(name: str) -> str:
     """A column's name without case or punctuation, so that "OS.time" meets "os_time"."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return _PUNCTUATION.sub("", name.casefold())
 
 
 def as_text(cell: object) -> str:
@@ -71,10 +73,10 @@ def examples(names: Iterable[str], count: int = 3) -> str:
 def to_numbers(cells: pa.Array, decimal: Decimal | None = None, *, delimiter: str = "") -> Floats:
     """Strings as float64, with NaN for gaps. Raises NotANumber at a cell that is not plainly a number."""
     if decimal != ",":
-        try:
-            return _cast(cells, pc.is_in(cells, pa.array(["", "NA"])))
-        except pa.ArrowInvalid:
-            pass
+        gaps = pc.or_(pc.equal(cells, ""), pc.equal(cells, "NA"))
+        with suppress(pa.ArrowInvalid):
+            _cast(cells[:100], gaps[:100])  # A cast goes on past its faults, each at twenty times the cost.
+            return _cast(cells, gaps)
     cells = pc.replace_substring(pc.utf8_trim(cells, ' \t"\xa0'), "−", "-")
     gaps = pc.match_substring_regex(cells, f"^({_MISSING_WORDS})$", ignore_case=True)
     pointed = _with_decimal_points(pc.if_else(gaps, "", cells), decimal, delimiter)

@@ -16,7 +16,7 @@ from fedsurv_client.reading.folders import describe, is_description
 from fedsurv_client.reading.formats.frames import from_frame
 from fedsurv_client.reading.matrix import Matrix
 from fedsurv_client.reading.naming import TOTALS, name_genes, read_probe_map
-from fedsurv_client.reading.preparation import for_scoring, select
+from fedsurv_client.reading.preparation import count_gaps, for_scoring, select
 from fedsurv_client.reading.profiles import judge_values, load_matrix, oriented
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import GeneIds
@@ -48,7 +48,12 @@ def read_expression(
     genes_in = description.genes_in or matrix.genes_in or _orientation(matrix, folder, description, known)
     profiles = oriented(matrix, genes_in)
     genes = name_genes(profiles.labels, folder, description, gene_ids, keep=known)
-    kept = [row for row, name in enumerate(profiles.samples) if not TOTALS.fullmatch(name)]
+    empty = count_gaps(profiles.values)[0] == len(profiles.labels)
+    kept = [
+        row
+        for row, name in enumerate(profiles.samples)
+        if (name or not empty[row]) and not TOTALS.fullmatch(name)
+    ]
     values = select(profiles.values, kept, range(len(genes.names)))
     _, warnings = judge_values(matrix.source, values, genes, description)
     expression = for_scoring([profiles.samples[row] for row in kept], genes.names, values)

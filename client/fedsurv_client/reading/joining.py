@@ -20,6 +20,7 @@ PATIENT_COLUMN = re.compile(
     r"|(cases?)?submitterid|usubjid"
 )
 _OTHER_ID_COLUMN = re.compile(r"id|name|barcode|index|rownames|column1|unnamed0")
+_R_PREFIX, _R_INVALID = re.compile("^x(?=[0-9._])"), re.compile(r"\W")
 
 
 @dataclass(frozen=True)
@@ -49,14 +50,14 @@ def join(matrix: Matrix, clinical: pd.DataFrame, source: str, description: Descr
             most = max(counts[axis, column] for column in group)
             rivals = [column for column in group if 2 * counts[axis, column] >= most]
             found = _best_join(axis, axes[axis], clinical, rivals, source)
-            # Row numbers that miss a sample probably start from 0 on one side and from 1 on the other.
-            if all(found.rows) or (any(found.rows) and not _numbers_rows(clinical[found.column])):
+            if description.sample_column or _is_convincing(found, clinical[found.column]):
                 return found
     samples = min(axes.values(), key=len)
     raise FedsurvError(
         f"No sample of {matrix.source} ({examples(samples)}) is in {source}, whose columns start with "
         f"{examples(map(str, clinical.iloc[0]), 4)}. Use the same identifiers in both, with the same "
-        "leading zeros, or add a sample sheet that links them (samples.tsv, or gdc_sample_sheet.tsv)."
+        "leading zeros, in a column called sample, or add a sample sheet that links them (samples.tsv, or "
+        "gdc_sample_sheet.tsv)."
     )
 
 
@@ -97,8 +98,18 @@ def _candidates(clinical: pd.DataFrame, source: str, stated: str | None) -> list
     columns = [column for column in clinical.columns if not _numbers_rows(clinical[column])]
     named = [column for column in columns if _rank(column) < 3]
     others = [column for column in columns if column not in named]
-    first = [column for column in clinical.columns[:1] if not named and clinical[column].is_unique]
-    return [named, [column for column in others if is_text(clinical[column][:50])], first]
+    texts = [column for column in others if is_text(clinical[column][:50])]
+    first = [
+        column for column in (*others[:1], *clinical.columns[:1]) if not named and clinical[column].is_unique
+    ]
+    return [named, texts, *([column] for column in first)]
+
+
+def _is_convincing(found: Join, column: "pd.Series[str]") -> bool:
+    """Numbers under an unusual name must fit all samples. Row numbers, often one off, must fit all rows."""
+    if _numbers_rows(column):
+        return all(found.rows) and len(found.rows) == len(column)
+    return all(found.rows) or (any(found.rows) and (_rank(found.column) < 3 or is_text(column[:50])))
 
 
 def _numbers_rows(column: "pd.Series[str]") -> bool:
@@ -169,7 +180,7 @@ def _by_key(
 
 def _as_r_writes(identifier: str) -> str:
     """R's make.names puts X before a digit and dots for punctuation. Letter case is ignored too."""
-    return re.sub(r"^x(?=[0-9._])", "", re.sub(r"\W", ".", identifier.casefold()))
+    return _R_PREFIX.sub("", _R_INVALID.sub(".", identifier.casefold()))
 
 
 def _barcode_sample(identifier: str) -> str | None:

@@ -12,7 +12,7 @@ from fedsurv_client.reading.cells import is_number
 from fedsurv_common.errors import FedsurvError
 
 HEAD_ROWS = 60
-_HEAD_CHARACTERS = 60_000
+_HEAD_CHARACTERS, _HEAD_CELLS = 20_000, 80
 _COMMENT_MARKS = ("#", "!", "^", "```")
 END_MARKS = ("!series_matrix_table_end", "!platform_table_end", "```")
 
@@ -62,6 +62,7 @@ def read_head(lines: Iterator[str], path: Path) -> Head:
 
 def find_header(rows: Sequence[Row]) -> int:
     """The position of the header among a table's first rows."""
+    rows = [row[:_HEAD_CELLS] for row in rows]
     filled = [position for position, row in enumerate(rows) if any(row)]
     if not filled:
         return 0
@@ -82,8 +83,8 @@ def find_header(rows: Sequence[Row]) -> int:
 
 def _count_names(row: Row) -> int:
     """An empty corner counts as a name. Repeated words count once, as in a row of group names."""
-    numbers = sum(map(is_number, row))
-    return numbers + len({cell for cell in row if cell and not is_number(cell)}) + (not row[0])
+    words = list(itertools.filterfalse(is_number, row))
+    return len(row) - len(words) + len(set(words) - {""}) + (not row[0])
 
 
 def _below_title(rows: Sequence[Row], filled: list[int]) -> list[int]:
@@ -118,9 +119,9 @@ def _find_delimiter(head: list[str]) -> str:
         widths = Counter(len(row) for row in rows if len(row) > 1)
         return sum(widths.values()) + max(widths.values(), default=0)
 
-    scores = {delimiter: regularity(delimiter) for delimiter in "\t;,"}
     if sum("\t" in line for line in lines) > len(lines) / 2:
         return "\t"
+    scores = {delimiter: regularity(delimiter) for delimiter in "\t;,"}
     best = max(scores, key=scores.__getitem__)
     # R's write.table parts cells with spaces. So does prose, which does not end in numbers.
     if scores[best] < len(lines) and regularity(" ") >= 2 * len(lines) - 1 > 1:

@@ -22,6 +22,9 @@ _GENE_HEADER = re.compile(
 )
 _SAMPLE_HEADER = re.compile(r"samples?(ids?|names?)?")
 _OTHER_ID_HEADER = re.compile(r"(patient|case|subject)s?(ids?)?|id|names?|index|rownames|barcode")
+_LABEL_HEADER = re.compile(
+    "|".join(p.pattern for p in (SYMBOL_HEADER, _GENE_HEADER, _SAMPLE_HEADER, _OTHER_ID_HEADER))
+)
 _ANNOTATION_HEADER = re.compile(r"chr|chrom(osome)?|start|end|strand|(gene)?length|description|unnamed[0-9]+")
 
 
@@ -51,8 +54,7 @@ def value_type(count: int, stored: DTypeLike = np.float64) -> np.dtype[np.floati
 
 
 def names_labels(header: str) -> bool:
-    name = squashed(header)
-    return any(p.fullmatch(name) for p in (SYMBOL_HEADER, _GENE_HEADER, _SAMPLE_HEADER, _OTHER_ID_HEADER))
+    return _LABEL_HEADER.fullmatch(squashed(header)) is not None
 
 
 def assign_columns(
@@ -60,7 +62,7 @@ def assign_columns(
 ) -> ColumnRoles:
     """`texts` says which columns hold words. Columns without a name never hold values."""
     names = [squashed(name) for name in header]
-    named = [position for position, name in enumerate(header) if names_labels(name)]
+    named = [position for position, name in enumerate(names) if _LABEL_HEADER.fullmatch(name)]
     words = [position for position, text in enumerate(texts) if text]
 
     def having(pattern: re.Pattern[str]) -> list[int]:

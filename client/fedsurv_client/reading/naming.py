@@ -30,6 +30,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _DAY_NUMBER = re.compile("(3[6-9]|4[0-9])[0-9]{3}")  # As Excel counts them, from 1998 to 2036.
+_MAY_BE_NO_GENE = re.compile(r"(?![A-Z]+[0-9]+[A-Z0-9]*$)")
 _PROBE_TARGETS = (SYMBOL_HEADER, re.compile("genes?"), re.compile("(entrez|ensembl)(gene)?(id)?|geneid"))
 
 
@@ -61,11 +62,11 @@ def name_genes(
         names = [genes[label] for label in labels if genes.get(label)]
         how.append(f"probes named by {description.probe_map}")
 
-    unnamed = list(filter(is_missing, names))
-    dates = list(filter(_DATE.fullmatch, names))
-    if 2 * sum(map(str.isdigit, names)) < len(names):
-        dates += filter(_DAY_NUMBER.fullmatch, names)
-    totals = list(filter(TOTALS.fullmatch, names))
+    odd = list(filter(_MAY_BE_NO_GENE.match, names))  # One quick pass, before several slow ones.
+    unnamed, dates = list(filter(is_missing, odd)), list(filter(_DATE.fullmatch, odd))
+    if 2 * sum(map(str.isdigit, odd)) < len(names):
+        dates += filter(_DAY_NUMBER.fullmatch, odd)
+    totals = list(filter(TOTALS.fullmatch, odd))
     report(unnamed, "Rows with no name, or named NA, were left out")
     report([name for name in totals if "_" not in name], "Rows that sum up the others were left out")
     report([name for name in names if "///" in name], "Rows name several genes, and match only the same name")

@@ -1,6 +1,5 @@
 """Brings a matrix to one column for each gene, in place, so that a large one is never held twice."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -71,18 +70,19 @@ def for_training(samples: Sequence[str], genes: Sequence[str], values: Floats, s
         present = len(values) - int(gaps[column])
         return float(np.nansum(values[:, column], dtype=np.float64)) / present if present else -np.inf
 
-    groups = _by_gene(genes)
-    best = [group[0] if len(group) == 1 else max(group, key=mean) for group in groups.values()]
-    kept = [column for column in best if gaps[column] <= MAX_MISSING * len(values)]
+    first, repeated = _by_gene(genes)
+    best = first | {gene: max(columns, key=mean) for gene, columns in repeated.items()}
+    is_full_enough = (gaps <= MAX_MISSING * len(values)).tolist()
+    kept = [column for column in best.values() if is_full_enough[column]]
     if not kept:
         raise FedsurvError(
             f"{source} has no named gene with values in {1 - MAX_MISSING:.0%} of the patients."
         )
     values, gaps = select(values, range(len(values)), kept), gaps[kept]
-    sample_gaps, _ = count_gaps(values)
+    sample_gaps = count_gaps(values)[0] if gaps.any() else np.zeros(len(values), int)
     _fill_with_medians(values, gaps)
 
-    warnings = _repeats(genes, "the row with the largest mean was kept")
+    warnings = _repeats(len(repeated), "the row with the largest mean was kept")
     if dropped := len(best) - len(kept):
         warnings.append(
             f"Genes missing in over {MAX_MISSING:.0%} of the patients were left out ({dropped:,})."
@@ -97,14 +97,12 @@ def for_training(samples: Sequence[str], genes: Sequence[str], values: Floats, s
 
 def for_scoring(samples: Sequence[str], genes: Sequence[str], values: Floats) -> Expression:
     """Of a gene's rows each patient keeps their largest value, which no other patient or scale changes."""
-    groups = _by_gene(genes)
-    for group in groups.values():
-        if len(group) > 1:
-            values[:, group[0]] = np.fmax.reduce(values[:, group], axis=1)
-    values = select(values, range(len(values)), [group[0] for group in groups.values()])
-    return Expression(
-        tuple(samples), tuple(groups), values, tuple(_repeats(genes, "each sample's largest value was kept"))
-    )
+    first, repeated = _by_gene(genes)
+    for columns in repeated.values():
+        values[:, columns[0]] = np.fmax.reduce(values[:, columns], axis=1)
+    values = select(values, range(len(values)), list(first.values()))
+    warnings = _repeats(len(repeated), "each sample's largest value was kept")
+    return Expression(tuple(samples), tuple(first), values, tuple(warnings))
 
 
 def _fill_with_medians(values: Floats, gaps: Integers) -> None:
@@ -120,14 +118,15 @@ def _fill_with_medians(values: Floats, gaps: Integers) -> None:
     in_blocks(fill, len(holed), _BLOCK_VALUES // len(values))
 
 
-def _by_gene(genes: Sequence[str]) -> dict[str, list[int]]:
-    groups = defaultdict(list)
+def _by_gene(genes: Sequence[str]) -> tuple[dict[str, int], dict[str, list[int]]]:
+    """Each gene's first column, and all the columns of those that have several."""
+    first: dict[str, int] = {}
+    repeated: dict[str, list[int]] = {}
     for column, gene in enumerate(genes):
-        if gene:
-            groups[gene].append(column)
-    return groups
+        if gene and first.setdefault(gene, column) != column:
+            repeated.setdefault(gene, [first[gene]]).append(column)
+    return first, repeated
 
 
-def _repeats(genes: Sequence[str], rule: str) -> list[str]:
-    count = sum(count > 1 for gene, count in Counter(genes).items() if gene)
+def _repeats(count: int, rule: str) -> list[str]:
     return [f"Some genes have several rows ({count:,}): {rule}."] if count else []

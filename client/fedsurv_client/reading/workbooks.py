@@ -14,7 +14,7 @@ SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
 
 def read_sheet(path: Path, sheet: str | None, usual_name: str = "") -> list[list[Any]]:
-    """The rows from the header on. Unless `sheet` is given: the one named `usual_name`, else the first."""
+    """The rows from the header on. By default, of the sheet named `usual_name`, else of the first table."""
     import python_calamine as calamine
 
     with explained(path, calamine.CalamineError):
@@ -34,6 +34,8 @@ def read_sheet(path: Path, sheet: str | None, usual_name: str = "") -> list[list
             for name in [sheet] if sheet else sorted(visible, key=lambda name: name.casefold() != usual_name):
                 found = workbook.get_sheet_by_name(name, load_merged_cells=False)
                 limits.check_shape(str(path), found.height, found.width, limits.MAX_TABLE_CELLS)
-                if rows := found.to_python():
+                # A cover sheet holds a note or two. Lists may have one column, but a cohort's tables cannot.
+                if found.height > 1 and found.width > bool(usual_name):
+                    rows = found.to_python()
                     return rows[find_header([list(map(as_text, row)) for row in rows[:HEAD_ROWS]]) :]
-    raise FedsurvError(f"{path} is empty. Export it again.")
+    raise FedsurvError(f"{path} has no sheet with a header and rows of values below it. Export it again.")

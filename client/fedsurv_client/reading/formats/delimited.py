@@ -69,7 +69,7 @@ def read_below(head: Head, text: IO[str], path: Path, description: Description) 
     ]
     roles = assign_columns(str(path), header, texts, description.label_column)
     if description.decimal is None:
-        check_points([row[at] for row in data for at in roles.values[:100] if at < len(row)], str(path))
+        check_points([row[at] for row in data for at in roles.values[:30] if at < len(row)], str(path))
     body = Body(str(path), head.delimiter, header, roles, description.decimal)
     matrix = read_body(body, head.lines[header_lines:], text, head.first_line + header_lines)
     if all(_ALIGNMENT.search(name) for name in matrix.columns):
@@ -157,7 +157,7 @@ def _mended(body: Body, line: str, number: int) -> list[str]:
     if len(cells) <= body.roles.values[-1] or any(cells[width:]):
         raise FedsurvError(
             f"{body.source}, line {number}: there are {len(cells)} cells, but the header has {width}. The "
-            "file may be cut short, or the line may not be part of the table."
+            "file may be cut short, a cell may hold a line break, or the line may not be part of the table."
         )
     return (cells + [""] * width)[:width]
 
