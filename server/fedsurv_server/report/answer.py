@@ -82,4 +82,5 @@ def _with_result(method: str, pooled: "pd.Series[float]") -> str:
     """Beating a signature that lacks many of its genes is no great feat, so that is said too."""
     found = pooled["least_genes_found"]
     handicap = f", with as few as {found:.0%} of its genes" if found < _NEARLY_ALL_GENES else ""
-    return f"{'random genes' if method == RANDOM else method_name(method)} ({number(pooled['c_index'])}{handicap})"
+    name = "random genes" if method == RANDOM else method_name(method)
+    return f"{name} ({number(pooled['c_index'])}{handicap})"
