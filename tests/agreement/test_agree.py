@@ -85,6 +85,7 @@ def test_similar_lists_cluster():
         ([{"A", "B"}, list("AB")], {}, "of type set"),
         ([["A"], ["A"]], {}, "only one item"),
         ([[0.5, 0.25], [0.7, 0.1]], {}, "look like scores"),
+        ({"gene": list("ABC"), "x": [1, 2, 3], "y": [2, 3, 1]}, {}, "table of ranks"),
         ({"A": list("BC"), "B": list("AC")}, {}, "header seems to be missing"),
         (EXAMPLE, {"items": 4}, "5 different items"),
         (EXAMPLE, {"epsilon": 1}, "epsilon"),

@@ -12,7 +12,7 @@ from fedsurv_common.agreement.lists import RankedLists
 from fedsurv_common.arrays import Integers
 from fedsurv_common.errors import FedsurvError
 
-_BLANKS = ("", "NA", "NaN", "nan", "<NA>", "#N/A")
+_BLANKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "<NA>", "#N/A")
 _NUMBERING = re.compile(r"|#|rank(ing)?|position|index|depth|row|no\.?|(unnamed:|column) \d+", re.IGNORECASE)
 _DECIMAL = r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?"
 
@@ -36,6 +36,7 @@ def from_columns(columns: Iterable[tuple[object, object]], total: int | None) ->
             names.append(name)
             cells.append(listed)
     _require_lists(names, cells)
+    _refuse_table_of_ranks(names, cells)
 
     codes, items = pd.factorize(pd.concat(cells, ignore_index=True), sort=True)
     orders = np.split(codes, np.cumsum([len(each) for each in cells])[:-1])
@@ -101,6 +102,17 @@ def _require_lists(names: list[str], cells: list["pd.Series[str]"]) -> None:
             raise FedsurvError(f"List {name!r} is empty. Remove it, or give it at least one item.")
         if name in names[:place]:
             raise FedsurvError(f"Two lists are called {name!r}. Start each with a name of its own.")
+
+
+def _refuse_table_of_ranks(names: list[str], cells: list["pd.Series[str]"]) -> None:
+    """A column of names beside columns of ranks would otherwise pass for lists of numbered items."""
+    labels, *others = cells
+    if labels.str.isdigit().any() or not all(column.str.isdigit().all() for column in others):
+        return
+    raise FedsurvError(
+        f"The column {names[0]!r} holds names and all others hold numbers, as in a table of ranks. Give "
+        "each ranking as a column of the items' names instead, sorted best first."
+    )
 
 
 def _require_distinct(name: str, order: Integers, items: "pd.Index[str]") -> None:
