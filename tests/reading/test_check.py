@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from lifelines import KaplanMeierFitter
 from fedsurv.checking import check, check_together
 from fedsurv_client.checks.follow_up import median_follow_up
 from fedsurv_client.reading import cohort_from_frames, near_duplicates, read_cohort, read_expression
+from fedsurv_client.reading.description import Description
 from fedsurv_common.errors import FedsurvError
 from tests.reading.examples import EVENTS, TIMES, assert_is_the_example, clinical, expression, save_expression
 
@@ -139,3 +141,15 @@ def test_reading_for_a_score_imports_nothing_heavy(tmp_path):
         "print({'numba', 'scipy', 'h5py', 'rdata', 'python_calamine', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.csv"], text=True) == "set()\n"
+
+
+def test_the_manuals_cohort_toml_works(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/cohorts.md").read_text()
+    (tmp_path / "cohort.toml").write_text(manual.partition("```toml")[2].partition("```")[0])
+    (tmp_path / "rna").mkdir()
+    expression().to_excel(tmp_path / "rna/tpm.xlsx")
+    censored = np.subtract(1, EVENTS)
+    clinical(OS=TIMES, OS_SOR=censored, PFS=TIMES, PFS_SOR=censored).to_csv(tmp_path / "outcomes.csv")
+    for endpoint in ("OS", "PFS"):
+        assert_is_the_example(read_cohort(tmp_path, endpoint=endpoint))
+    assert all(f"`{key}`" in manual for key in Description.model_fields if key != "endpoints")

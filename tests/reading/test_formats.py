@@ -231,8 +231,9 @@ def test_a_missing_integer_in_r_is_a_gap():
 
 def test_one_workbook_holds_both_tables(tmp_path):
     with pd.ExcelWriter(tmp_path / "study.xlsx") as writer:
+        pd.DataFrame({"Read me": ["A cover sheet"]}).to_excel(writer, sheet_name="About", index=False)
+        expression().to_excel(writer, sheet_name="Values")
         clinical().to_excel(writer, sheet_name="Clinical", index=False)
-        expression().to_excel(writer, sheet_name="Expression")
     (tmp_path / "cohort.toml").write_text('expression = "study.xlsx"\nclinical = "study.xlsx"')
     assert_is_the_example(read_cohort(tmp_path / "cohort.toml"))
 

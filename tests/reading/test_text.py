@@ -49,6 +49,7 @@ def test_cohort_as_people_save_it(tmp_path, habit):
     ("text", "columns"),
     [
         ("gene\nA\nB\n", {"gene": ["A", "B"]}),
+        ("sep=,\ngene\nA\n", {"gene": ["A"]}),
         ("Top genes\n\ngene\nA\n", {"gene": ["A"]}),
         ("a,b,c\nA,B,C\nD,,E\nF\nG\n", {"a": list("ADFG"), "b": ["B", "", "", ""], "c": ["C", "E", "", ""]}),
         ("Lists\na;b\nNA;007\n", {"a": ["NA"], "b": ["007"]}),

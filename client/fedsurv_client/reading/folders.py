@@ -27,7 +27,9 @@ _USUAL_NAMES = {
     "probe_map": (r"probe_map\..+", r"gpl[0-9]+.*|.*probemap.*"),
     "gene_table": (r"hgnc_complete_set.*",),
 }
-_NOT_DATA = re.compile(r"[.~].*|meta_.*|.*(\.(toml|md|pdf|json|bak|summary|md5|log|r|py)|~)", re.IGNORECASE)
+_NOT_DATA = re.compile(
+    r"[.~].*|meta_.*|.*(\.(toml|md|pdf|png|jpg|html|json|bak|summary|md5|log|r|py)|~)", re.IGNORECASE
+)
 
 
 def cohort_name(path: Path) -> str:

@@ -64,17 +64,17 @@ def join(matrix: Matrix, clinical: pd.DataFrame, source: str, description: Descr
 def with_sample_sheet(patients: pd.DataFrame, sheet: pd.DataFrame, source: str) -> pd.DataFrame:
     """One row for each sample, with its patient's columns. Patients without a sample keep their row."""
     links = [
-        (int(sheet[ours].isin(set(patients[theirs]) - {""}).sum()), ours, theirs)
-        for ours in sheet.columns
-        for theirs in patients.columns
-        if _rank(ours) < 3 and _rank(theirs) < 3
+        (_rank(ours) == _rank(theirs) == 1, count, ours, theirs)
+        for ours in _identifiers(sheet)
+        for theirs in _identifiers(patients)
+        if (count := int(sheet[ours].isin(set(patients[theirs]) - {""}).sum()))
     ]
-    count, ours, theirs = max(links, key=lambda link: (link[0], _rank(link[1]) == 1), default=(0, "", ""))
-    if not count:
+    if not links:
         raise FedsurvError(
             f"{source} names no patient of the clinical table. Give both a column patient_id, with the same "
-            "identifiers."
+            "identifiers, or rename the file if it is no sample sheet."
         )
+    *_, ours, theirs = max(links)
     sheet = sheet.drop(columns=[name for name in sheet.columns if name in patients.columns and name != ours])
     sheet = sheet[sheet[ours] != ""].rename(columns={ours: theirs})
     return patients.merge(sheet, on=theirs, how="left").fillna("")
@@ -91,13 +91,16 @@ def _rank(column: str) -> int:
     return next((rank for rank, pattern in enumerate(patterns) if pattern.fullmatch(squashed(column))), 3)
 
 
+def _identifiers(table: pd.DataFrame) -> list[str]:
+    return [column for column in table.columns if _rank(column) < 3 and not _numbers_rows(table[column])]
+
+
 def _candidates(clinical: pd.DataFrame, source: str, stated: str | None) -> list[list[str]]:
     """Groups of columns to try in turn. Numbers such as ages would match numbered samples by chance."""
     if stated is not None:
         return [[find_column(clinical, stated, source, "sample_column")]]
-    columns = [column for column in clinical.columns if not _numbers_rows(clinical[column])]
-    named = [column for column in columns if _rank(column) < 3]
-    others = [column for column in columns if column not in named]
+    named = _identifiers(clinical)
+    others = [column for column in clinical.columns if _rank(column) == 3]
     texts = [column for column in others if is_text(clinical[column][:50])]
     first = [
         column for column in (*others[:1], *clinical.columns[:1]) if not named and clinical[column].is_unique

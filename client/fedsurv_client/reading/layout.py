@@ -13,7 +13,7 @@ from fedsurv_common.errors import FedsurvError
 
 HEAD_ROWS = 60
 _HEAD_CHARACTERS, _HEAD_CELLS = 20_000, 80
-_COMMENT_MARKS = ("#", "!", "^", "```")
+_COMMENT_MARKS = ("#", "!", "^", "```", "sep=")
 END_MARKS = ("!series_matrix_table_end", "!platform_table_end", "```")
 
 Row = Sequence[str]

@@ -162,7 +162,7 @@ def _times(table: _Table, name: str) -> Floats:
 
 def _unit(table: _Table, column: str, stated: TimeUnit | None) -> TimeUnit | None:
     """From the column's name, or from a column such as Xena's OS.unit."""
-    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", column).casefold())
+    words = re.findall("[a-z0-9]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", column).casefold())
     for name in table.named(re.escape(squashed(column).removesuffix("time")) + "(time)?units?"):
         words += {cell.casefold() for cell in table.cells[name] if not is_missing(cell)}
     units = [
@@ -185,7 +185,7 @@ def _event_columns(table: _Table, stem: str, time: str) -> list[str]:
     groups = [own + table.named(f"{stem}(status|stat|event|ind|indicator|e)|(e|event|status){stem}")]
     groups.append(table.named(f"{stem}{_CENSORING}|{_CENSORING}{stem}"))
     if is_overall(table.endpoint):
-        groups.insert(1, table.named("event"))
+        groups.insert(0 if squashed(time) == "time" else 1, table.named("event"))
         groups.insert(2, table.named("dead|death(event|status)?|died|deceased"))
         groups += [
             table.named(p)
