@@ -1,7 +1,7 @@
 """A site's noise on gradients and losses. docs/privacy.md explains the three parts and their sizes.
 
-All of it is a function of a site secret, the cohort's data and the gene. Asking again, in this study or
-another, gives the same noise, so it cannot be averaged away.
+All of it is a function of a site secret, the cohort's ranked data and the gene. Asking again, in this
+study or another, gives the same noise, so it cannot be averaged away.
 """
 
 import hashlib
@@ -12,8 +12,9 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from scipy.special import ndtri
 
 from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.identity import derive_key
 
-# In standard deviations of the cohort's own gradient, had it drawn other patients.
+# In sampling errors: standard deviations of the cohort's own gradient, had it drawn other patients.
 _FIXED = 1.0  # The same for every weight vector, so that averaging over near ones leaves it whole.
 _COVER = 2.0  # The same for every sum that leaves out a given cohort or fold, which it hides.
 _FRESH = 0.35  # New for every weight vector, so that the difference of two gradients shows no patient.
@@ -21,29 +22,36 @@ _FRESH = 0.35  # New for every weight vector, so that the difference of two grad
 
 class Noise:
     def __init__(self, key: bytes, level: float, universe: Sequence[str]) -> None:
-        self._key, self.level = key, level
+        # Two sizes of the same noise would cancel each other, so the level is part of the key.
+        self._key, self._level = derive_key(key, f"noise level {level!r}".encode()), level
         names = b"".join(hashlib.sha256(gene.encode()).digest()[:16] for gene in universe)
         self._genes = np.frombuffer(names, dtype="V16")
 
-    def for_gradients(
-        self, loss: int, genes: Integers, weights: Floats, left_out: Sequence[tuple[str, ...]]
-    ) -> tuple[Floats, float]:
-        """Models × genes, and the deviation of the fresh part. `left_out` is what each model's sum lacks."""
+    def lasting(self, loss: int, genes: Integers, left_out: Sequence[tuple[str, ...]]) -> Floats:
+        """Models × genes, in sampling errors. `left_out` names what each model's sum lacks."""
         names = self._genes[genes]
         covers = {gap: self._normals(f"{loss} cover {gap}".encode(), names) for gap in set().union(*left_out)}
         fixed = _FIXED * self._normals(b"%d fixed" % loss, names)
-        lasting = {gaps: fixed + _COVER * sum(covers[gap] for gap in gaps) for gaps in set(left_out)}
-        noise = np.empty(weights.shape)
-        for row, vector, gaps in zip(noise, weights, left_out, strict=True):
-            fresh = self._normals(b"%d fresh " % loss + _identity(names, vector), names)
-            row[:] = lasting[gaps] + _FRESH * fresh
-        return self.level * noise, self.level * _FRESH
+        rows = {
+            gaps: self._level * (fixed + _COVER * sum(covers[gap] for gap in gaps)) for gaps in set(left_out)
+        }
+        return np.reshape([rows[gaps] for gaps in left_out], (len(left_out), len(genes)))
 
-    def for_results(self, loss: int, genes: Integers, weights: Floats) -> Floats:
-        """Models × 2: for the held-out loss and c-index."""
+    def fresh(self, loss: int, genes: Integers, weights: Floats) -> Floats:
+        """Models × genes, of standard deviation 1."""
+        names = self._genes[genes]
+        rows = [self._normals(b"%d fresh " % loss + _identity(names, vector), names) for vector in weights]
+        return np.reshape(rows, weights.shape)
+
+    def fresh_size(self, sampling_error: float, largest_slopes: Floats) -> Floats:
+        """Never less than any one patient's part in the gradient, which for Cox's loss has no bound."""
+        return self._level * np.maximum(_FRESH * sampling_error, largest_slopes)
+
+    def on_results(self, loss: int, genes: Integers, weights: Floats) -> Floats:
+        """Models × 2, for the held-out loss and c-index, in units of one patient's influence."""
         names, two = self._genes[genes], np.frombuffer(bytes(range(32)), dtype="V16")
-        draws = [self._normals(b"%d result " % loss + _identity(names, vector), two) for vector in weights]
-        return self.level * np.array(draws)
+        rows = [self._normals(b"%d result " % loss + _identity(names, vector), two) for vector in weights]
+        return self._level * np.array(rows)
 
     def _normals(self, purpose: bytes, names: np.ndarray) -> Floats:
         """One standard normal value per 16-byte name. AES on single blocks is a keyed random function."""

@@ -43,7 +43,7 @@ class Plan(Settings):
     meta_weights: Literal["events", "equal"] = "events"
     genes: Count | Literal["significant", "agreement", "all"] = "significant"
     fdr: float = Field(default=0.05, gt=0, le=1)
-    min_genes: int = Field(default=100, ge=0)
+    min_genes: int = Field(default=1000, ge=0)
 
     # The fit.
     exact_hinge: bool = False

@@ -1,15 +1,18 @@
 """A study as sites approve it, and the groups of cohorts that it may sum over."""
 
 import hashlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self
 
 from pydantic import model_validator
 
+from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import SiteCard, fingerprint
 from fedsurv_common.plan import Comparator, Plan
 from fedsurv_common.settings import Settings
+from fedsurv_common.signature import Signature
 
 Task = Literal["train", "validate", "test"]  # "test" validates an existing signature, and trains nothing.
 
@@ -107,3 +110,42 @@ class Study(Settings):
 
     def seed_for(self, purpose: str) -> int:
         return int.from_bytes(hashlib.sha256(f"{self.plan.seed} {purpose}".encode()).digest()[:7])
+
+
+@dataclass(frozen=True)
+class Brief:
+    """A study that has yet to be given its cohorts."""
+
+    task: Task
+    plan: Plan
+    signature: str = ""
+
+    @classmethod
+    def of(cls, task: Task, plan: Plan, existing: Signature | None) -> Self:
+        """An existing signature decides how genes are named, and the endpoint unless the plan names one."""
+        if existing is None:
+            return cls(task, plan)
+        endpoint = plan.endpoint if "endpoint" in plan.model_fields_set else existing.endpoint
+        return cls(
+            task,
+            plan.model_copy(update={"gene_ids": existing.gene_ids, "endpoint": endpoint}),
+            existing.fingerprint,
+        )
+
+    def on_cohorts(self, cohorts: Iterable[str]) -> Study:
+        return Study.parse(vars(self) | {"cohorts": sorted(cohorts)}, source="This study")
+
+    def on_sites(self, coordinator: str, admitted: Sequence[SiteCard]) -> Study:
+        """The sites that the plan names, or else all."""
+        cards = {card.name: card for card in admitted}
+        if unknown := set(self.plan.sites) - set(cards):
+            raise FedsurvError(
+                f"The plan names the site '{min(unknown)}', but there are only {', '.join(cards)}."
+            )
+        sites = [cards[name] for name in sorted(set(self.plan.sites or cards))]
+        roster = {
+            "coordinator": coordinator,
+            "sites": sites,
+            "cohorts": sorted(c for s in sites for c in s.cohorts),
+        }
+        return Study.parse(vars(self) | roster, source="This study")

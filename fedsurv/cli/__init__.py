@@ -4,7 +4,8 @@ import sys
 
 import typer
 
-from fedsurv.cli import agree, check, coordinator, site
+from fedsurv.cli import agree, check, consent, coordinator, score, site, study
+from fedsurv.cli.terminal import printable
 from fedsurv_common.errors import FedsurvError
 
 app = typer.Typer(
@@ -14,7 +15,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(check.app)
+app.add_typer(study.app)
+app.add_typer(score.app)
 app.add_typer(agree.app)
+coordinator.app.add_typer(consent.coordinator_app)
+site.app.add_typer(consent.site_app)
 app.add_typer(coordinator.app, name="coordinator")
 app.add_typer(site.app, name="site")
 
@@ -23,5 +28,5 @@ def main() -> None:
     try:
         app()
     except (FedsurvError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

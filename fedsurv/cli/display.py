@@ -1,0 +1,64 @@
+"""A study on the terminal: its progress, its cohorts and its result."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from fedsurv.cli.terminal import printable, warn
+from fedsurv_server.evidence import OURS
+from fedsurv_server.outputs import StudyResult
+from fedsurv_server.progress import Progress
+from fedsurv_server.report.wording import count, counted, with_interval
+from fedsurv_server.results import CohortSummary
+
+
+@contextmanager
+def show_progress() -> Iterator[Progress]:
+    """One live line on a terminal. In a log, a line whenever the activity changes."""
+    console, activity = Console(stderr=True), ""
+    with console.status("starting") as status:
+
+        def step(line: str) -> None:
+            nonlocal activity
+            status.update(Text(printable(line)))
+            if not console.is_terminal and activity != (activity := line.rpartition(": ")[2]):
+                console.print(Text(printable(line)), soft_wrap=True)
+
+        yield Progress(step, lambda cohorts: console.print(_cohort_table(cohorts)), warn)
+
+
+def show_result(result: StudyResult, out: Path) -> None:
+    details, signature = result.details, result.signature
+    for warning in details.warnings:
+        warn(warning)
+    if training := details.training:
+        print(
+            f"The signature has {counted(len(signature.genes), 'gene')}, ranked among {len(signature.universe):,}; "
+            f"{training.significant_genes:,} passed the screen at q < {details.plan.fdr:g}. Penalty "
+            f"{signature.penalty:.3g}; {'converged' if training.convergence.converged else 'NOT converged'}."
+        )
+    if not result.pooled.empty:
+        ours = result.pooled[result.pooled["method"] == OURS].iloc[0]
+        c_index = with_interval(ours["c_index"], ours["c_index_low"], ours["c_index_high"])
+        print(f"On cohorts that it never saw, its mean c-index is {c_index}.")
+    print(f"{details.traffic.rounds} rounds in {details.traffic.seconds:.1f} s. Open {out / 'report.html'}")
+
+
+def _cohort_table(cohorts: Sequence[CohortSummary]) -> Table:
+    table = Table("Cohort", "Patients", "Events", "Genes", "Shrinks universe by", "Values", box=None)
+    for cohort in cohorts:
+        events = count(cohort.events, cohort.events_at_least)
+        cells = (
+            cohort.name,
+            count(cohort.patients),
+            events,
+            count(cohort.genes),
+            count(cohort.genes_cost),
+            cohort.value_kind,
+        )
+        table.add_row(*(Text(printable(cell)) for cell in cells))
+    return table

@@ -1,0 +1,81 @@
+"""What users may pass for cohorts, plans and signatures."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fedsurv_client.cohort import Cohort
+from fedsurv_client.genes import map_gene_names
+from fedsurv_client.reading import cohort_from_frames, cohort_name, read_cohort, read_table
+from fedsurv_common.errors import FedsurvError
+from fedsurv_common.plan import Plan
+from fedsurv_common.wire import evidence_pb2
+from fedsurv_server.published import gene_column, published_scorer
+
+Location = str | PathLike[str]
+Frames = tuple[pd.DataFrame, pd.DataFrame]  # Expression and clinical.
+Cohorts = Location | Iterable[Location] | Mapping[str, Location | Frames]
+PlanSource = Plan | Location | Mapping[str, Any] | None
+
+_BUILT_IN_METHODS = ("fedsurv", "riester", "random", "merged-cox", "stratified-cox")
+
+
+def name_cohorts(cohorts: Cohorts) -> dict[str, Path | Frames]:
+    """Sorted by name, so that the order in which they were given changes nothing."""
+    if isinstance(cohorts, Mapping):
+        named = [
+            (str(name), each if isinstance(each, tuple) else Path(each)) for name, each in cohorts.items()
+        ]
+    else:
+        paths = [Path(each) for each in ([cohorts] if isinstance(cohorts, str | PathLike) else cohorts)]
+        named = [(cohort_name(path), path) for path in paths]
+    if repeated := [name for name, count in Counter(name for name, _ in named).items() if count > 1]:
+        raise FedsurvError(
+            f"Two cohorts are named '{repeated[0]}'. Give each once, in a folder with its own name."
+        )
+    return dict(sorted(named, key=lambda pair: pair[0]))
+
+
+def load_cohort(name: str, source: Path | Frames, plan: Plan) -> Cohort:
+    if isinstance(source, Path):
+        return replace(read_cohort(source, endpoint=plan.endpoint, gene_ids=plan.gene_ids), name=name)
+    return cohort_from_frames(name, *source, endpoint=plan.endpoint, gene_ids=plan.gene_ids)
+
+
+def write_frames(frames: Frames, folder: Path) -> Path:
+    """For a rehearsal, whose sites read files."""
+    folder.mkdir()
+    for table, name in zip(frames, ("expression", "clinical"), strict=True):
+        table.rename(columns=str).to_parquet(folder / f"{name}.parquet")
+    return folder
+
+
+def load_plan(source: PlanSource) -> tuple[Plan, list[Path]]:
+    """The plan as sites see it, and its published signatures' files, whose folders are not their business."""
+    folder = Path()
+    if isinstance(source, str | PathLike):
+        plan, folder = Plan.load(Path(source)), Path(source).parent
+    else:
+        plan = source if isinstance(source, Plan) else Plan.parse(source or {}, source="The plan")
+    files = [folder / name for name in plan.signatures]
+    return plan.model_copy(update={"signatures": tuple(file.name for file in files)}), files
+
+
+def load_published(files: Iterable[Path], plan: Plan) -> list[evidence_pb2.Scorer]:
+    scorers: list[evidence_pb2.Scorer] = []
+    for file in files:
+        if file.stem in (*_BUILT_IN_METHODS, *(each.method for each in scorers)) or file.stem.startswith(
+            "single-"
+        ):
+            raise FedsurvError(f"Another comparator is named like '{file.stem}'. Rename {file}.")
+        table = read_table(file)
+        if plan.gene_ids != "as-is":
+            heading = gene_column(file.stem, table)
+            table[heading] = map_gene_names(table[heading].fillna("").tolist())
+        scorers.append(published_scorer(file.stem, table))
+    return scorers

@@ -1,0 +1,89 @@
+"""A consortium of cohorts in this process. Nothing leaves, so nothing is masked or blurred."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from fedsurv_client.cohort import Cohort
+from fedsurv_client.merged import Merged
+from fedsurv_client.participant import Participant
+from fedsurv_client.stability import permuted_z
+from fedsurv_common.arrays import Floats
+from fedsurv_common.parallel import CORES, on_all_cores
+from fedsurv_common.study import Folds, Study
+from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_common.wire.codec import FixedPoint, Models, from_fixed_point
+from fedsurv_server.consortium import Answers, describe_round
+from fedsurv_server.results import Traffic
+
+
+class LocalConsortium:
+    def __init__(self, study: Study, cohorts: Sequence[Cohort], notify: Callable[[str], None]) -> None:
+        self.study, self._notify, self._rounds = study, notify, 0
+        self._participants = {cohort.name: Participant(study, cohort) for cohort in cohorts}
+        self.pool = _Pool(study, self._participants)
+
+    @property
+    def traffic(self) -> Traffic:
+        return Traffic(self._rounds, 0.0, 0)
+
+    def ask(self, questions: Sequence[pb.Question]) -> list[Answers]:
+        self._rounds += 1
+        self._notify(describe_round(self._rounds, questions))
+        return _ask(self._participants, questions)
+
+
+@contextmanager
+def local_consortium(
+    study: Study, cohorts: Sequence[Cohort], notify: Callable[[str], None]
+) -> Iterator[LocalConsortium]:
+    """Cohorts answer side by side, so BLAS gets only the cores that they leave free."""
+    with threadpool_limits(max(CORES // len(cohorts), 1), user_api="blas"):
+        yield LocalConsortium(study, cohorts, notify)
+
+
+class _Pool:
+    def __init__(self, study: Study, participants: dict[str, Participant]) -> None:
+        self._study, self._participants = study, participants
+        self._permuted: dict[str, Floats] = {}
+
+    def ask(self, questions: Sequence[pb.Question]) -> list[Answers]:
+        return on_all_cores(self._answer_merged, questions)
+
+    def permuted_z(self, cohorts: tuple[str, ...]) -> Floats:
+        for name in set(cohorts) - set(self._permuted):
+            ranked, seed = self._participants[name].learner.ranked, self._study.seed_for(f"permute {name}")
+            self._permuted[name] = permuted_z(ranked, seed=seed, censored_ties=self._study.plan.censored_ties)
+        return np.stack([self._permuted[name] for name in cohorts], axis=1)
+
+    def _answer_merged(self, question: pb.Question) -> Answers:
+        if not question.HasField("gradients"):
+            return _ask(self._participants, [question])[0]
+        merged = Merged([self._participants[name].learner for name in question.cohorts])
+        return Answers(
+            merged.gradients(Folds(tuple(question.cohorts)), Models.decode(question.gradients.models))
+        )
+
+
+def _ask(participants: dict[str, Participant], questions: Sequence[pb.Question]) -> list[Answers]:
+    def answer_all(name: str) -> Iterator[pb.Answer | FixedPoint]:
+        return iter(
+            [participants[name].answer(question) for question in questions if name in question.cohorts]
+        )
+
+    names = sorted({name for question in questions for name in question.cohorts})
+    remaining = dict(zip(names, on_all_cores(answer_all, names), strict=True))
+    answers = []
+    for question in questions:
+        parts = {name: next(remaining[name]) for name in question.cohorts}
+        if sums := [part for part in parts.values() if isinstance(part, np.ndarray)]:
+            for part in sums[1:]:
+                sums[0] += part
+            answers.append(Answers(sum=from_fixed_point(sums[0])))
+        else:
+            answers.append(
+                Answers(by_cohort={n: part for n, part in parts.items() if isinstance(part, pb.Answer)})
+            )
+    return answers

@@ -1,0 +1,82 @@
+"""`train` and `validate`: on cohorts in this process, in a rehearsal, or across a federation."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from fedsurv.inputs import Cohorts, Location, PlanSource, load_plan, load_published, name_cohorts
+from fedsurv.scoring import as_signature
+from fedsurv.venues import Venue
+from fedsurv_common.signature import Signature
+from fedsurv_common.storage import publish, require_free
+from fedsurv_common.study import Brief, Task
+from fedsurv_server.conduct import conduct
+from fedsurv_server.outputs import StudyResult
+from fedsurv_server.progress import Progress
+
+
+def train(
+    cohorts: Cohorts = (),
+    out: Location | None = None,
+    *,
+    plan: PlanSource = None,
+    rehearse: bool = False,
+    policy: Location | None = None,
+    federation: Location | None = None,
+    patience: float = 3600,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> StudyResult:
+    """Train one signature on all cohorts, and write the result to `out` if that is given.
+
+    `cohorts` are folders or cohort.toml files, or a mapping from names to those or to pairs of DataFrames
+    (expression, clinical). With `rehearse`, each gets a site process of its own, under `policy`. With
+    `federation`, the coordinator's folder, they are at the hospitals, and the study waits `patience`
+    seconds for a site or its approval.
+    """
+    venue = Venue(name_cohorts(cohorts), rehearse, policy, federation, patience, progress or Progress())
+    return _study("train", venue, plan, None, out, overwrite)
+
+
+def validate(
+    cohorts: Cohorts = (),
+    out: Location | None = None,
+    *,
+    plan: PlanSource = None,
+    signature: Signature | Location | None = None,
+    rehearse: bool = False,
+    policy: Location | None = None,
+    federation: Location | None = None,
+    patience: float = 3600,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> StudyResult:
+    """As `train`, and test the method and its comparators on each cohort held out in turn.
+
+    Given a `signature`, test that on every cohort instead, and train nothing.
+    """
+    venue = Venue(name_cohorts(cohorts), rehearse, policy, federation, patience, progress or Progress())
+    existing = as_signature(signature) if signature is not None else None
+    return _study("test" if existing else "validate", venue, plan, existing, out, overwrite)
+
+
+def _study(
+    task: Task,
+    venue: Venue,
+    source: PlanSource,
+    existing: Signature | None,
+    out: Location | None,
+    overwrite: bool,
+) -> StudyResult:
+    start = time.monotonic()
+    plan, files = load_plan(source)
+    published = [] if task == "train" else load_published(files, plan)
+    if out is not None:
+        require_free(Path(out), overwrite)
+    with venue.open(Brief.of(task, plan, existing), out) as consortium:
+        signature, details = conduct(consortium, venue.mode, venue.progress, existing, published)
+        details = replace(details, traffic=replace(details.traffic, seconds=time.monotonic() - start))
+        result = StudyResult(consortium.study, signature, details)
+        if out is not None:  # While the checkpoint is still there, in case the disk is full.
+            publish(Path(out), result.files(), overwrite=overwrite)
+    return result

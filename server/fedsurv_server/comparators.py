@@ -1,0 +1,64 @@
+"""The scores that validation sets beside ours, each trained without the cohort that tests it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.wire import evidence_pb2
+from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_server.fitting import fit
+from fedsurv_server.rounds import Step
+from fedsurv_server.screen import Screen, strongest
+from fedsurv_server.training import Screened, fit_warnings
+
+_SINGLE_GENES = 3
+_RIESTER_GENES = 200
+
+
+@dataclass(frozen=True)
+class Trained:
+    cohorts: tuple[str, ...]
+    scorer: evidence_pb2.Scorer
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class PooledCox:
+    """Each gene's Cox coefficient, pooled over cohorts with fixed effects."""
+
+    coefficients: Floats
+    z: Floats
+
+
+def weighted_ranks(method: str, genes: Integers, weights: Floats) -> evidence_pb2.Scorer:
+    used = weights != 0
+    return evidence_pb2.Scorer(method=method, positions=genes[used].tolist(), weights=weights[used].tolist())
+
+
+def single_genes(genes: Screen) -> Iterable[evidence_pb2.Scorer]:
+    for place, gene in enumerate(strongest(genes.meta_z, _SINGLE_GENES)[:, None], start=1):
+        yield weighted_ranks(f"single-gene-{place}", gene, np.sign(genes.meta_z[gene]))
+
+
+def pool_cox(cohorts: tuple[str, ...]) -> Step[PooledCox]:
+    (answer,) = yield [pb.Question(cohorts=cohorts, cox_screen=pb.CoxScreen())]
+    weighted, precisions = answer.sum.reshape(2, -1)
+    precisions = np.where(precisions > 0, precisions, np.nan)
+    return PooledCox(weighted / precisions, weighted / np.sqrt(precisions))
+
+
+def riester(pooled: PooledCox) -> evidence_pb2.Scorer:
+    genes = strongest(pooled.z, _RIESTER_GENES)
+    scorer = weighted_ranks("riester", genes, pooled.coefficients[genes])
+    scorer.form = evidence_pb2.Scorer.STANDARDISED
+    return scorer
+
+
+def ridge_cox(method: str, screened: Screened, cohorts: tuple[str, ...], genes: Screen) -> Step[Trained]:
+    """On the same genes, solver and search for the penalty as ours. Stratified, unless the cohorts are merged."""
+    plan = screened.study.plan.model_copy(update={"penalty": "search", "l1_ratio": 0.0, "max_genes": None})
+    model = yield from fit(screened.objective(cohorts, genes, pb.COX), plan, published=False)
+    warnings = () if model.convergence.converged else fit_warnings(f"The comparator {method}", model)
+    return Trained(cohorts, weighted_ranks(method, model.genes, model.weights), tuple(warnings))

@@ -1,0 +1,45 @@
+"""Runs a study on any consortium, and gathers its results."""
+
+from collections.abc import Sequence
+
+from fedsurv_common.signature import Signature
+from fedsurv_common.wire import evidence_pb2
+from fedsurv_server.consortium import Consortium
+from fedsurv_server.progress import Progress
+from fedsurv_server.results import Mode, Results
+from fedsurv_server.rounds import run
+from fedsurv_server.training import train
+from fedsurv_server.universe import describe_cohorts, meet
+from fedsurv_server.validation import Validation, validate, validate_existing
+
+
+def conduct(
+    consortium: Consortium,
+    mode: Mode,
+    progress: Progress,
+    existing: Signature | None = None,
+    published: Sequence[evidence_pb2.Scorer] = (),
+) -> tuple[Signature, Results]:
+    study = consortium.study
+    summaries = run(consortium, meet(study))
+    cohorts = describe_cohorts(study, summaries)
+    progress.introduce(cohorts)
+    if existing is not None:
+        outcome = validate_existing(consortium, summaries, existing, published)
+    elif study.task == "validate":
+        outcome = validate(consortium, summaries, published)
+    else:
+        outcome = Validation(train(consortium, summaries), {})
+    signature = outcome.findings.signature
+    return signature, Results(
+        plan=study.plan,
+        mode=mode,
+        cohorts=cohorts,
+        universe_size=len(signature.universe),
+        weights=dict(zip(signature.genes, signature.weights, strict=True)),
+        traffic=consortium.traffic,
+        training=outcome.findings.training,
+        evaluations=outcome.evaluations,
+        warnings=outcome.findings.warnings,
+        agreement=outcome.agreement,
+    )

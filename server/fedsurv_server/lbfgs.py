@@ -1,0 +1,214 @@
+"""L-BFGS on many penalised problems at once, one gradient of each per round.
+
+It never asks for a loss, which sites would have to blur. A step is judged by the slope at its end, and one
+that overshoots still teaches the curvature. With an L1 penalty it takes the orthant-wise form, OWL-QN.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from fedsurv_common.arrays import Flags, Floats, Integers
+from fedsurv_common.parallel import in_blocks, kernel
+from fedsurv_server.rounds import Step
+
+# For these problems and their weights: the gradients of the loss, and the expected length of their noise.
+Oracle = Callable[[Integers, Floats], Step[tuple[Floats, Floats]]]
+
+_MEMORY = 12
+_OVERSHOOT = 0.7  # A step is kept unless the slope at its end rises by more than this share of its fall.
+_FLOOR = 1.6  # At the minimum, a noisy gradient is about √2 times as long as its noise.
+_STALL_ROUNDS = 10
+
+
+@dataclass(frozen=True)
+class Goal:
+    tolerance: float  # For the gradient's length, relative to that at zero.
+    most_rounds: int
+    rounds_at_floor: int  # With noise: how many weight vectors are averaged once the gradient is all noise.
+    least_progress: float = (
+        0.0  # At a corner the gradient stays long: stop if ten rounds gain less than this.
+    )
+
+
+@dataclass(frozen=True)
+class Solution:
+    weights: Floats
+    converged: Flags
+    at_noise_floor: Flags
+    gradient_norms: Floats  # Rounds × problems, relative to that at zero. NaN once a problem has stopped.
+
+
+@dataclass
+class Problems:
+    """Each minimises loss + ridge ‖w‖²/2 + lasso ‖w‖₁. Every field has a row per problem."""
+
+    ridge: Floats
+    lasso: Floats
+    weights: Floats
+    gradients: Floats  # Of the loss alone, at `weights`.
+    initial_norms: Floats
+    scale: Floats  # The inverse curvature assumed in directions that the memory does not cover.
+    moves: Floats  # Problems × memory × genes, as a ring.
+    changes: Floats  # The loss's gradient's change over each move.
+    remembered: Integers
+
+    @classmethod
+    def at_zero(cls, gradients: Floats, ridge: Floats, lasso: Floats) -> Self:
+        squares = _dots(gradients, gradients)
+        moves, changes = np.zeros((2, len(gradients), _MEMORY, gradients.shape[1]))
+        # The loss is flat at zero. It bends once the mean margin, which is the step times `squares`, nears 1/2.
+        scale = 1 / (ridge + 2 * squares + np.finfo(float).tiny)
+        remembered = np.zeros(len(gradients), dtype=np.int64)
+        return cls(
+            ridge,
+            lasso,
+            np.zeros(gradients.shape),
+            gradients,
+            np.sqrt(squares),
+            scale,
+            moves,
+            changes,
+            remembered,
+        )
+
+    def branch(self, rows: Integers, ridge: Floats, lasso: Floats) -> Self:
+        """Copies of these problems under other penalties, which start from all that is known of them."""
+        copies = {each.name: getattr(self, each.name)[rows] for each in fields(self)}
+        return replace(self, **copies | {"ridge": ridge, "lasso": lasso})
+
+    def steepest(self, rows: Integers) -> Floats:
+        """The shortest subgradient of the whole objective."""
+        weights, lasso = self.weights[rows], self.lasso[rows, None]
+        smooth = self.gradients[rows] + self.ridge[rows, None] * weights
+        if not lasso.any():
+            return smooth
+        return np.where(weights == 0, smooth - smooth.clip(-lasso, lasso), smooth + lasso * np.sign(weights))
+
+
+def minimise(problems: Problems, oracle: Oracle, goal: Goal) -> Step[Solution]:
+    """Advances `problems` in place. Solved ones drop out of the rounds."""
+    count = len(problems.weights)
+    lengths, at_floor = np.ones(count), np.zeros(count, dtype=np.int64)
+    averaged, gains = np.zeros(problems.weights.shape), np.full((_STALL_ROUNDS, count), np.inf)
+    converged, history = np.zeros(count, dtype=bool), []
+    rows, noise = np.arange(count), np.zeros(count)
+    for round_ in range(goal.most_rounds + 1):
+        steepest = problems.steepest(rows)
+        norms = np.sqrt(_dots(steepest, steepest))
+        history.append(np.full(count, np.nan))
+        history[-1][rows] = norms / np.maximum(problems.initial_norms[rows], np.finfo(float).tiny)
+
+        free = np.sqrt(np.mean(steepest != 0, axis=1))
+        floored = rows[(noise > 0) & ((at_floor[rows] > 0) | (norms <= _FLOOR * noise * free))]
+        at_floor[floored] += 1
+        averaged[floored] += problems.weights[floored]
+        stalled = gains[:, rows].sum(axis=0) < goal.least_progress
+        converged[rows] = (history[-1][rows] <= goal.tolerance) | stalled | (at_floor[rows] > 0)
+        going = ~converged[rows] | ((at_floor[rows] > 0) & (at_floor[rows] < goal.rounds_at_floor))
+        rows, steepest = rows[going], steepest[going]
+        if not len(rows) or round_ == goal.most_rounds:
+            break
+
+        trials = _trial_weights(problems, rows, steepest, lengths[rows])
+        gradients, noise = yield from oracle(rows, trials)
+        kept, gains[round_ % _STALL_ROUNDS, rows] = _learn(problems, rows, steepest, trials, gradients, noise)
+        lengths[rows] = np.where(kept, np.minimum(2 * lengths[rows], 1), lengths[rows] / 2)
+
+    mean = averaged / np.maximum(at_floor, 1)[:, None] * (problems.weights != 0)
+    return Solution(
+        np.where(at_floor[:, None] > 0, mean, problems.weights), converged, at_floor > 0, np.array(history)
+    )
+
+
+def _trial_weights(problems: Problems, rows: Integers, steepest: Floats, lengths: Floats) -> Floats:
+    weights, directions = problems.weights[rows], steepest.copy()
+    sparse = bool(problems.lasso.any())
+    memory = problems.moves, problems.changes, problems.remembered, problems.ridge, problems.scale
+    in_blocks(
+        lambda part: _apply_memory(directions[part], rows[part], *memory),
+        len(rows),
+        100_000 // weights.shape[1],
+    )
+    trials = weights - lengths[:, None] * directions
+    if sparse:
+        orthant = np.where(weights == 0, -np.sign(steepest), np.sign(weights))
+        trials[trials * orthant <= 0] = 0
+        # Cutting a step off at the orthant's edge can turn it uphill. The plain gradient never is.
+        uphill = _dots(steepest, trials - weights) >= 0
+        plain = (weights - (lengths * problems.scale[rows])[:, None] * steepest)[uphill]
+        trials[uphill] = np.where(plain * orthant[uphill] > 0, plain, 0)
+    return trials
+
+
+def _learn(
+    problems: Problems, rows: Integers, steepest: Floats, trials: Floats, gradients: Floats, noise: Floats
+) -> tuple[Flags, Floats]:
+    """Remember the curvature, and move unless the step overshot. Returns which moved, and what that gained."""
+    moves, changes = trials - problems.weights[rows], gradients - problems.gradients[rows]
+    whole = changes + problems.ridge[rows, None] * moves
+    fall, bend = -_dots(steepest, moves), _dots(moves, whole)
+    if problems.lasso.any():
+        whole *= (trials != 0) | (moves != 0)
+    squares = _dots(whole, whole)
+    free = np.mean((trials != 0) | (moves != 0), axis=1)
+    telling = (bend > 0) & (squares > (2 * noise) ** 2 * free)
+    taught, slots = rows[telling], problems.remembered[rows[telling]] % _MEMORY
+    problems.moves[taught, slots], problems.changes[taught, slots] = moves[telling], changes[telling]
+    problems.remembered[taught] += 1
+    problems.scale[taught] = bend[telling] / squares[telling]
+    problems.scale[rows[(bend <= 0) & (noise == 0)]] *= 2
+
+    kept = bend <= (1 + _OVERSHOOT) * fall
+    problems.weights[rows[kept]], problems.gradients[rows[kept]] = trials[kept], gradients[kept]
+    return kept, np.where(kept, fall - bend / 2, 0)
+
+
+def _dots(first: Floats, second: Floats) -> Floats:
+    return np.asarray(np.einsum("pg,pg->p", first, second))
+
+
+@kernel
+def _apply_memory(
+    vectors: Floats,
+    rows: Integers,
+    moves: Floats,
+    changes: Floats,
+    remembered: Integers,
+    ridge: Floats,
+    scale: Floats,
+) -> None:
+    """The two-loop recursion, in place. It keeps to the genes whose entry is not zero: the others are held."""
+    memory, genes = moves.shape[1], moves.shape[2]
+    bends, shares, free = np.zeros(memory), np.zeros(memory), np.empty(genes)
+    for place in range(len(rows)):
+        row, vector = rows[place], vectors[place]
+        penalty, oldest = ridge[row], max(remembered[row] - memory, 0)
+        for g in range(genes):
+            free[g] = vector[g] != 0
+        for age in range(remembered[row] - 1, oldest - 1, -1):
+            slot = age % memory
+            move, change = moves[row, slot], changes[row, slot]
+            bend = along = 0.0
+            for g in range(genes):
+                bend += free[g] * move[g] * (change[g] + penalty * move[g])
+                along += move[g] * vector[g]
+            bends[slot] = bend
+            if bend > 0:
+                share = shares[slot] = along / bend
+                for g in range(genes):
+                    vector[g] -= free[g] * share * (change[g] + penalty * move[g])
+        for g in range(genes):
+            vector[g] *= scale[row]
+        for age in range(oldest, remembered[row]):
+            slot = age % memory
+            if bends[slot] > 0:
+                move, change = moves[row, slot], changes[row, slot]
+                along = 0.0
+                for g in range(genes):
+                    along += (change[g] + penalty * move[g]) * vector[g]
+                share = shares[slot] - along / bends[slot]
+                for g in range(genes):
+                    vector[g] += free[g] * share * move[g]
