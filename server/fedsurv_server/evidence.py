@@ -44,7 +44,10 @@ def validation_table(evaluations: Mapping[str, pb.Evaluation]) -> pd.DataFrame:
             row = _performance_row(cohort, evaluation, _median_random(evaluation))
             rows.append(row | {"random_low": quantiles[0], "random_high": quantiles[-1]})
     table = pd.DataFrame(rows)
-    return table.iloc[np.argsort(pd.factorize(table["method"])[0], kind="stable")].reset_index(drop=True)
+    # A method that skips a cohort, as a single-cohort model skips its own, would otherwise come last.
+    places = table.groupby("cohort", sort=False).cumcount().groupby(table["method"]).transform("mean")
+    table = table.assign(place=places).sort_values(["place", "method"], kind="stable", ignore_index=True)
+    return table.drop(columns="place")
 
 
 def pooled_table(results: Results) -> pd.DataFrame:

@@ -58,6 +58,17 @@ def test_it_says_when_the_signature_is_no_better_than_chance_or_worse():
     assert "did worse than chance" in words(study(effect=-1))
 
 
+def test_the_opening_counts_a_family_of_comparators():
+    results = study()
+    for evaluation in results.evaluations.values():
+        for place in (1, 2):
+            evaluation.performances.append(evaluation.performances[2])
+            evaluation.performances[-1].method = f"single-gene-{place}"
+    opening, _, rest = words(results).partition("Patients and cohorts")
+    assert "2 single genes (" in opening
+    assert "Top gene 2" in rest
+
+
 def test_training_alone_claims_nothing_and_admits_a_failed_fit(results):
     failed = replace(results.training, convergence=Convergence(False, (1, 0.0, np.nan)))
     text = words(replace(results, evaluations={}, training=failed))

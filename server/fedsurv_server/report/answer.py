@@ -6,8 +6,8 @@ from typing import Literal
 
 import pandas as pd
 
-from fedsurv_server.evidence import OURS, RANDOM
-from fedsurv_server.report.wording import counted, listed, method_name, number
+from fedsurv_server.evidence import OURS
+from fedsurv_server.report.wording import counted, listed, method_phrases, number
 from fedsurv_server.results import Results
 
 Verdict = Literal["better", "unproven", "worse", "untested"]
@@ -73,14 +73,15 @@ def _comparison(others: pd.DataFrame) -> str:
         ("It could not be told apart from", ~ahead & ~behind),
     ):
         if chosen.any():
-            names = (_with_result(str(method), row) for method, row in others[chosen].iterrows())
+            phrases = method_phrases(others.index[chosen]).items()
+            names = (f"{phrase} ({_result(others.loc[methods])})" for phrase, methods in phrases)
             sentences.append(f"{opening} {listed(names)}.")
     return " ".join(sentences)
 
 
-def _with_result(method: str, pooled: "pd.Series[float]") -> str:
+def _result(pooled: pd.DataFrame) -> str:
     """Beating a signature that lacks many of its genes is no great feat, so that is said too."""
-    found = pooled["least_genes_found"]
+    ends = dict.fromkeys(number(end) for end in (pooled["c_index"].min(), pooled["c_index"].max()))
+    found = pooled["least_genes_found"].min()
     handicap = f", with as few as {found:.0%} of its genes" if found < _NEARLY_ALL_GENES else ""
-    name = "random genes" if method == RANDOM else method_name(method)
-    return f"{name} ({number(pooled['c_index'])}{handicap})"
+    return ("worst " if len(ends) > 1 else "") + ", best ".join(ends) + handicap

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from math import ceil, isnan, nan
+from math import ceil, isclose, isnan, nan
 
 import numpy as np
 import pandas as pd
@@ -177,9 +177,9 @@ def _draw_plot(canvas: Canvas, plot: Plot, corner: tuple[float, float], size: tu
     ]
     y = Axis.around(plot.y_range or (value for each in heights for value in each), bottom, top, plot.log_y)
 
-    for tick in y.ticks(6):
+    for tick in y.ticks():
         canvas.line(left, y(tick), right, y(tick), RULE)
-        canvas.text(left - 6, y(tick), f"{tick:g}", "end", fill=MUTED)
+        canvas.text(left - 6, y(tick), _tick_label(tick), "end", fill=MUTED)
     middle, margin = (top + bottom) / 2, corner[0] + 8
     canvas.text(
         margin, middle, plot.y_label, "middle", fill=MUTED, transform=f"rotate(-90 {margin} {middle})"
@@ -206,9 +206,14 @@ def _runs(xs: Sequence[float], ys: Sequence[float], x: Axis, y: Axis) -> list[li
     return [[(x(across), y(up)) for across, up in points] for known, points in stretches if known]
 
 
+def _tick_label(tick: float) -> str:
+    short = f"{tick:.0e}".replace("e-0", "e-") if 0 < abs(tick) < 0.001 else ""
+    return (short if short and isclose(float(short), tick) else f"{tick:g}").replace("-", "−")
+
+
 def _draw_x_labels(canvas: Canvas, x: Axis, bottom: float, label: str) -> None:
     canvas.line(x.start, bottom, x.end, bottom, MUTED)
     for tick in x.ticks(max(round((x.end - x.start) / 55), 5)):
         canvas.line(x(tick), bottom, x(tick), bottom + 4, MUTED)
-        canvas.text(x(tick), bottom + 14, f"{tick:g}", "middle", fill=MUTED)
+        canvas.text(x(tick), bottom + 14, _tick_label(tick), "middle", fill=MUTED)
     canvas.text((x.start + x.end) / 2, bottom + 33, label, "middle", fill=MUTED)

@@ -71,6 +71,7 @@ def _templates() -> jinja2.Environment:
         wording.counted,
         wording.listed,
         wording.method_name,
+        wording.method_phrases,
         wording.number,
         wording.p_value,
     ):

@@ -4,18 +4,40 @@ from collections.abc import Iterable
 from math import isnan
 
 _UNDEFINED = "–"
+# Each method as a label, and as it reads within a sentence.
 _METHODS = {
-    "fedsurv": "This signature",
-    "riester": "Riester's score",
-    "random": "Random genes",
-    "merged-cox": "Merged ridge Cox",
-    "stratified-cox": "Stratified ridge Cox",
-    "single-cohort-cox": "Single-cohort ridge Cox",
+    "fedsurv": ("This signature", "this signature"),
+    "riester": ("Riester's score", "Riester's score"),
+    "random": ("Random genes", "random genes"),
+    "merged-cox": ("Merged ridge Cox", "merged ridge Cox"),
+    "stratified-cox": ("Stratified ridge Cox", "stratified ridge Cox"),
+}
+# By the start of their names: how to label one, and what to call each when they are counted.
+_FAMILIES = {
+    "single-gene-": ("Top gene ", "single gene"),
+    "single-cohort-cox: ": ("Cox on ", "single-cohort Cox model"),
 }
 
 
 def method_name(method: str) -> str:
-    return _METHODS.get(method, method)
+    for start, (label, _) in _FAMILIES.items():
+        if method.startswith(start):
+            return label + method.removeprefix(start)
+    return _METHODS[method][0] if method in _METHODS else method
+
+
+def method_phrases(methods: Iterable[str]) -> dict[str, list[str]]:
+    """What a sentence calls these methods, and which of them each phrase covers. A family is counted."""
+    kinds: dict[str, list[str]] = {}
+    for method in methods:
+        kinds.setdefault(next(filter(method.startswith, _FAMILIES), method), []).append(method)
+
+    def phrase(kind: str) -> str:
+        if kind in _FAMILIES:
+            return counted(len(kinds[kind]), _FAMILIES[kind][1])
+        return _METHODS[kind][1] if kind in _METHODS else kind
+
+    return {phrase(kind): members for kind, members in kinds.items()}
 
 
 def cohort_form(mode: str) -> str:
