@@ -28,6 +28,16 @@ class Head:
     rows: list[list[str]]
     first_line: int  # The header's line number, from 1.
 
+    @property
+    def data(self) -> list[list[str]]:
+        return [row for row in self.rows[1:] if any(row) and not row[0].startswith(END_MARKS)]
+
+    @property
+    def lacks_corner(self) -> bool:
+        """R leaves out the name above the row names."""
+        is_short = all(len(row) == len(self.rows[0]) + 1 for row in self.data)
+        return is_short and any(row[-1] for row in self.data)
+
 
 def split_lines(lines: Iterable[str], delimiter: str) -> list[list[str]]:
     """One row of stripped cells for each line."""

@@ -89,10 +89,8 @@ def _text_rows(head: Head, lines: Iterator[str], path: Path) -> Iterator[list[st
     try:
         rows = ([cell.strip() for cell in row] for row in reader)
         header = next(rows)
-        # R leaves out the name above the row names.
-        data = [row for row in head.rows[1:] if any(row)]
-        if len(header) > 1 and data and all(len(row) == len(header) + 1 for row in data):
-            header = ["", *header] if any(row[-1] for row in data) else header
+        if len(header) > 1 and head.lacks_corner:
+            header = ["", *header]
         yield header
         for row in rows:
             if any(row[len(header) :]):

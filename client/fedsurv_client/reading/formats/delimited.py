@@ -57,7 +57,7 @@ def read(path: Path, description: Description) -> Matrix:
 def read_below(head: Head, text: IO[str], path: Path, description: Description) -> Matrix:
     """The matrix that starts with `head` and goes on in `text`."""
     header, header_lines = _header(head, path)
-    data = [row for row in head.rows[header_lines:] if any(row) and not row[0].startswith(END_MARKS)]
+    data = head.data if header_lines else [head.rows[0], *head.data]
     if not data:
         raise FedsurvError(f"{path} has a header but no rows of values. Export it again.")
     limits.check_shape(str(path), len(data), len(header))
@@ -98,11 +98,10 @@ def read_body(body: Body, lines: list[str], text: IO[str], first_line: int) -> M
 def _header(head: Head, path: Path) -> tuple[list[str], int]:
     """The columns' names, and how many lines they take: one sample's file may have none."""
     header = head.rows[0]
-    data = [row for row in head.rows[1:] if any(row) and not row[0].startswith(END_MARKS)]
+    if head.lacks_corner:
+        return ["", *header], 1
     if len(header) == 2 and is_number(header[1]) and header[0] and not names_labels(header[0]):
         return ["gene", path.name.partition(".")[0]], 0
-    if data and all(len(row) == len(header) + 1 for row in data) and any(row[-1] for row in data):
-        return ["", *header], 1  # R leaves out the name above the row names.
     return header, 1
 
 

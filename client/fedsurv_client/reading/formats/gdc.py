@@ -69,7 +69,7 @@ def named_by_sheet(matrix: Matrix, sheet: pd.DataFrame) -> Matrix:
 
 
 def _stem(file_name: str) -> str:
-    return re.sub(r"(\.rna_seq\.\w+|\.htseq|\.FPKM(-UQ)?)?(\.(counts|txt|tsv|csv|gz))*$", "", file_name)
+    return re.sub(r"(?i)(\.rna_seq\.\w+|\.htseq|\.FPKM(-UQ)?)?(\.(counts|txt|tsv|csv|gz))*$", "", file_name)
 
 
 def _read_sample(path: Path, description: Description) -> Matrix:
