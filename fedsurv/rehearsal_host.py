@@ -4,6 +4,7 @@ Arguments: the rehearsal's folder, the descriptor of its listening socket, and o
 """
 
 import gc
+import importlib
 import logging
 import multiprocessing
 import os
@@ -21,6 +22,8 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import NoReturn
 
+from filelock import FileLock
+
 from fedsurv_client.node.folder import SiteFolder
 from fedsurv_client.node.run import run_node
 from fedsurv_common.errors import FedsurvError
@@ -29,6 +32,8 @@ from fedsurv_server.federation.service import serve
 from fedsurv_server.federation.switchboard import study_socket
 
 Respond = Callable[[bytes], bytes]
+
+_IMPORTED_ON_USE = ("httpcore", "pyarrow.pandas_compat")
 
 
 class _Host:
@@ -42,7 +47,7 @@ class _Host:
         folder = CoordinatorFolder.open(self._root / "coordinator")
         with port:
             self._fork("The rehearsal's coordinator", lambda: self._coordinate(folder, port))
-        make = _gatekeepers() if responder is None else pkgutil.resolve_name(responder)
+        make = _gatekeepers(self._root) if responder is None else pkgutil.resolve_name(responder)
         gc.freeze()  # Or each child's collector would touch, and so copy, all that was loaded.
         for path in sorted(self._root.glob("site-*")):
             site = SiteFolder.open(path)
@@ -100,10 +105,36 @@ class _Host:
         run_node(site, respond_or_stop)
 
 
-def _gatekeepers() -> Callable[[SiteFolder], Respond]:
-    from fedsurv_client.gatekeeper import Gatekeeper
+def _gatekeepers(root: Path) -> Callable[[SiteFolder], Respond]:
+    """Load once what each site would otherwise load, or compile, for itself."""
+    from numba.core import event
+    from numba.core.registry import cpu_target
 
-    return lambda site: Gatekeeper(site).respond
+    from fedsurv_client.gatekeeper import Gatekeeper
+    from fedsurv_client.genes.table import shipped_table
+
+    for module in _IMPORTED_ON_USE:
+        importlib.import_module(module)
+    cpu_target.target_context.refresh()
+    shipped_table()
+
+    class TakingTurns(event.Listener):
+        """On a first run one site compiles a kernel, and the others then find it in Numba's cache."""
+
+        def __init__(self) -> None:
+            self._turn = FileLock(root / "compiler.lock")
+
+        def on_start(self, _: object) -> None:
+            self._turn.acquire(poll_interval=0.01)
+
+        def on_end(self, _: object) -> None:
+            self._turn.release()
+
+    def gatekeeper(site: SiteFolder) -> Respond:
+        event.register("numba:compiler_lock", TakingTurns())
+        return Gatekeeper(site).respond
+
+    return gatekeeper
 
 
 def _how(status: int) -> str:

@@ -12,6 +12,7 @@ from fedsurv_common.identity import SiteKeys
 from fedsurv_server.federation.folder import CoordinatorFolder
 from fedsurv_server.federation.link import live_status
 
+FEDSURV = (sys.executable, "-m", "fedsurv")
 RESPONDERS = Path(__file__).with_name("responders.py")
 
 
@@ -20,19 +21,21 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=60, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 
 class Lab:
-    def __init__(self, root):
+    def __init__(self, root, address=None):
         self.root = root
         self.port = free_port()
-        self.folder = CoordinatorFolder.create(root / "coordinator", "Lab", f"127.0.0.1:{self.port}")
+        self.folder = CoordinatorFolder.create(
+            root / "coordinator", "Lab", address or f"127.0.0.1:{self.port}"
+        )
         self.processes = {}
 
     def new_site(self, name, *, admit=True, invitation=None, cohort=Path("absent"), **settings):
@@ -52,9 +55,7 @@ class Lab:
             self.processes[name] = subprocess.Popen(command, stdout=log, stderr=log, **options)
 
     def start_coordinator(self):
-        self.start(
-            "serve", sys.executable, "-m", "fedsurv", "coordinator", "serve", "--dir", self.folder.path
-        )
+        self.start("serve", *FEDSURV, "coordinator", "serve", "--dir", self.folder.path)
 
     def start_site(self, name, *socket):
         self.start(name, sys.executable, RESPONDERS, self.root / name, *socket)
@@ -69,6 +70,11 @@ class Lab:
         process = self.processes.pop(name)
         process.kill()
         process.wait()
+
+    def restart(self, name):
+        command = self.processes[name].args
+        self.kill(name)
+        self.start(name, *command)
 
     def close(self):
         for name in list(self.processes):

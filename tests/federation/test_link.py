@@ -1,6 +1,5 @@
 import random
 import subprocess
-import sys
 
 import pytest
 
@@ -8,7 +7,7 @@ from fedsurv_common.errors import FedsurvError
 from fedsurv_server.federation import connect
 from fedsurv_server.federation.link import live_status
 from fedsurv_server.federation.status import describe
-from tests.federation.lab import eventually
+from tests.federation.lab import FEDSURV, eventually
 
 
 @pytest.mark.parametrize("size", [0, 1, 70_000, 9_000_000])
@@ -133,7 +132,7 @@ def test_a_round_outlives_a_kill_of_the_site_and_of_the_coordinator(lab, backgro
 
 
 def test_a_folder_is_served_only_once(live):
-    command = [sys.executable, "-m", "fedsurv", "coordinator", "serve", "--dir", live.folder.path]
+    command = [*FEDSURV, "coordinator", "serve", "--dir", live.folder.path]
     second = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (second.returncode, "already running" in second.stderr) == (2, True)
     assert live_status(live.folder) is not None

@@ -8,6 +8,7 @@ import platform
 import socket
 
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from fedsurv_common.enrolment import is_loopback, split_address
 from fedsurv_common.errors import FedsurvError
@@ -19,6 +20,25 @@ from fedsurv_server.federation.switchboard import Switchboard
 log = logging.getLogger(__name__)
 
 _UPKEEP_SECONDS = 2.0
+_IDLE_SECONDS = 300
+
+
+class _Connection(H11Protocol):
+    """Anyone may connect. h11 bounds the size of a call's headers, and this the time that they take."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._watch = self.loop.call_later(_IDLE_SECONDS, self._drop_if_idle, self.cycle)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._watch.cancel()
+        super().connection_lost(exc)
+
+    def _drop_if_idle(self, earlier_call: object) -> None:
+        if self.cycle is None or (self.cycle is earlier_call and self.cycle.response_complete):
+            self.transport.close()
+        else:
+            self._watch = self.loop.call_later(_IDLE_SECONDS, self._drop_if_idle, self.cycle)
 
 
 def open_port(folder: CoordinatorFolder, listen: str | None = None) -> socket.socket:
@@ -52,6 +72,7 @@ def serve(folder: CoordinatorFolder, port: socket.socket, studies: socket.socket
     config = uvicorn.Config(
         gateway,
         interface="asgi3",
+        http=_Connection,
         lifespan="off",
         ws="none",
         proxy_headers=False,
@@ -59,7 +80,7 @@ def serve(folder: CoordinatorFolder, port: socket.socket, studies: socket.socket
         access_log=False,
         log_config=None,
         log_level=logging.CRITICAL,
-        timeout_keep_alive=120,
+        timeout_keep_alive=_IDLE_SECONDS,
         timeout_graceful_shutdown=0,
     )
     config.load()

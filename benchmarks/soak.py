@@ -1,0 +1,111 @@
+"""Does a federation last? Name the parts to run, or none for all: faults, crowd, memory, stock.
+
+`faults` needs root and the programs in benchmarks/namespaces.py. `memory` needs Linux.
+"""
+
+import os
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+import fedsurv
+from benchmarks import faults, namespaces
+from benchmarks.timing import print_table
+from fedsurv_client import consent
+from fedsurv_client.node.folder import SiteFolder
+from fedsurv_common.study import Brief
+from tests.federation.lab import FEDSURV, Lab
+from tests.federation.stock import start_stock_flower
+
+
+def survive_faults(root: Path) -> None:
+    if os.geteuid() or not all(map(shutil.which, namespaces.PROGRAMS)):
+        print(f"\nFaults were skipped: they need root, and {', '.join(namespaces.PROGRAMS)}.")
+        return
+    header = ["Fault", "Phases hit", "Same signature", "Budget spent once", "Audit logs verify", "Seconds"]
+    print_table(header, faults.rows(root))
+
+
+def crowd(root: Path) -> None:
+    cohorts = fedsurv.simulate(sites=50, patients=60, genes=500).write(root)
+    start = time.monotonic()
+    federated = fedsurv.train(cohorts, rehearse=True).signature
+    seconds = time.monotonic() - start
+    local = fedsurv.train(cohorts).signature
+    assert federated.genes == local.genes
+    correlation = float(np.corrcoef(federated.weights, local.weights)[0, 1])
+    print_table(["Sites", "Seconds", "Correlation of weights with a local run"], [[50, seconds, correlation]])
+
+
+def memory(root: Path) -> None:
+    def megabytes(name: str) -> int:
+        return int(Path(f"/proc/{lab.processes[name].pid}/statm").read_text().split()[1]) * page // 10**6
+
+    page = os.sysconf("SC_PAGESIZE")
+    with closing(Lab(root)) as lab:
+        sites = _admit(lab, patients=150, genes=2000)
+        _run_own_nodes(lab, sites)
+        rows = []
+        for study in range(1, 21):
+            _train(lab, sites, fedsurv.Plan(seed=study))
+            if study in (1, 3, 5, 10, 15, 20):
+                rows.append([study, megabytes(sites[0].name), megabytes("serve")])
+    print_table(["Studies", "A site's memory (MB)", "The coordinator's (MB)"], rows)
+
+
+def stock(root: Path) -> None:
+    with closing(Lab(root)) as lab:
+        sites = _admit(lab, patients=100, genes=300)
+        _run_own_nodes(lab, sites)
+        expected, own_seconds = _train(lab, sites, fedsurv.Plan())
+        lab.close()
+
+        sockets = [root / f"{site.name}.sock" for site in sites]
+        for site, socket in zip(sites, sockets, strict=True):
+            lab.start(site.name, *FEDSURV, "site", "serve", "--socket", socket, "--dir", site.path)
+        start_stock_flower(lab, sockets)
+        signature, seconds = _train(lab, sites, fedsurv.Plan())
+    same = (signature.genes, signature.weights) == (expected.genes, expected.weights)
+    rows = [["`site run`", own_seconds, "-"], ["Stock SuperNodes", seconds, same]]
+    print_table(["Route, three sites", "Seconds", "Same signature"], rows)
+    assert same
+
+
+def _admit(lab: Lab, patients: int, genes: int) -> list[SiteFolder]:
+    cohorts = fedsurv.simulate(sites=3, patients=patients, genes=genes).write(lab.root / "cohorts")
+    return [lab.new_site(cohort.name, cohort=cohort) for cohort in cohorts]
+
+
+def _run_own_nodes(lab: Lab, sites: Sequence[SiteFolder]) -> None:
+    lab.start_coordinator()
+    for site in sites:
+        lab.start(site.name, *FEDSURV, "site", "run", "--dir", site.path)
+    lab.wait_until_serving()
+
+
+def _train(lab: Lab, sites: Sequence[SiteFolder], plan: fedsurv.Plan) -> tuple[fedsurv.Signature, float]:
+    cards = [site.card for site in sites]
+    for site in sites:
+        consent.approve(site, Brief.of("train", plan, None).on_sites(site.coordinator, cards))
+    start = time.monotonic()
+    signature = fedsurv.train(federation=lab.folder.path, plan=plan, patience=300).signature
+    return signature, time.monotonic() - start
+
+
+PARTS = {"faults": survive_faults, "crowd": crowd, "memory": memory, "stock": stock}
+
+
+def main(parts: Sequence[str] = tuple(PARTS)) -> None:
+    for part in parts:
+        with tempfile.TemporaryDirectory(prefix="fedsurv-soak-") as root:
+            PARTS[part](Path(root))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or tuple(PARTS))
