@@ -21,6 +21,7 @@ import pyarrow.parquet
 from benchmarks.timing import best_seconds, print_table
 from fedsurv_client.genes.table import shipped_table
 from fedsurv_client.reading import near_duplicates, read_cohort
+from fedsurv_common.parallel import in_blocks
 from fedsurv_common.statistics.ranks import doubled_ranks
 
 
@@ -102,9 +103,8 @@ def write_htseq(frame: pd.DataFrame, folder: Path) -> None:
 def write_anndata(frame: pd.DataFrame, folder: Path) -> None:
     import anndata
 
-    with pd.option_context("future.infer_string", False):
-        obs, var = (pd.DataFrame(index=list(axis)) for axis in (frame.columns, frame.index))
-        anndata.AnnData(frame.T.to_numpy(), obs, var).write_h5ad(folder / "expression.h5ad")
+    obs, var = (pd.DataFrame(index=axis.astype(object)) for axis in (frame.columns, frame.index))
+    anndata.AnnData(frame.T.to_numpy(), obs, var).write_h5ad(folder / "expression.h5ad")
 
 
 def write_rds(frame: pd.DataFrame, folder: Path) -> None:
@@ -133,7 +133,12 @@ def formats(scratch: Path) -> Iterator[tuple[object, ...]]:
         folder = folders[name] = new_cohort(scratch, 170)
         write(frame, folder)
         yield name, best_seconds(lambda folder=folder: read_cohort(folder))
-    yield "Nine gzipped TSVs", best_seconds(lambda: [read_cohort(folders["TSV, gzip"]) for _ in range(9)])
+    packed = folders["TSV, gzip"]
+    yield "Nine gzipped TSVs, in turn", best_seconds(lambda: [read_cohort(packed) for _ in range(9)])
+    yield (
+        "Nine gzipped TSVs, in threads",
+        best_seconds(lambda: in_blocks(lambda _: read_cohort(packed), 9, 1)),
+    )
     cohorts = [read_cohort(folders["TSV"])] * 9
     yield "Duplicates among nine copies of a cohort", best_seconds(lambda: near_duplicates(cohorts))
 

@@ -2,7 +2,6 @@ import bz2
 import gzip
 import lzma
 import shutil
-import warnings
 import zipfile
 from pathlib import Path
 
@@ -207,10 +206,9 @@ def test_anndata(tmp_path, store):
     values = expression().T.to_numpy(dtype=np.float32)
     obs = clinical().drop(columns="sample").set_axis(pd.Index(SAMPLES, dtype=object))
     var = pd.DataFrame(index=pd.Index(GENES, dtype=object))
-    with warnings.catch_warnings(action="ignore"), pd.option_context("future.infer_string", False):
-        anndata.AnnData(store(2 * values), obs, var, layers={"tpm": store(values)}).write_h5ad(
-            tmp_path / "a.h5ad"
-        )
+    anndata.AnnData(store(2 * values), obs, var, layers={"tpm": store(values)}).write_h5ad(
+        tmp_path / "a.h5ad"
+    )
     assert read_cohort(tmp_path).expression.values.sum() == 2 * values.sum()
     (tmp_path / "cohort.toml").write_text('expression_part = "tpm"')
     assert_is_the_example(read_cohort(tmp_path))
