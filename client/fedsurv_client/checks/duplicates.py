@@ -65,20 +65,26 @@ def _residuals(cohort: Cohort, columns: Integers) -> Floats:
 def _close_pairs(profiles: Floats) -> set[tuple[int, int]]:
     """Each profile that has a copy, paired with an earlier one."""
     count = len(profiles)
-    blocks = [np.arange(count)]
-    if count > _ALL_PAIRS_UP_TO:
+    if count <= _ALL_PAIRS_UP_TO:
+        earlier = _earlier_copies(profiles, np.arange(count))
+    else:
+        from threadpoolctl import threadpool_limits
+
         # Near-identical profiles lie on the same side of most random planes, so sorting by those sides
         # brings them into one block in some of the orders. That keeps the work close to linear.
         planes = np.random.default_rng(0).standard_normal((_ORDERS, profiles.shape[1], 20), dtype=np.float32)
-        orders = (np.argsort((profiles @ sides > 0) @ 2 ** np.arange(20)) for sides in planes)
-        blocks = [
-            np.sort(order[start : start + _BLOCK]) for order in orders for start in range(0, count, _BLOCK)
-        ]
-    earlier: dict[int, int] = {}
-    for block in blocks:
-        part = profiles[block]
-        is_close = part @ part.T > THRESHOLD
-        first = is_close.argmax(axis=1)
-        for row in np.flatnonzero(is_close.any(axis=1) & (first < np.arange(len(block)))):
-            earlier.setdefault(int(block[row]), int(block[first[row]]))
+        earlier = {}
+        with threadpool_limits(1):  # Threads would mostly wait for each other on such small products.
+            for sides in planes:
+                order = np.argsort((profiles @ sides > 0) @ 2 ** np.arange(20))
+                for start in range(0, count, _BLOCK):
+                    earlier.update(_earlier_copies(profiles, np.sort(order[start : start + _BLOCK])))
     return {(first, second) for second, first in earlier.items()}
+
+
+def _earlier_copies(profiles: Floats, block: Integers) -> dict[int, int]:
+    part = profiles[block]
+    is_close = part @ part.T > THRESHOLD
+    first = is_close.argmax(axis=1)
+    copies = is_close.any(axis=1) & (first < np.arange(len(block)))
+    return dict(zip(block[copies].tolist(), block[first[copies]].tolist(), strict=True))
