@@ -17,10 +17,8 @@ import numpy as np
 import fedsurv
 from benchmarks import faults, namespaces
 from benchmarks.timing import print_table
-from fedsurv_client import consent
 from fedsurv_client.node.folder import SiteFolder
-from fedsurv_common.study import Brief
-from tests.federation.lab import FEDSURV, Lab
+from tests.federation.lab import FEDSURV, Lab, approve_training
 from tests.federation.stock import start_stock_flower
 
 
@@ -49,8 +47,8 @@ def memory(root: Path) -> None:
 
     page = os.sysconf("SC_PAGESIZE")
     with closing(Lab(root)) as lab:
-        sites = _admit(lab, patients=150, genes=2000)
-        _run_own_nodes(lab, sites)
+        sites = lab.simulated_sites(patients=150, genes=2000)
+        lab.run_for_real(sites)
         rows = []
         for study in range(1, 21):
             _train(lab, sites, fedsurv.Plan(seed=study))
@@ -61,8 +59,8 @@ def memory(root: Path) -> None:
 
 def stock(root: Path) -> None:
     with closing(Lab(root)) as lab:
-        sites = _admit(lab, patients=100, genes=300)
-        _run_own_nodes(lab, sites)
+        sites = lab.simulated_sites(patients=100, genes=300)
+        lab.run_for_real(sites)
         expected, own_seconds = _train(lab, sites, fedsurv.Plan())
         lab.close()
 
@@ -77,22 +75,8 @@ def stock(root: Path) -> None:
     assert same
 
 
-def _admit(lab: Lab, patients: int, genes: int) -> list[SiteFolder]:
-    cohorts = fedsurv.simulate(sites=3, patients=patients, genes=genes).write(lab.root / "cohorts")
-    return [lab.new_site(cohort.name, cohort=cohort) for cohort in cohorts]
-
-
-def _run_own_nodes(lab: Lab, sites: Sequence[SiteFolder]) -> None:
-    lab.start_coordinator()
-    for site in sites:
-        lab.start(site.name, *FEDSURV, "site", "run", "--dir", site.path)
-    lab.wait_until_serving()
-
-
 def _train(lab: Lab, sites: Sequence[SiteFolder], plan: fedsurv.Plan) -> tuple[fedsurv.Signature, float]:
-    cards = [site.card for site in sites]
-    for site in sites:
-        consent.approve(site, Brief.of("train", plan, None).on_sites(site.coordinator, cards))
+    approve_training(sites, plan)
     start = time.monotonic()
     signature = fedsurv.train(federation=lab.folder.path, plan=plan, patience=300).signature
     return signature, time.monotonic() - start

@@ -8,8 +8,11 @@ ARG BASE=python:3.12-slim
 FROM ${BASE} AS build
 COPY . /source
 RUN python3 -m venv /opt/fedsurv && /opt/fedsurv/bin/pip install --no-cache-dir /source
-# A small study compiles the kernels, for this machine's kind of processor.
-RUN NUMBA_CACHE_DIR=/opt/fedsurv/kernels /opt/fedsurv/bin/fedsurv demo --out /tmp/demo \
+# Two studies compile the kernels for small and large cohorts, for this machine's kind of processor.
+ENV PATH=/opt/fedsurv/bin:/usr/local/bin:/usr/bin:/bin NUMBA_CACHE_DIR=/opt/fedsurv/kernels
+RUN fedsurv demo --out /tmp/demo \
+    && fedsurv simulate --out /tmp/large --sites 3 --patients 4000 --genes 200 \
+    && fedsurv train /tmp/large/* --out /tmp/trained \
     && chmod -R a+rX /opt/fedsurv/kernels
 
 FROM ${BASE} AS runtime

@@ -100,3 +100,5 @@ def _host(root: Path, responder: Responder | None) -> Iterator[_Host]:
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
+            assert process.stdout is not None
+            process.stdout.read()  # They all hold this pipe, so it ends when the last has gone.

@@ -40,7 +40,8 @@ def is_loopback(host: str) -> bool:
 
 
 def _dialable(address: str) -> str:
-    split_address(address)
+    if split_address(address)[0] in ("0.0.0.0", "::"):
+        raise ValueError("should be the host and a port that sites dial, not where the coordinator listens")
     return address
 
 

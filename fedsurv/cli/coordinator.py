@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from fedsurv.cli.terminal import printable
 from fedsurv_common.errors import FedsurvError
 
 app = typer.Typer(help="Set up and run a federation's coordinator.", no_args_is_help=True)
@@ -134,7 +135,7 @@ def status(directory: Directory = DEFAULT_DIRECTORY) -> None:
 
     folder = CoordinatorFolder.open(directory)
     live = live_status(folder)
-    print(describe(folder, live))
+    print(printable(describe(folder, live)))
     if live is None:
         raise typer.Exit(1)
 

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from fedsurv.cli.terminal import printable
 from fedsurv_common.errors import FedsurvError
 
 app = typer.Typer(help="Take part in studies as a hospital.", no_args_is_help=True)
@@ -29,9 +30,8 @@ def init(
     directory: SiteDirectory = DEFAULT_DIRECTORY,
 ) -> None:
     """Make the site's folder and keys, and its application to the coordinator."""
-    from fedsurv_client.policy import DEFAULT_POLICY_TEXT
-
     from fedsurv_client.node.folder import POLICY, SiteFolder, SiteSettings
+    from fedsurv_client.policy import DEFAULT_POLICY_TEXT
     from fedsurv_client.reading import cohort_name
     from fedsurv_common.enrolment import Invitation
     from fedsurv_common.identity import SiteKeys
@@ -66,14 +66,17 @@ def apply(directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
 
 
 @app.command()
-def doctor(directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
+def doctor(
+    endpoint: Annotated[str, typer.Option(help="The outcome to read from the cohorts.")] = "OS",
+    directory: SiteDirectory = DEFAULT_DIRECTORY,
+) -> None:
     """Test the data, the network and the admission, and name each fix. Exits with 1 on a failure."""
     from fedsurv_client.node.doctor import examine
     from fedsurv_client.node.folder import SiteFolder
 
     healthy = True
-    for finding in examine(SiteFolder.open(directory)):
-        print(f"{finding.verdict:<8}{finding.subject}: {finding.text}", flush=True)
+    for finding in examine(SiteFolder.open(directory), endpoint):
+        print(printable(f"{finding.verdict:<8}{finding.subject}: {finding.text}"), flush=True)
         healthy &= finding.verdict != "FAILED"
     if not healthy:
         raise typer.Exit(1)
@@ -82,9 +85,8 @@ def doctor(directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
 @app.command()
 def run(directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
     """Dial the coordinator and answer approved studies, until stopped. Listens on no port."""
-    from fedsurv_client.gatekeeper import Gatekeeper
-
     from fedsurv.cli.logs import run_as_service
+    from fedsurv_client.gatekeeper import Gatekeeper
     from fedsurv_client.node.folder import SiteFolder
     from fedsurv_client.node.run import run_node
 
@@ -99,9 +101,8 @@ def serve(
     directory: SiteDirectory = DEFAULT_DIRECTORY,
 ) -> None:
     """Answer through a stock Flower SuperNode on this machine, in place of `run`."""
-    from fedsurv_client.gatekeeper import Gatekeeper
-
     from fedsurv.cli.logs import run_as_service
+    from fedsurv_client.gatekeeper import Gatekeeper
     from fedsurv_client.node.folder import SiteFolder
     from fedsurv_client.node.relay import serve_relay
 

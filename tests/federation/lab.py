@@ -6,9 +6,12 @@ import sys
 import time
 from pathlib import Path
 
+import fedsurv
+from fedsurv_client import consent
 from fedsurv_client.node.folder import SiteFolder, SiteSettings
 from fedsurv_client.policy import DEFAULT_POLICY_TEXT
 from fedsurv_common.identity import SiteKeys
+from fedsurv_common.study import Brief
 from fedsurv_server.federation.folder import CoordinatorFolder
 from fedsurv_server.federation.link import live_status
 
@@ -27,6 +30,12 @@ def eventually(condition, seconds=60, pause=0.05):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(pause)
     return result
+
+
+def approve_training(sites, plan):
+    cards = [site.card for site in sites]
+    for site in sites:
+        consent.approve(site, Brief.of("train", plan, None).on_sites(site.coordinator, cards))
 
 
 class Lab:
@@ -59,6 +68,17 @@ class Lab:
 
     def start_site(self, name, *socket):
         self.start(name, sys.executable, RESPONDERS, self.root / name, *socket)
+
+    def simulated_sites(self, patients, genes):
+        cohorts = fedsurv.simulate(sites=3, patients=patients, genes=genes).write(self.root / "cohorts")
+        return [self.new_site(cohort.name, cohort=cohort) for cohort in cohorts]
+
+    def run_for_real(self, sites):
+        """With their gatekeepers, and not the stand-in."""
+        self.start_coordinator()
+        for site in sites:
+            self.start(site.name, *FEDSURV, "site", "run", "--dir", site.path)
+        self.wait_until_serving()
 
     def wait_until_serving(self):
         eventually(lambda: live_status(self.folder))

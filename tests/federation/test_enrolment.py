@@ -70,7 +70,7 @@ def test_an_answer_to_a_forged_invitation_is_refused(lab, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "address", ["host", "host:0", "host:99999", "https://host:443", "a@b:1", "h:1/x", ":1"]
+    "address", ["host", "host:0", "host:99999", "https://host:443", "a@b:1", "h:1/x", ":1", "0.0.0.0:1"]
 )
 def test_an_address_is_a_host_and_a_port(address):
     with pytest.raises(FedsurvError, match="host and a port"):

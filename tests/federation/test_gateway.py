@@ -8,6 +8,7 @@ from flwr.proto.fleet_pb2 import PushMessagesRequest
 from flwr.supercore.protobuf.translation import PROTOBUF_REQUEST_TYPES
 
 from fedsurv_client.node.fleet import Fleet
+from fedsurv_client.node.folder import SiteFolder
 from fedsurv_client.node.route import Route
 from fedsurv_common.errors import FedsurvError
 from fedsurv_server.federation import connect
@@ -38,11 +39,11 @@ def status_of(lab, method, path):
         return connection.getresponse().status
 
 
-def test_only_four_fleet_calls_exist_and_each_needs_a_signature(live):
+def test_only_four_fleet_calls_exist_and_each_needs_a_key(live):
     statuses = {path: status_of(live, method, path) for method, path in PROTOBUF_REQUEST_TYPES}
     assert {"/v1/control/start-run", "/v1/runtime/acquire-task", "/v1/fleet/get-fab"} < statuses.keys()
     served = {path: status for path, status in statuses.items() if status != 404}
-    assert served == {f"/v1/fleet/{call}": 401 for call in SERVED}
+    assert served == {f"/v1/fleet/{call}": 403 for call in SERVED}
 
 
 @pytest.mark.parametrize(
@@ -82,6 +83,14 @@ def test_a_key_works_only_while_it_is_admitted(live):
         node.activate()
         live.folder.remove("newcomer")
         assert [refusal(call) for call in (node.pull, node.heartbeat, node.activate)] == [403] * 3
+
+
+def test_an_admitted_key_is_useless_without_its_secret(live):
+    north = SiteFolder.open(live.root / "north")
+    with node_of(live.new_site("impostor", admit=False)) as node:
+        signer = node._client._interceptors[0]
+        signer._public_key_bytes = node._public_key = f"{north.application.node_key}\n".encode()
+        assert [refusal(call) for call in (node.activate, node.pull)] == [401, 401]
 
 
 def test_a_site_refuses_a_coordinator_of_another_authority(live, tmp_path):

@@ -6,7 +6,6 @@ import pytest
 from fedsurv_common.errors import FedsurvError
 from fedsurv_server.federation import connect
 from fedsurv_server.federation.link import live_status
-from fedsurv_server.federation.status import describe
 from tests.federation.lab import FEDSURV, eventually
 
 
@@ -86,13 +85,14 @@ def test_removing_a_site_stops_a_study_that_needs_it(live, background):
 
 def test_status_shows_sites_and_progress(live):
     def status():
-        return describe(live.folder, live_status(live.folder))
+        command = [*FEDSURV, "coordinator", "status", "--dir", live.folder.path]
+        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout
 
     live.new_site("asleep")
     with connect(live.folder.path, patience=60) as link:
         link.report("waiting for approval from [b]\x1b[2J")
         link.exchange({"north": b""}, 100)
-        assert "running  waiting for approval from [b]?[2J" in status()
+        assert "running  waiting for approval from [b]\\x1b[2J" in status()
     eventually(lambda: "running" not in status())
     eventually(lambda: ["north", "connected"] in [line.split()[:2] for line in status().splitlines()])
     assert ["asleep", "away"] in [line.split()[:2] for line in status().splitlines()]

@@ -27,7 +27,7 @@ class Finding:
     text: str
 
 
-def examine(folder: SiteFolder) -> Iterator[Finding]:
+def examine(folder: SiteFolder, endpoint: str = "OS") -> Iterator[Finding]:
     yield _folder(folder.path)
     try:
         policy = Policy.load(folder.path / POLICY)
@@ -36,7 +36,7 @@ def examine(folder: SiteFolder) -> Iterator[Finding]:
     else:
         yield Finding("ok", "policy", f"{folder.path / POLICY} is valid.")
         for name, path in folder.cohorts.items():
-            yield _cohort(name, path, policy)
+            yield _cohort(name, path, endpoint, policy)
     try:
         yield from _network(folder)
     except FedsurvError as error:
@@ -54,10 +54,10 @@ def _folder(path: Path) -> Finding:
     return Finding("ok", "folder", f"{path} is writable.")
 
 
-def _cohort(name: str, path: Path, policy: Policy) -> Finding:
+def _cohort(name: str, path: Path, endpoint: str, policy: Policy) -> Finding:
     subject = f"cohort {name}"
     try:
-        cohort = read_cohort(path)
+        cohort = read_cohort(path, endpoint=endpoint)
     except (FedsurvError, OSError) as error:
         return Finding("FAILED", subject, str(error))
     patients, events = len(cohort.event), int(cohort.event.sum())

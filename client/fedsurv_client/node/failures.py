@@ -76,7 +76,7 @@ def check_clock(headers: httpx.Headers) -> Failure | None:
 
 def _explain_refusal(response: httpx.Response, route: Route) -> Failure:
     if response.status_code == HTTPStatus.FORBIDDEN:
-        return Failure(
+        return check_clock(response.headers) or Failure(
             "admission",
             "The coordinator has not admitted this site, or has removed it. Send application.toml to the "
             "operator, who runs `fedsurv coordinator admit`.",

@@ -59,7 +59,7 @@ class SiteFolder:
     def create(
         cls, path: Path, settings: SiteSettings, invitation: Invitation, keys: SiteKeys, policy: str
     ) -> Self:
-        if (path / SETTINGS).exists():
+        if any((path / name).exists() for name in (SETTINGS, SECRET, POLICY)):
             raise FedsurvError(
                 f"{path} already holds a site. To change it, edit {path / SETTINGS} and run "
                 "`fedsurv site apply`. For another site, choose another folder with --dir."
@@ -69,7 +69,7 @@ class SiteFolder:
         write_atomically(path / SECRET, keys.secret, private=True)
         write_atomically(path / INVITATION, invitation.to_toml())
         write_atomically(path / POLICY, policy)
-        # Last, so that an interrupted set-up can simply be run again. It may hold a proxy's password.
+        # Private, as it may hold a proxy's password.
         values = settings.model_dump(mode="json", exclude_none=True)
         write_atomically(path / SETTINGS, tomli_w.dumps(values), private=True)
         return cls.open(path)

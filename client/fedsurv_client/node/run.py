@@ -54,7 +54,7 @@ class _Node:
                     pause = _FIRST_PAUSE
             except (httpx.HTTPError, ValueError) as error:
                 presence.forget_contact(self._folder.path)
-                self._say(logging.WARNING, f"{explain(error, self._route).advice} Trying on.")
+                self._say(logging.WARNING, f"{explain(error, self._route).advice} The site keeps trying.")
             time.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
 

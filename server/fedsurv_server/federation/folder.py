@@ -51,7 +51,7 @@ class CoordinatorFolder:
         authority: bytes | None = None,
     ) -> Self:
         """With no `certificate` (a key and its chain, in PEM), the coordinator is its own authority."""
-        if (path / ROSTER).exists() or (path / INVITATION).exists():
+        if any((path / name).exists() for name in (ROSTER, INVITATION, AUTHORITY, CERTIFICATE)):
             raise FedsurvError(f"{path} is already in use. Choose another folder with --dir.")
         if certificate is None:
             authority = certificates.new_authority()

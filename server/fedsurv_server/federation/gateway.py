@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 from fedsurv_common.fleet import APPLICATION_HEADER, HOLD_SECONDS, VERSION, VERSION_HEADER
 from fedsurv_server.federation.mailboxes import Mailbox, Mailboxes
 from fedsurv_server.federation.replies import MALFORMED, settle
-from fedsurv_server.federation.superlink import Answer, SuperLink
+from fedsurv_server.federation.superlink import Answer, SuperLink, claimed_key
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +68,9 @@ class Gateway:
             answer = Answer(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
         except (TimeoutError, ConnectionResetError):
             answer = Answer(HTTPStatus.REQUEST_TIMEOUT)
+        except Exception:
+            log.exception("A call failed.")
+            answer = Answer(HTTPStatus.INTERNAL_SERVER_ERROR)
         headers = [*answer.headers, (b"content-length", b"%d" % len(answer.body))]
         await send({"type": "http.response.start", "status": answer.status, "headers": headers})
         await send({"type": "http.response.body", "body": answer.body})
@@ -82,10 +85,11 @@ class Gateway:
         route = self._routes.get(scope["raw_path"])
         if route is None or scope["method"] != "POST":
             return Answer(HTTPStatus.NOT_FOUND)
-        if (key := self._superlink.signer(scope)) is None:
-            return Answer(HTTPStatus.UNAUTHORIZED)
+        key = claimed_key(scope)
         if (mailbox := self._mailboxes.with_key(key.decode("latin-1").strip())) is None:
             return Answer(HTTPStatus.FORBIDDEN)
+        if not self._superlink.is_signed(scope, key):
+            return Answer(HTTPStatus.UNAUTHORIZED)
         return await route(_Call(scope, receive, key, mailbox))
 
     async def _activate(self, call: _Call) -> Answer:
@@ -93,7 +97,7 @@ class Gateway:
         self._superlink.expect(call.key)
         answer = await self._superlink.call(call.scope, body)
         call.mailbox.version = Headers(scope=call.scope).get(VERSION_HEADER, "")[:40]
-        log.info("%s called.", call.mailbox.name)
+        log.info("%s made contact.", call.mailbox.name)
         ours = {VERSION_HEADER: VERSION, APPLICATION_HEADER: call.mailbox.application.fingerprint}
         return Answer(answer.status, answer.body, [*answer.headers, *Headers(ours).raw])
 

@@ -14,8 +14,7 @@ def describe(folder: CoordinatorFolder, live: Note | None) -> str:
     lines = [*_coordinator(folder, live), "", *_sites(folder, live)]
     if live is not None:
         lines += ["", *_studies(live["studies"])]
-    # A site chooses its version's text, which must not steer the terminal.
-    return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)
+    return "\n".join(lines)
 
 
 def _coordinator(folder: CoordinatorFolder, live: Note | None) -> Iterator[str]:

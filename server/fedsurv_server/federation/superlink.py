@@ -53,6 +53,14 @@ class Answer:
     headers: Iterable[tuple[bytes, bytes]] = ()
 
 
+def claimed_key(scope: Scope) -> bytes:
+    """The node key that a call names, if any."""
+    try:
+        return b64decode(Request(scope).headers.get(FLEET_HTTP_PUBLIC_KEY_HEADER, ""))
+    except ValueError:
+        return b""
+
+
 class SuperLink:
     def __init__(self) -> None:
         logging.getLogger("flwr").setLevel(logging.CRITICAL)  # The gateway logs, with the sites' names.
@@ -74,16 +82,14 @@ class SuperLink:
         self._posted: dict[str, tuple[int, str]] = {}
         self._start_run()
 
-    def signer(self, scope: Scope) -> bytes | None:
-        """The public key that signed a call's headers just now, whether or not it is admitted."""
-        request = Request({**scope, "state": {}})
+    def is_signed(self, scope: Scope, key: bytes) -> bool:
+        """Flower's check of a call's signature and time, made before any of its body is read."""
+        state = {"protobuf_request": ActivateNodeRequest(public_key=key)}
         try:
-            key = b64decode(request.headers[FLEET_HTTP_PUBLIC_KEY_HEADER])
-            request.state.protobuf_request = ActivateNodeRequest(public_key=key)
-            authenticate_node(request)
-        except (KeyError, ValueError, HTTPException):
-            return None
-        return key
+            authenticate_node(Request({**scope, "state": state}))
+        except HTTPException:
+            return False
+        return True
 
     def expect(self, key: bytes) -> None:
         """Let a key activate its node. After a crash, Flower would refuse it for a minute."""
