@@ -14,7 +14,7 @@ from fedsurv_client.genes import map_gene_names
 from fedsurv_client.reading import cohort_from_frames, cohort_name, read_cohort, read_table
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import Plan
-from fedsurv_common.wire import evidence_pb2
+from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.published import gene_column, published_scorer
 
 Location = str | PathLike[str]
@@ -66,8 +66,8 @@ def load_plan(source: PlanSource) -> tuple[Plan, list[Path]]:
     return plan.model_copy(update={"signatures": tuple(file.name for file in files)}), files
 
 
-def load_published(files: Iterable[Path], plan: Plan) -> list[evidence_pb2.Scorer]:
-    scorers: list[evidence_pb2.Scorer] = []
+def load_published(files: Iterable[Path], plan: Plan) -> list[pb.Scorer]:
+    scorers: list[pb.Scorer] = []
     for file in files:
         if file.stem in (*_BUILT_IN_METHODS, *(each.method for each in scorers)) or file.stem.startswith(
             "single-"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from fedsurv_common.arrays import Flags, Floats
@@ -37,3 +38,14 @@ class Cohort:
     description: dict[str, Any] = field(
         default_factory=dict
     )  # The cohort.toml that states all that was inferred.
+
+
+def covariate(covariates: pd.DataFrame, name: str) -> "pd.Series[float] | pd.Series[str]":
+    """In any letter case. Empty if the cohort has no such column."""
+    spellings = [heading for heading in covariates.columns if heading.casefold() == name.casefold()]
+    if not spellings:
+        return pd.Series(dtype=float)
+    column = covariates[name if name in spellings else spellings[0]].reset_index(drop=True)
+    if pd.api.types.is_numeric_dtype(column):
+        return column.astype(float).replace([np.inf, -np.inf], np.nan)
+    return column.astype("str")

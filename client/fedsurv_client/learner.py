@@ -1,6 +1,6 @@
 """A cohort's part in a fit: gradients where it trains, and losses where it is held out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,7 @@ from fedsurv_common.statistics.hinge import ROUNDING, hinge_loss
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.study import Folds, Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_common.wire.codec import Models
+from fedsurv_common.wire.codec import GRADIENT_EXTRAS, Models
 
 _WEIGHT_PER_PAIR = (
     2.0**-12
@@ -39,7 +39,7 @@ class Learner:
 
     def gradients(self, folds: Folds, models: Models) -> Floats:
         """For each model: the gradient of the mean loss times the cohort's weight, that weight, and the
-        squared length that the gradient's fresh noise is expected to have. Zeros where it is held out."""
+        expected squared lengths of the fresh and the lasting noise. Zeros where the cohort is held out."""
         used = models_used(self.ranked.cohort.name, folds, models, held_out=False)
         fold_of, weights = models.folds[used], models.weights[used]
         scores = self.ranked.scores(models.genes, weights)
@@ -54,16 +54,17 @@ class Learner:
         else:
             _, slopes, shares[:] = self._loss(models.loss, scores, self.outcomes)
 
-        answer = np.zeros((len(used), len(models.genes) + 2))
-        answer[used, :-2], answer[used, -2] = self.ranked.gradients(models.genes, slopes), shares
+        answer = np.zeros((len(used), len(models.genes) + GRADIENT_EXTRAS))
+        gradients, variances = self.ranked.gradients(models.genes, slopes), np.zeros((len(scores), 2))
         if self.noise is not None:
             gaps = {fold: self._left_out(folds, fold) for fold in set(fold_of.tolist())}
-            lasting = self.noise.lasting(models.loss, models.genes, [gaps[fold] for fold in fold_of.tolist()])
-            fresh = self.noise.fresh(models.loss, models.genes, weights)
-            sampling, spread = self._sampling_error(models.loss), self._spread[models.genes]
-            fresh_size = self.noise.fresh_size(sampling, np.abs(slopes).max(axis=1, initial=0))
-            answer[used, :-2] += (sampling * lasting + fresh_size[:, None] * fresh) * spread
-            answer[used, -1] = fresh_size**2 * (spread @ spread)
+            left_out, spread = [gaps[fold] for fold in fold_of.tolist()], self._spread[models.genes]
+            noise, variances = self.noise.on_gradients(
+                replace(models, weights=weights), left_out, self._sampling_error(models.loss), slopes
+            )
+            gradients += noise * spread
+            variances *= spread @ spread
+        answer[used] = np.column_stack([gradients, shares, variances])
         return answer
 
     def held_out(self, folds: Folds, models: Models) -> Floats:
@@ -84,7 +85,7 @@ class Learner:
                     share
                     * influence
                     / len(outcomes)
-                    * self.noise.on_results(models.loss, models.genes, weights)
+                    * self.noise.on_results(replace(models, weights=weights))
                 )
             answer += np.column_stack([results, np.full(len(scores), share)])
         return answer

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from fedsurv_client.evaluation.follow_up import _DAYS
+from fedsurv_client.evaluation.follow_up import DAYS
 from fedsurv_client.learner import Learner
 from fedsurv_common.arrays import Floats
 from fedsurv_common.statistics.cox import cox_loss
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.study import Folds
-from fedsurv_common.wire.codec import Models
+from fedsurv_common.wire.codec import GRADIENT_EXTRAS, Models
 
 
 @dataclass(frozen=True)
@@ -22,22 +22,22 @@ class Merged:
     def gradients(self, folds: Folds, models: Models) -> Floats:
         """As `Learner.gradients`, for all patients as one cohort with one baseline hazard."""
         scores = np.hstack([learner.ranked.scores(models.genes, models.weights) for learner in self.learners])
-        slopes, answer = np.zeros(scores.shape), np.zeros((len(scores), len(models.genes) + 2))
+        slopes, answer = np.zeros(scores.shape), np.zeros((len(scores), len(models.genes) + GRADIENT_EXTRAS))
         for fold in np.unique(models.folds).tolist():
             patients = np.concatenate([learner.trains_in(folds, fold) for learner in self.learners])
             rows, outcomes = models.folds == fold, self._outcomes.of(patients)
             slopes[np.ix_(rows, patients)] = cox_loss(scores[np.ix_(rows, patients)], outcomes)[1]
-            answer[rows, -2] = outcomes.event.sum()
+            answer[rows, -GRADIENT_EXTRAS] = outcomes.event.sum()
         ends = np.cumsum([len(learner.outcomes) for learner in self.learners])
         for learner, part in zip(self.learners, np.hsplit(slopes, ends[:-1]), strict=True):
-            answer[:, :-2] += learner.ranked.gradients(models.genes, part)
+            answer[:, :-GRADIENT_EXTRAS] += learner.ranked.gradients(models.genes, part)
         return answer
 
     @cached_property
     def _outcomes(self) -> Outcomes:
         """In days if every cohort states its unit. Otherwise in each cohort's own mean time, which has none."""
         cohorts = [learner.ranked.cohort for learner in self.learners]
-        days = [cohort.time * _DAYS[cohort.time_unit] for cohort in cohorts if cohort.time_unit]
+        days = [cohort.time * DAYS[cohort.time_unit] for cohort in cohorts if cohort.time_unit]
         times = (
             days if len(days) == len(cohorts) else [cohort.time / cohort.time.mean() for cohort in cohorts]
         )

@@ -11,47 +11,58 @@ import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from scipy.special import ndtri
 
-from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.arrays import Floats
 from fedsurv_common.identity import derive_key
+from fedsurv_common.wire.codec import Models
 
 # In sampling errors: standard deviations of the cohort's own gradient, had it drawn other patients.
-_FIXED = 1.0  # The same for every weight vector, so that averaging over near ones leaves it whole.
-_COVER = 2.0  # The same for every sum that leaves out a given cohort or fold, which it hides.
-_FRESH = 0.35  # New for every weight vector, so that the difference of two gradients shows no patient.
+_FIXED = 0.5  # The same for every weight vector, so that averaging over near ones leaves it whole.
+_COVER = 1.0  # The same for every sum that leaves out a given cohort or fold, which it hides.
+_FRESH = 0.5  # New for every weight vector, so that the changes between gradients show no patient.
 
 
 class Noise:
-    def __init__(self, key: bytes, level: float, universe: Sequence[str]) -> None:
-        # Two sizes of the same noise would cancel each other, so the level is part of the key.
-        self._key, self._level = derive_key(key, f"noise level {level!r}".encode()), level
+    def __init__(self, key: bytes, level: float, genes_per_patient: float, universe: Sequence[str]) -> None:
+        """A patient stands out the more, the more genes a sum has for each patient in it."""
+        exposure = max(genes_per_patient, 1) ** 0.5
+        self._level, self._fixed = level, level * _FIXED
+        self._cover, self._fresh = level * exposure * _COVER, level * exposure * _FRESH
+        # Two sizes of the same noise would cancel each other, so the size is part of the key.
+        self._key = derive_key(key, f"noise of {level!r} {exposure!r}".encode())
         names = b"".join(hashlib.sha256(gene.encode()).digest()[:16] for gene in universe)
         self._genes = np.frombuffer(names, dtype="V16")
 
-    def lasting(self, loss: int, genes: Integers, left_out: Sequence[tuple[str, ...]]) -> Floats:
-        """Models × genes, in sampling errors. `left_out` names what each model's sum lacks."""
-        names = self._genes[genes]
+    def on_gradients(
+        self, models: Models, left_out: Sequence[tuple[str, ...]], sampling_error: float, slopes: Floats
+    ) -> tuple[Floats, Floats]:
+        """Models × genes, per unit of a gene's spread; and models × 2, its fresh and its lasting variance.
+
+        `left_out` names what each model's sum lacks, and `slopes` are the patients' parts in its gradient.
+        """
+        names, loss = self._genes[models.genes], models.loss
+        fixed = self._fixed * self._normals(b"%d fixed" % loss, names)
         covers = {gap: self._normals(f"{loss} cover {gap}".encode(), names) for gap in set().union(*left_out)}
-        fixed = _FIXED * self._normals(b"%d fixed" % loss, names)
-        rows = {
-            gaps: self._level * (fixed + _COVER * sum(covers[gap] for gap in gaps)) for gaps in set(left_out)
+        lasting = {
+            gaps: sampling_error * (fixed + self._cover * sum(covers[gap] for gap in gaps))
+            for gaps in set(left_out)
         }
-        return np.reshape([rows[gaps] for gaps in left_out], (len(left_out), len(genes)))
+        # Never less than any one patient's part, which for Cox's loss has no bound.
+        sizes = np.maximum(self._fresh * sampling_error, self._level * np.abs(slopes).max(axis=1, initial=0))
+        noise = np.empty(models.weights.shape)
+        for row, vector, size, gaps in zip(noise, models.weights, sizes, left_out, strict=True):
+            row[:] = lasting[gaps] + size * self._normals(
+                b"%d fresh " % loss + _identity(names, vector), names
+            )
+        counts = np.array([len(gaps) for gaps in left_out])
+        return noise, np.column_stack(
+            [sizes**2, sampling_error**2 * (self._fixed**2 + self._cover**2 * counts)]
+        )
 
-    def fresh(self, loss: int, genes: Integers, weights: Floats) -> Floats:
-        """Models × genes, of standard deviation 1."""
-        names = self._genes[genes]
-        rows = [self._normals(b"%d fresh " % loss + _identity(names, vector), names) for vector in weights]
-        return np.reshape(rows, weights.shape)
-
-    def fresh_size(self, sampling_error: float, largest_slopes: Floats) -> Floats:
-        """Never less than any one patient's part in the gradient, which for Cox's loss has no bound."""
-        return self._level * np.maximum(_FRESH * sampling_error, largest_slopes)
-
-    def on_results(self, loss: int, genes: Integers, weights: Floats) -> Floats:
+    def on_results(self, models: Models) -> Floats:
         """Models × 2, for the held-out loss and c-index, in units of one patient's influence."""
-        names, two = self._genes[genes], np.frombuffer(bytes(range(32)), dtype="V16")
-        rows = [self._normals(b"%d result " % loss + _identity(names, vector), two) for vector in weights]
-        return self._level * np.array(rows)
+        names, two = self._genes[models.genes], np.frombuffer(bytes(range(32)), dtype="V16")
+        purposes = (b"%d result " % models.loss + _identity(names, vector) for vector in models.weights)
+        return self._level * np.array([self._normals(purpose, two) for purpose in purposes])
 
     def _normals(self, purpose: bytes, names: np.ndarray) -> Floats:
         """One standard normal value per 16-byte name. AES on single blocks is a keyed random function."""

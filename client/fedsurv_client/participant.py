@@ -25,9 +25,10 @@ from fedsurv_common.statistics.concordance import noether_z, permutation_z
 from fedsurv_common.statistics.cox import univariate_cox
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.study import Folds, Study
-from fedsurv_common.wire import evidence_pb2
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import FixedPoint, Models, to_fixed_point
+
+_USUAL_GENES = 1000  # The least that noise is sized for, when the screen decides how many there are.
 
 
 @dataclass(frozen=True)
@@ -95,9 +96,11 @@ class Participant:
         plan = self.study.plan
         shape = [list(universe.genes), list(universe.partial), self._strata.tolist(), self._folds]
         shape += [plan.censored_ties, plan.exact_hinge]
-        return Noise(
-            derive_key(self._protection.secret + json.dumps(shape).encode(), b"noise"), level, universe.genes
-        )
+        key = derive_key(self._protection.secret + json.dumps(shape).encode(), b"noise")
+        genes = {"significant": max(plan.min_genes, _USUAL_GENES), "all": len(universe.genes)}
+        planned = plan.genes if isinstance(plan.genes, int) else genes.get(plan.genes, genes["significant"])
+        patients = self._patients * max(len(self.study.training), 1)  # Were all cohorts like this one.
+        return Noise(key, level, min(planned, len(universe.genes)) / patients, universe.genes)
 
     def _summary(self) -> pb.Summary:
         cohort, smallest = self.cohort, self._smallest_count
@@ -133,7 +136,7 @@ class Participant:
             terms[:, present[part]] = np.nan_to_num([coefficients / errors**2, 1 / errors**2])
         return terms
 
-    def _evaluation(self, request: evidence_pb2.Evaluate) -> pb.Answer:
+    def _evaluation(self, request: pb.Evaluate) -> pb.Answer:
         ranked, plan = self.learner.ranked, self.study.plan
         secret = self._protection.secret if self._protection else f"{plan.seed} {self.cohort.name}".encode()
         seed = int.from_bytes(derive_key(secret, b"resampling")[:16])

@@ -5,8 +5,7 @@ import hashlib
 import numpy as np
 import pandas as pd
 
-from fedsurv_client.cohort import Cohort
-from fedsurv_client.evaluation.adjustment import _column as covariate
+from fedsurv_client.cohort import Cohort, covariate
 from fedsurv_common.arrays import Integers
 from fedsurv_common.refusals import Refused
 from fedsurv_common.wire import fedsurv_pb2 as pb

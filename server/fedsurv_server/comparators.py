@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedsurv_common.arrays import Floats, Integers
-from fedsurv_common.wire import evidence_pb2
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.fitting import fit
 from fedsurv_server.rounds import Step
@@ -20,7 +19,7 @@ _RIESTER_GENES = 200
 @dataclass(frozen=True)
 class Trained:
     cohorts: tuple[str, ...]
-    scorer: evidence_pb2.Scorer
+    scorer: pb.Scorer
     warnings: tuple[str, ...] = ()
 
 
@@ -32,12 +31,12 @@ class PooledCox:
     z: Floats
 
 
-def weighted_ranks(method: str, genes: Integers, weights: Floats) -> evidence_pb2.Scorer:
+def weighted_ranks(method: str, genes: Integers, weights: Floats) -> pb.Scorer:
     used = weights != 0
-    return evidence_pb2.Scorer(method=method, positions=genes[used].tolist(), weights=weights[used].tolist())
+    return pb.Scorer(method=method, positions=genes[used].tolist(), weights=weights[used].tolist())
 
 
-def single_genes(genes: Screen) -> Iterable[evidence_pb2.Scorer]:
+def single_genes(genes: Screen) -> Iterable[pb.Scorer]:
     for place, gene in enumerate(strongest(genes.meta_z, _SINGLE_GENES)[:, None], start=1):
         yield weighted_ranks(f"single-gene-{place}", gene, np.sign(genes.meta_z[gene]))
 
@@ -49,10 +48,10 @@ def pool_cox(cohorts: tuple[str, ...]) -> Step[PooledCox]:
     return PooledCox(weighted / precisions, weighted / np.sqrt(precisions))
 
 
-def riester(pooled: PooledCox) -> evidence_pb2.Scorer:
+def riester(pooled: PooledCox) -> pb.Scorer:
     genes = strongest(pooled.z, _RIESTER_GENES)
     scorer = weighted_ranks("riester", genes, pooled.coefficients[genes])
-    scorer.form = evidence_pb2.Scorer.STANDARDISED
+    scorer.form = pb.Scorer.STANDARDISED
     return scorer
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from fedsurv_common.signature import Signature
-from fedsurv_common.wire import evidence_pb2
+from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.consortium import Consortium
 from fedsurv_server.progress import Progress
 from fedsurv_server.results import Mode, Results
@@ -18,7 +18,7 @@ def conduct(
     mode: Mode,
     progress: Progress,
     existing: Signature | None = None,
-    published: Sequence[evidence_pb2.Scorer] = (),
+    published: Sequence[pb.Scorer] = (),
 ) -> tuple[Signature, Results]:
     study = consortium.study
     summaries = run(consortium, meet(study))

@@ -12,7 +12,7 @@ from scipy.special import expit
 from fedsurv_common.statistics.discrimination import c_index_interval, on_logit_scale
 from fedsurv_common.statistics.estimate import Estimate
 from fedsurv_common.statistics.pooling import RandomEffects, random_effects, weighted_mean
-from fedsurv_common.wire import evidence_pb2 as pb
+from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.results import Results
 
 OURS = "fedsurv"

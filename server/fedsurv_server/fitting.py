@@ -66,10 +66,10 @@ def fit(objective: Objective, plan: Plan, *, published: bool = True) -> Step[Fit
             "penalty. Add cohorts, or set a fixed `penalty` in the plan."
         )
     folds = np.arange(1 if fixed else objective.folds + 1)
-    at_zero, noise = yield from objective.gradients(folds, np.zeros((len(folds), len(objective.genes))))
+    objective, at_zero, noisy = yield from objective.start(folds)
     if not at_zero[0].any():
         raise FedsurvError(f"No selected gene has any bearing on survival in {', '.join(objective.cohorts)}.")
-    penalties = Penalties(plan, at_zero[0], noisy=bool(noise.any()))
+    penalties = Penalties(plan, at_zero[0], noisy)
     corners = plan.exact_hinge and objective.loss == pb.HINGE
     fold_goal = _NOISY_FOLD if penalties.noisy else _CORNERED_FOLD if corners else _FOLD
     goal = _NOISY_FINAL if penalties.noisy else _CORNERED_FINAL if corners else _FINAL

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.wire import evidence_pb2 as pb
+from fedsurv_common.wire import fedsurv_pb2 as pb
 
 _GENE_HEADINGS = {"gene", "genes", "symbol", "gene_symbol", "gene_name", "gene_id", "hgnc_symbol"}
 _WEIGHT_HEADINGS = {"weight", "weights", "coefficient", "coefficients", "coef", "beta", "log_hr"}

@@ -9,7 +9,7 @@ from fedsurv_common.errors import FedsurvError
 from fedsurv_common.refusals import EXPLANATIONS, Refused
 from fedsurv_common.study import MOST_PATIENT_FOLDS
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_common.wire.codec import PROTOCOL
+from fedsurv_common.wire.codec import GRADIENT_EXTRAS, PROTOCOL
 
 _SUMMARY_BYTES = 16_000_000
 _MESSAGE_BYTES = 1_000_000
@@ -21,7 +21,9 @@ def sum_bytes(question: pb.Question, universe_size: int) -> int:
         case "screen" | "cox_screen":
             values = 2 * universe_size
         case "gradients":
-            values = len(question.gradients.models.folds) * (len(question.gradients.models.genes) + 2)
+            values = len(question.gradients.models.folds) * (
+                len(question.gradients.models.genes) + GRADIENT_EXTRAS
+            )
         case "held_out":
             values = 3 * len(question.held_out.models.folds) // max(question.held_out.models.folds)
         case _:

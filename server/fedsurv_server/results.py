@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import pandas as pd
 
 from fedsurv_common.plan import Plan
-from fedsurv_common.wire import evidence_pb2 as pb
+from fedsurv_common.wire import fedsurv_pb2 as pb
 
 if TYPE_CHECKING:  # Training alone need not load the agreement kernels.
     from fedsurv_server.agreement.study import StudyAgreement

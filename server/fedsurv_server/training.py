@@ -43,8 +43,9 @@ class Screened:
     def objective(self, cohorts: tuple[str, ...], genes: Screen, loss: pb.Loss = pb.HINGE) -> Objective:
         folds = Folds(cohorts)
         drawn = max(self.summaries[cohort].folds for cohort in cohorts)
+        count = min(drawn, folds.most) if folds.within_cohorts else folds.most
         return Objective(
-            cohorts, genes.selected, loss, min(drawn, folds.most) if folds.within_cohorts else folds.most
+            cohorts, genes.selected, loss, count, np.nan_to_num(genes.meta_z[None, genes.selected])
         )
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from fedsurv_common.agreement.coarse import Curve
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.signature import Signature
-from fedsurv_common.wire import evidence_pb2
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server import comparators
 from fedsurv_server.agreement.study import StudyAgreement, study_agreement
@@ -22,14 +21,14 @@ from fedsurv_server.screen import Screen
 from fedsurv_server.training import Findings, Screened, findings, fit_warnings
 from fedsurv_server.universe import universe_of
 
-Scorers = Sequence[evidence_pb2.Scorer]
+Scorers = Sequence[pb.Scorer]
 Cohorts = tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Validation:
     findings: Findings
-    evaluations: Mapping[str, evidence_pb2.Evaluation]
+    evaluations: Mapping[str, pb.Evaluation]
     agreement: StudyAgreement | None = None
 
 
@@ -62,7 +61,7 @@ def validate(consortium: Consortium, summaries: Mapping[str, pb.Summary], publis
         scorers += [comparators.riester(pooled[group])] if pooled else ()
         scorers += [rival.scorer for rival in (*rivals, *merged) if rival.cohorts == group]
         scorers += [rival.scorer for rival in single if cohort not in rival.cohorts]
-        requests[cohort] = evidence_pb2.Evaluate(scorers=[*scorers, *published])
+        requests[cohort] = pb.Evaluate(scorers=[*scorers, *published])
         if "random" in study.comparators:
             requests[cohort].random_signatures = True
             requests[cohort].random_weights.extend(np.sign(np.nan_to_num(screens[group].meta_z)).tolist())
@@ -86,9 +85,7 @@ def validate_existing(
 ) -> Validation:
     study, universe = consortium.study, universe_of(signature, summaries)
     ours = weighted_ranks(OURS, np.arange(len(universe.genes)), signature.all_weights)
-    request = evidence_pb2.Evaluate(
-        scorers=[ours, *published], random_signatures="random" in study.comparators
-    )
+    request = pb.Evaluate(scorers=[ours, *published], random_signatures="random" in study.comparators)
     consortium.ask([universe.question(study)])
     answers = _evaluate(consortium, dict.fromkeys(study.cohorts, request))
     return Validation(
@@ -96,7 +93,7 @@ def validate_existing(
     )
 
 
-def _evaluate(consortium: Consortium, requests: Mapping[str, evidence_pb2.Evaluate]) -> dict[str, pb.Answer]:
+def _evaluate(consortium: Consortium, requests: Mapping[str, pb.Evaluate]) -> dict[str, pb.Answer]:
     answers = consortium.ask(
         [pb.Question(cohorts=[cohort], evaluate=each) for cohort, each in requests.items()]
     )

@@ -6,7 +6,7 @@ import pandas as pd
 from fedsurv_client.cohort import Cohort, Expression
 from fedsurv_client.ranked import RankedCohort
 from fedsurv_common.statistics.ranks import doubled_ranks
-from fedsurv_common.wire import evidence_pb2 as pb
+from fedsurv_common.wire import fedsurv_pb2 as pb
 
 GENES = tuple(f"G{number}" for number in range(40))
 UNIVERSE = GENES[:30]

@@ -5,7 +5,7 @@ import pandas as pd
 
 from fedsurv_client.evaluation import evaluate
 from fedsurv_common.plan import Plan
-from fedsurv_common.wire import evidence_pb2 as pb
+from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.results import (
     CohortSummary,
     Convergence,

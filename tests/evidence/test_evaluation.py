@@ -14,7 +14,7 @@ from sksurv.util import Surv
 from fedsurv_client.evaluation import evaluate
 from fedsurv_client.evaluation.scorers import score
 from fedsurv_common.plan import Plan
-from fedsurv_common.wire import evidence_pb2 as pb
+from fedsurv_common.wire import fedsurv_pb2 as pb
 from tests.evidence.cohorts import our_scores, ranked_cohort, request
 
 pytestmark = pytest.mark.filterwarnings("ignore::pandas.errors.Pandas4Warning")

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.wire import evidence_pb2 as pb
+from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.published import published_scorer
 
 

@@ -15,7 +15,7 @@ from fedsurv_common.plan import Plan
 from fedsurv_common.statistics.cox import fit_cox, univariate_cox
 from fedsurv_common.statistics.discrimination import Discrimination, harrell_c, jackknife_error, uno_c
 from fedsurv_common.statistics.outcomes import Outcomes
-from fedsurv_common.wire import evidence_pb2 as pb
+from fedsurv_common.wire import fedsurv_pb2 as pb
 
 _QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
 # Each scorer is one more summary that leaves. This is room for ours and all built-in comparators.

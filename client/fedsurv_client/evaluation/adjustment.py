@@ -6,12 +6,13 @@ from math import nan
 import numpy as np
 import pandas as pd
 
+from fedsurv_client.cohort import covariate
 from fedsurv_client.evaluation.disclosure import Disclosure, released_count
 from fedsurv_common.arrays import Floats
 from fedsurv_common.statistics.cox import fit_cox
 from fedsurv_common.statistics.discrimination import harrell_c, jackknife_error
 from fedsurv_common.statistics.outcomes import Outcomes
-from fedsurv_common.wire import evidence_pb2 as pb
+from fedsurv_common.wire import fedsurv_pb2 as pb
 
 # In smallest counts: by default, the 15 patients and 10 events that a whole cohort needs.
 _LEAST_PATIENTS = 3
@@ -26,7 +27,7 @@ def adjust(
     if not names:
         return None
     least_patients = _LEAST_PATIENTS * disclosure.smallest_count
-    columns = {name: _column(covariates, name) for name in names}
+    columns = {name: covariate(covariates, name) for name in names}
     usable = {name: c for name, c in columns.items() if c.count() >= least_patients and c.nunique() > 1}
     reply = pb.Adjustment(
         lacking=[name for name in columns if name not in usable],
@@ -60,14 +61,3 @@ def adjust(
     reply.gain_se = float(disclosure.error(jackknife_error(harrell.influence[1] - harrell.influence[0])))
     reply.proportional_hazards_p = disclosure.p_value(combined.proportional_hazards_p[-1])
     return reply
-
-
-def _column(covariates: pd.DataFrame, name: str) -> "pd.Series[float] | pd.Series[str]":
-    """In any letter case. Empty if the cohort has no such column."""
-    spellings = [heading for heading in covariates.columns if heading.casefold() == name.casefold()]
-    if not spellings:
-        return pd.Series(dtype=float)
-    column = covariates[name if name in spellings else spellings[0]].reset_index(drop=True)
-    if pd.api.types.is_numeric_dtype(column):
-        return column.astype(float).replace([np.inf, -np.inf], nan)
-    return column.astype("str")

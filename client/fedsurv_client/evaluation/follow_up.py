@@ -9,7 +9,7 @@ from fedsurv_client.cohort import Cohort
 from fedsurv_common.arrays import Floats
 from fedsurv_common.plan import Plan, TimeUnit
 
-_DAYS: dict[TimeUnit, float] = {"days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
+DAYS: dict[TimeUnit, float] = {"days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
 _SHARE_BEYOND_HORIZON = 0.2
 _LEAST_HORIZON_STEPS = 4
 _LEAST_GRID_STEPS = 10
@@ -29,7 +29,7 @@ class FollowUp:
         if cohort.time_unit is not None:
             unit = plan.time_unit or "years"
             # Rounded, or 60 months might fall a hair short of a horizon of 5 years.
-            time = np.round(time * (_DAYS[cohort.time_unit] / _DAYS[unit]), 10)
+            time = np.round(time * (DAYS[cohort.time_unit] / DAYS[unit]), 10)
         longest_first = np.sort(time)[::-1]
         if plan.horizon is None:
             outlasting = max(smallest_count, round(_SHARE_BEYOND_HORIZON * len(time)))

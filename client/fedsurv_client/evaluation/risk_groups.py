@@ -8,7 +8,7 @@ from fedsurv_client.evaluation.disclosure import Disclosure
 from fedsurv_client.evaluation.follow_up import FollowUp
 from fedsurv_common.arrays import Flags, Floats, Integers
 from fedsurv_common.statistics.kaplan_meier import survival
-from fedsurv_common.wire import evidence_pb2 as pb
+from fedsurv_common.wire import fedsurv_pb2 as pb
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import numpy as np
 from fedsurv_client.cohort import Cohort
 from fedsurv_client.ranked import RankedCohort
 from fedsurv_common.arrays import Floats, Integers
-from fedsurv_common.wire import evidence_pb2 as pb
+from fedsurv_common.wire import fedsurv_pb2 as pb
 
 _RANDOM_SIGNATURES = 200
 _LARGEST_WEIGHT = 1e12

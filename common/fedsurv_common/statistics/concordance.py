@@ -43,8 +43,8 @@ def patient_counts(values: Integers, outcomes: Outcomes) -> PatientCounts:
     concordant, discordant = np.zeros((2, *values.shape), dtype=np.int64)
     comparable = np.zeros(len(outcomes), dtype=np.int64)
     for stratum in outcomes.risk_orders:
-        ordered = _in_order(values, stratum)
-        lower, higher = _against_later(ordered, stratum)
+        ordered = in_order(values, stratum)
+        lower, higher = against_later(ordered, stratum)
         failed = stratum.patients[stratum.events]
         concordant[:, failed], discordant[:, failed], comparable[failed] = lower, higher, stratum.later
         lower, higher = _count_around(ordered.take(stratum.events, axis=1), ordered, stratum.earlier)
@@ -99,11 +99,11 @@ def _standardise(statistic: Floats, variance: Floats) -> Floats:
     return statistic / np.sqrt(np.where(variance > 0, variance, np.nan))
 
 
-def _in_order(values: Integers, stratum: RiskOrder) -> Integers:
+def in_order(values: Integers, stratum: RiskOrder) -> Integers:
     return values.take(stratum.patients, axis=1).astype(np.uint32, copy=False)
 
 
-def _against_later(ordered: Integers, stratum: RiskOrder) -> tuple[Integers, Integers]:
+def against_later(ordered: Integers, stratum: RiskOrder) -> tuple[Integers, Integers]:
     """For each event, how many who outlived it have a lower value, and how many a higher one."""
     last_first = ordered.take(stratum.events[::-1], axis=1)
     lower, higher = _count_around(ordered[:, ::-1].copy(), last_first, stratum.later[::-1].copy())
@@ -118,7 +118,7 @@ def _net_concordant(values: Integers, outcomes: Outcomes) -> Floats:
             columns = np.bitwise_xor(values.T[stratum.patients], 0x8000, order="C").view(np.int16)
             net += _net_over_all_pairs(columns, stratum.events, stratum.outlived_from)
         else:
-            lower, higher = _against_later(_in_order(values, stratum), stratum)
+            lower, higher = against_later(in_order(values, stratum), stratum)
             net += lower.sum(axis=1) - higher.sum(axis=1)
     return net
 
@@ -127,9 +127,7 @@ def _permutation_variance(values: Integers, stratum: RiskOrder) -> Floats:
     n = len(stratum.patients)
     if n < 2:
         return np.zeros(len(values))
-    balance = -stratum.earlier.astype(float)
-    balance[stratum.events] += stratum.later
-    a1, a2 = balance @ balance, 2.0 * stratum.later.sum()
+    a1, a2 = np.sum(stratum.balance**2), 2.0 * stratum.later.sum()
     tied_pairs, tied_cubes = _tie_sums(values, stratum.patients, int(values.max()) + 1)
     b1, b2 = (n**3 - n - tied_cubes) / 3, n * (n - 1) - tied_pairs
     return np.asarray((a1 - a2) * (b1 - b2) / (n * (n - 1) * max(n - 2, 1)) + a2 * b2 / (2 * n * (n - 1)))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from fedsurv_common.arrays import Floats
-from fedsurv_common.statistics.concordance import _against_later, _in_order, dense_ranks, patient_counts
+from fedsurv_common.statistics.concordance import against_later, dense_ranks, in_order, patient_counts
 from fedsurv_common.statistics.estimate import Estimate
 from fedsurv_common.statistics.kaplan_meier import still_observed
 from fedsurv_common.statistics.outcomes import Outcomes
@@ -51,7 +51,7 @@ def uno_c(scores: Floats, outcomes: Outcomes, horizon: float) -> Floats:
     weights[counted] = still_observed(outcomes.time, outcomes.event, outcomes.time[counted]) ** -2
     net, pairs = np.zeros(len(scores)), 0.0
     for stratum in outcomes.risk_orders:
-        lower, higher = _against_later(_in_order(ranks, stratum), stratum)
+        lower, higher = against_later(in_order(ranks, stratum), stratum)
         event_weights = weights[stratum.patients[stratum.events]]
         net += (lower - higher) @ event_weights
         pairs += float(stratum.later @ event_weights)

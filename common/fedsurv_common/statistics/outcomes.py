@@ -30,6 +30,13 @@ class RiskOrder:
         """For each position, how many events are known to precede it."""
         return np.searchsorted(self.outlived_from, np.arange(len(self.patients)), side="right")
 
+    @property
+    def balance(self) -> Floats:
+        """For each position, how many it is known to fail before, less how many it is known to outlive."""
+        balance = -self.earlier.astype(float)
+        balance[self.events] += self.later
+        return balance
+
 
 @dataclass(frozen=True)
 class Outcomes:

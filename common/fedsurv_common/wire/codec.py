@@ -11,6 +11,7 @@ from fedsurv_common.wire import fedsurv_pb2 as pb
 
 PROTOCOL = 1
 STEP = 2.0**-36
+GRADIENT_EXTRAS = 3  # After each gradient: its weight, and the variances of its fresh and its lasting noise.
 
 FixedPoint = NDArray[np.uint64]  # Two's complement, so that sums and masks wrap around.
 

@@ -22,10 +22,9 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
-from fedsurv_common.wire import evidence_pb2 as evidence__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\rfedsurv.proto\x12\x07\x66\x65\x64surv\x1a\x0e\x65vidence.proto\"]\n\x07Request\x12\x10\n\x08protocol\x18\x01 \x01(\r\x12\r\n\x05study\x18\x02 \x01(\t\x12\x0b\n\x03run\x18\x03 \x01(\t\x12$\n\tquestions\x18\x04 \x03(\x0b\x32\x11.fedsurv.Question\"o\n\x05Reply\x12\x10\n\x08protocol\x18\x01 \x01(\r\x12\x0f\n\x07request\x18\x02 \x01(\x0c\x12!\n\x07refusal\x18\x03 \x01(\x0e\x32\x10.fedsurv.Refusal\x12 \n\x07\x61nswers\x18\x04 \x03(\x0b\x32\x0f.fedsurv.Answer\"\xb2\x02\n\x08Question\x12\x0f\n\x07\x63ohorts\x18\x01 \x03(\t\x12#\n\x07propose\x18\x02 \x01(\x0b\x32\x10.fedsurv.ProposeH\x00\x12%\n\x08universe\x18\x03 \x01(\x0b\x32\x11.fedsurv.UniverseH\x00\x12!\n\x06screen\x18\x04 \x01(\x0b\x32\x0f.fedsurv.ScreenH\x00\x12\'\n\tgradients\x18\x05 \x01(\x0b\x32\x12.fedsurv.GradientsH\x00\x12$\n\x08held_out\x18\x06 \x01(\x0b\x32\x10.fedsurv.HeldOutH\x00\x12(\n\ncox_screen\x18\x07 \x01(\x0b\x32\x12.fedsurv.CoxScreenH\x00\x12%\n\x08\x65valuate\x18\x08 \x01(\x0b\x32\x11.fedsurv.EvaluateH\x00\x42\x06\n\x04kind\"\xbb\x01\n\x06\x41nswer\x12#\n\x07summary\x18\x01 \x01(\x0b\x32\x10.fedsurv.SummaryH\x00\x12\r\n\x03sum\x18\x02 \x01(\x0cH\x00\x12)\n\nevaluation\x18\x03 \x01(\x0b\x32\x13.fedsurv.EvaluationH\x00\x12!\n\tstability\x18\x04 \x01(\x0b\x32\x0e.fedsurv.Curve\x12\'\n\x0fscore_agreement\x18\x05 \x01(\x0b\x32\x0e.fedsurv.CurveB\x06\n\x04kind\"\x18\n\x07Propose\x12\r\n\x05study\x18\x01 \x01(\t\"\xea\x01\n\x07Summary\x12\r\n\x05genes\x18\x01 \x03(\t\x12\x10\n\x08patients\x18\x02 \x01(\r\x12\x0e\n\x06\x65vents\x18\x03 \x01(\r\x12\x17\n\x0f\x65vents_at_least\x18\x04 \x01(\x08\x12\x12\n\nvalue_kind\x18\x05 \x01(\t\x12\x11\n\ttime_unit\x18\x06 \x01(\t\x12/\n\x08left_out\x18\x07 \x03(\x0b\x32\x1d.fedsurv.Summary.LeftOutEntry\x12\r\n\x05\x66olds\x18\x08 \x01(\r\x1a.\n\x0cLeftOutEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"*\n\x08Universe\x12\r\n\x05genes\x18\x01 \x03(\t\x12\x0f\n\x07partial\x18\x02 \x03(\r\"\x08\n\x06Screen\"\x0b\n\tCoxScreen\"T\n\x06Models\x12\x1b\n\x04loss\x18\x01 \x01(\x0e\x32\r.fedsurv.Loss\x12\r\n\x05genes\x18\x02 \x03(\r\x12\r\n\x05\x66olds\x18\x03 \x03(\r\x12\x0f\n\x07weights\x18\x04 \x01(\x0c\",\n\tGradients\x12\x1f\n\x06models\x18\x01 \x01(\x0b\x32\x0f.fedsurv.Models\"*\n\x07HeldOut\x12\x1f\n\x06models\x18\x01 \x01(\x0b\x32\x0f.fedsurv.Models\"\'\n\x05\x43urve\x12\x0e\n\x06\x64\x65pths\x18\x01 \x03(\r\x12\x0e\n\x06values\x18\x02 \x03(\x01*\xdd\x03\n\x07Refusal\x12\x08\n\x04NONE\x10\x00\x12\x12\n\x0eOTHER_PROTOCOL\x10\x01\x12\r\n\tMALFORMED\x10\x02\x12\x15\n\x11\x41WAITING_APPROVAL\x10\x03\x12\x0b\n\x07REVOKED\x10\x04\x12\x10\n\x0cWRONG_ROSTER\x10\x05\x12\x10\n\x0cOUTSIDE_PLAN\x10\x06\x12\x12\n\x0ePOLICY_EXPIRED\x10\x07\x12\x15\n\x11POLICY_UNREADABLE\x10\x08\x12\x12\n\x0eNOISE_REQUIRED\x10\t\x12\x19\n\x15\x45XACT_HINGE_FORBIDDEN\x10\n\x12\x1b\n\x17\x43OX_GRADIENTS_FORBIDDEN\x10\x0b\x12\x14\n\x10\x43OHORT_TOO_SMALL\x10\x0c\x12\x15\n\x11\x43OHORT_UNREADABLE\x10\r\x12\x16\n\x12NO_COMPARABLE_PAIR\x10\x0e\x12\x13\n\x0fSTRATA_UNUSABLE\x10\x0f\x12\x14\n\x10UNIVERSE_CHANGED\x10\x10\x12\x15\n\x11UNIVERSE_UNUSABLE\x10\x11\x12\x10\n\x0c\x44\x41TA_CHANGED\x10\x12\x12\x15\n\x11WEIGHTS_TOO_LARGE\x10\x13\x12\x14\n\x10\x42UDGET_EXHAUSTED\x10\x14\x12\x10\n\x0cSUM_OVERFLOW\x10\x15\x12\x0e\n\nSITE_FAULT\x10\x16*\x1a\n\x04Loss\x12\t\n\x05HINGE\x10\x00\x12\x07\n\x03\x43OX\x10\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\rfedsurv.proto\x12\x07\x66\x65\x64surv\"]\n\x07Request\x12\x10\n\x08protocol\x18\x01 \x01(\r\x12\r\n\x05study\x18\x02 \x01(\t\x12\x0b\n\x03run\x18\x03 \x01(\t\x12$\n\tquestions\x18\x04 \x03(\x0b\x32\x11.fedsurv.Question\"o\n\x05Reply\x12\x10\n\x08protocol\x18\x01 \x01(\r\x12\x0f\n\x07request\x18\x02 \x01(\x0c\x12!\n\x07refusal\x18\x03 \x01(\x0e\x32\x10.fedsurv.Refusal\x12 \n\x07\x61nswers\x18\x04 \x03(\x0b\x32\x0f.fedsurv.Answer\"\xb2\x02\n\x08Question\x12\x0f\n\x07\x63ohorts\x18\x01 \x03(\t\x12#\n\x07propose\x18\x02 \x01(\x0b\x32\x10.fedsurv.ProposeH\x00\x12%\n\x08universe\x18\x03 \x01(\x0b\x32\x11.fedsurv.UniverseH\x00\x12!\n\x06screen\x18\x04 \x01(\x0b\x32\x0f.fedsurv.ScreenH\x00\x12\'\n\tgradients\x18\x05 \x01(\x0b\x32\x12.fedsurv.GradientsH\x00\x12$\n\x08held_out\x18\x06 \x01(\x0b\x32\x10.fedsurv.HeldOutH\x00\x12(\n\ncox_screen\x18\x07 \x01(\x0b\x32\x12.fedsurv.CoxScreenH\x00\x12%\n\x08\x65valuate\x18\x08 \x01(\x0b\x32\x11.fedsurv.EvaluateH\x00\x42\x06\n\x04kind\"\xbb\x01\n\x06\x41nswer\x12#\n\x07summary\x18\x01 \x01(\x0b\x32\x10.fedsurv.SummaryH\x00\x12\r\n\x03sum\x18\x02 \x01(\x0cH\x00\x12)\n\nevaluation\x18\x03 \x01(\x0b\x32\x13.fedsurv.EvaluationH\x00\x12!\n\tstability\x18\x04 \x01(\x0b\x32\x0e.fedsurv.Curve\x12\'\n\x0fscore_agreement\x18\x05 \x01(\x0b\x32\x0e.fedsurv.CurveB\x06\n\x04kind\"\x18\n\x07Propose\x12\r\n\x05study\x18\x01 \x01(\t\"\xea\x01\n\x07Summary\x12\r\n\x05genes\x18\x01 \x03(\t\x12\x10\n\x08patients\x18\x02 \x01(\r\x12\x0e\n\x06\x65vents\x18\x03 \x01(\r\x12\x17\n\x0f\x65vents_at_least\x18\x04 \x01(\x08\x12\x12\n\nvalue_kind\x18\x05 \x01(\t\x12\x11\n\ttime_unit\x18\x06 \x01(\t\x12/\n\x08left_out\x18\x07 \x03(\x0b\x32\x1d.fedsurv.Summary.LeftOutEntry\x12\r\n\x05\x66olds\x18\x08 \x01(\r\x1a.\n\x0cLeftOutEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"*\n\x08Universe\x12\r\n\x05genes\x18\x01 \x03(\t\x12\x0f\n\x07partial\x18\x02 \x03(\r\"\x08\n\x06Screen\"\x0b\n\tCoxScreen\"T\n\x06Models\x12\x1b\n\x04loss\x18\x01 \x01(\x0e\x32\r.fedsurv.Loss\x12\r\n\x05genes\x18\x02 \x03(\r\x12\r\n\x05\x66olds\x18\x03 \x03(\r\x12\x0f\n\x07weights\x18\x04 \x01(\x0c\",\n\tGradients\x12\x1f\n\x06models\x18\x01 \x01(\x0b\x32\x0f.fedsurv.Models\"*\n\x07HeldOut\x12\x1f\n\x06models\x18\x01 \x01(\x0b\x32\x0f.fedsurv.Models\"_\n\x08\x45valuate\x12 \n\x07scorers\x18\x01 \x03(\x0b\x32\x0f.fedsurv.Scorer\x12\x19\n\x11random_signatures\x18\x02 \x01(\x08\x12\x16\n\x0erandom_weights\x18\x03 \x03(\x01\"\xae\x01\n\x06Scorer\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\"\n\x04\x66orm\x18\x02 \x01(\x0e\x32\x14.fedsurv.Scorer.Form\x12\x11\n\tpositions\x18\x03 \x03(\r\x12\r\n\x05names\x18\x04 \x03(\t\x12\x0f\n\x07weights\x18\x05 \x03(\x01\"=\n\x04\x46orm\x12\t\n\x05RANKS\x10\x00\x12\x10\n\x0cSTANDARDISED\x10\x01\x12\n\n\x06VALUES\x10\x02\x12\x0c\n\x08\x43\x45NTROID\x10\x03\"\xb5\x02\n\nEvaluation\x12\x10\n\x08patients\x18\x01 \x01(\r\x12\x0e\n\x06\x65vents\x18\x02 \x01(\r\x12\x17\n\x0f\x65vents_at_least\x18\x03 \x01(\x08\x12*\n\x0cperformances\x18\x04 \x03(\x0b\x32\x14.fedsurv.Performance\x12*\n\x06random\x18\x05 \x01(\x0b\x32\x1a.fedsurv.RandomPerformance\x12\x0f\n\x07horizon\x18\x06 \x01(\x01\x12\x11\n\ttime_unit\x18\x07 \x01(\t\x12\'\n\nadjustment\x18\x08 \x01(\x0b\x32\x13.fedsurv.Adjustment\x12\'\n\x0brisk_groups\x18\t \x03(\x0b\x32\x12.fedsurv.RiskGroup\x12\x1e\n\x16proportional_hazards_p\x18\n \x01(\x01\"\xc3\x01\n\x0bPerformance\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\r\n\x05genes\x18\x02 \x01(\r\x12\x13\n\x0bgenes_found\x18\x03 \x01(\r\x12\x0f\n\x07\x63_index\x18\x04 \x01(\x01\x12\x12\n\nc_index_se\x18\x05 \x01(\x01\x12\x15\n\rdifference_se\x18\x06 \x01(\x01\x12\r\n\x05uno_c\x18\x07 \x01(\x01\x12\x18\n\x10log_hazard_ratio\x18\x08 \x01(\x01\x12\x1b\n\x13log_hazard_ratio_se\x18\t \x01(\x01\"Q\n\x11RandomPerformance\x12\x11\n\tquantiles\x18\x01 \x03(\x01\x12\x12\n\nc_index_se\x18\x02 \x01(\x01\x12\x15\n\rdifference_se\x18\x03 \x01(\x01\"\xe8\x01\n\nAdjustment\x12\x0f\n\x07lacking\x18\x01 \x03(\t\x12\x10\n\x08patients\x18\x02 \x01(\r\x12\x19\n\x11patients_at_least\x18\x03 \x01(\x08\x12\x18\n\x10log_hazard_ratio\x18\x04 \x01(\x01\x12\x1b\n\x13log_hazard_ratio_se\x18\x05 \x01(\x01\x12\x1a\n\x12\x63ovariates_c_index\x18\x06 \x01(\x01\x12\x18\n\x10\x63ombined_c_index\x18\x07 \x01(\x01\x12\x0f\n\x07gain_se\x18\x08 \x01(\x01\x12\x1e\n\x16proportional_hazards_p\x18\t \x01(\x01\"O\n\tRiskGroup\x12\x10\n\x08patients\x18\x01 \x01(\r\x12\r\n\x05times\x18\x02 \x03(\x01\x12\x10\n\x08survival\x18\x03 \x03(\x01\x12\x0f\n\x07\x61t_risk\x18\x04 \x03(\r\"\'\n\x05\x43urve\x12\x0e\n\x06\x64\x65pths\x18\x01 \x03(\r\x12\x0e\n\x06values\x18\x02 \x03(\x01*\xdd\x03\n\x07Refusal\x12\x08\n\x04NONE\x10\x00\x12\x12\n\x0eOTHER_PROTOCOL\x10\x01\x12\r\n\tMALFORMED\x10\x02\x12\x15\n\x11\x41WAITING_APPROVAL\x10\x03\x12\x0b\n\x07REVOKED\x10\x04\x12\x10\n\x0cWRONG_ROSTER\x10\x05\x12\x10\n\x0cOUTSIDE_PLAN\x10\x06\x12\x12\n\x0ePOLICY_EXPIRED\x10\x07\x12\x15\n\x11POLICY_UNREADABLE\x10\x08\x12\x12\n\x0eNOISE_REQUIRED\x10\t\x12\x19\n\x15\x45XACT_HINGE_FORBIDDEN\x10\n\x12\x1b\n\x17\x43OX_GRADIENTS_FORBIDDEN\x10\x0b\x12\x14\n\x10\x43OHORT_TOO_SMALL\x10\x0c\x12\x15\n\x11\x43OHORT_UNREADABLE\x10\r\x12\x16\n\x12NO_COMPARABLE_PAIR\x10\x0e\x12\x13\n\x0fSTRATA_UNUSABLE\x10\x0f\x12\x14\n\x10UNIVERSE_CHANGED\x10\x10\x12\x15\n\x11UNIVERSE_UNUSABLE\x10\x11\x12\x10\n\x0c\x44\x41TA_CHANGED\x10\x12\x12\x15\n\x11WEIGHTS_TOO_LARGE\x10\x13\x12\x14\n\x10\x42UDGET_EXHAUSTED\x10\x14\x12\x10\n\x0cSUM_OVERFLOW\x10\x15\x12\x0e\n\nSITE_FAULT\x10\x16*\x1a\n\x04Loss\x12\t\n\x05HINGE\x10\x00\x12\x07\n\x03\x43OX\x10\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,36 +33,52 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_SUMMARY_LEFTOUTENTRY']._loaded_options = None
   _globals['_SUMMARY_LEFTOUTENTRY']._serialized_options = b'8\001'
-  _globals['_REFUSAL']._serialized_start=1297
-  _globals['_REFUSAL']._serialized_end=1774
-  _globals['_LOSS']._serialized_start=1776
-  _globals['_LOSS']._serialized_end=1802
-  _globals['_REQUEST']._serialized_start=42
-  _globals['_REQUEST']._serialized_end=135
-  _globals['_REPLY']._serialized_start=137
-  _globals['_REPLY']._serialized_end=248
-  _globals['_QUESTION']._serialized_start=251
-  _globals['_QUESTION']._serialized_end=557
-  _globals['_ANSWER']._serialized_start=560
-  _globals['_ANSWER']._serialized_end=747
-  _globals['_PROPOSE']._serialized_start=749
-  _globals['_PROPOSE']._serialized_end=773
-  _globals['_SUMMARY']._serialized_start=776
-  _globals['_SUMMARY']._serialized_end=1010
-  _globals['_SUMMARY_LEFTOUTENTRY']._serialized_start=964
-  _globals['_SUMMARY_LEFTOUTENTRY']._serialized_end=1010
-  _globals['_UNIVERSE']._serialized_start=1012
-  _globals['_UNIVERSE']._serialized_end=1054
-  _globals['_SCREEN']._serialized_start=1056
-  _globals['_SCREEN']._serialized_end=1064
-  _globals['_COXSCREEN']._serialized_start=1066
-  _globals['_COXSCREEN']._serialized_end=1077
-  _globals['_MODELS']._serialized_start=1079
-  _globals['_MODELS']._serialized_end=1163
-  _globals['_GRADIENTS']._serialized_start=1165
-  _globals['_GRADIENTS']._serialized_end=1209
-  _globals['_HELDOUT']._serialized_start=1211
-  _globals['_HELDOUT']._serialized_end=1253
-  _globals['_CURVE']._serialized_start=1255
-  _globals['_CURVE']._serialized_end=1294
+  _globals['_REFUSAL']._serialized_start=2464
+  _globals['_REFUSAL']._serialized_end=2941
+  _globals['_LOSS']._serialized_start=2943
+  _globals['_LOSS']._serialized_end=2969
+  _globals['_REQUEST']._serialized_start=26
+  _globals['_REQUEST']._serialized_end=119
+  _globals['_REPLY']._serialized_start=121
+  _globals['_REPLY']._serialized_end=232
+  _globals['_QUESTION']._serialized_start=235
+  _globals['_QUESTION']._serialized_end=541
+  _globals['_ANSWER']._serialized_start=544
+  _globals['_ANSWER']._serialized_end=731
+  _globals['_PROPOSE']._serialized_start=733
+  _globals['_PROPOSE']._serialized_end=757
+  _globals['_SUMMARY']._serialized_start=760
+  _globals['_SUMMARY']._serialized_end=994
+  _globals['_SUMMARY_LEFTOUTENTRY']._serialized_start=948
+  _globals['_SUMMARY_LEFTOUTENTRY']._serialized_end=994
+  _globals['_UNIVERSE']._serialized_start=996
+  _globals['_UNIVERSE']._serialized_end=1038
+  _globals['_SCREEN']._serialized_start=1040
+  _globals['_SCREEN']._serialized_end=1048
+  _globals['_COXSCREEN']._serialized_start=1050
+  _globals['_COXSCREEN']._serialized_end=1061
+  _globals['_MODELS']._serialized_start=1063
+  _globals['_MODELS']._serialized_end=1147
+  _globals['_GRADIENTS']._serialized_start=1149
+  _globals['_GRADIENTS']._serialized_end=1193
+  _globals['_HELDOUT']._serialized_start=1195
+  _globals['_HELDOUT']._serialized_end=1237
+  _globals['_EVALUATE']._serialized_start=1239
+  _globals['_EVALUATE']._serialized_end=1334
+  _globals['_SCORER']._serialized_start=1337
+  _globals['_SCORER']._serialized_end=1511
+  _globals['_SCORER_FORM']._serialized_start=1450
+  _globals['_SCORER_FORM']._serialized_end=1511
+  _globals['_EVALUATION']._serialized_start=1514
+  _globals['_EVALUATION']._serialized_end=1823
+  _globals['_PERFORMANCE']._serialized_start=1826
+  _globals['_PERFORMANCE']._serialized_end=2021
+  _globals['_RANDOMPERFORMANCE']._serialized_start=2023
+  _globals['_RANDOMPERFORMANCE']._serialized_end=2104
+  _globals['_ADJUSTMENT']._serialized_start=2107
+  _globals['_ADJUSTMENT']._serialized_end=2339
+  _globals['_RISKGROUP']._serialized_start=2341
+  _globals['_RISKGROUP']._serialized_end=2420
+  _globals['_CURVE']._serialized_start=2422
+  _globals['_CURVE']._serialized_end=2461
 # @@protoc_insertion_point(module_scope)

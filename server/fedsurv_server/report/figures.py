@@ -7,7 +7,7 @@ from math import nan
 import numpy as np
 import pandas as pd
 
-from fedsurv_common.wire import evidence_pb2 as pb
+from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.evidence import OURS
 from fedsurv_server.report import charts
 from fedsurv_server.report.charts import Interval, Line, Plot

@@ -1,0 +1,67 @@
+"""Real sites, with their policies, masks, noise and logs, in this process: a federation without the network."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from fedsurv.inputs import Frames, write_frames
+from fedsurv_client import consent
+from fedsurv_client.gatekeeper import Gatekeeper
+from fedsurv_client.node.folder import POLICY, SiteFolder
+from fedsurv_common.identity import SiteKeys, derive_key
+from fedsurv_common.parallel import on_all_cores
+from fedsurv_common.study import Brief
+from fedsurv_server.journal import Journal
+from fedsurv_server.remote import RemoteConsortium
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+def real_cohorts(consortium: str) -> dict[str, Path]:
+    folder = SHARED / "data" / consortium
+    if not folder.is_dir():
+        raise SystemExit("This benchmark needs the public cohorts in ../shared/data.")
+    return {path.name: path for path in sorted(folder.iterdir())}
+
+
+class Sites:
+    """A Transport. Each cohort is a site of its own."""
+
+    coordinator = "coordinator"
+
+    def __init__(
+        self, root: Path, cohorts: Mapping[str, Path | Frames], policy: str = "", seed: int = 0
+    ) -> None:
+        self.root, self.folders = root, {}
+        for name, source in cohorts.items():
+            path = root / f"site of {name}"
+            path.mkdir()
+            (path / POLICY).write_text(policy)
+            data = source if isinstance(source, Path) else write_frames(source, root / name)
+            keys = SiteKeys(derive_key(f"{seed} {name}".encode(), b"benchmark"))
+            self.folders[name] = SiteFolder(path, name, keys, {name: data}, self.coordinator)
+        self.sites = [folder.card for folder in self.folders.values()]
+        self.restart()
+
+    def restart(self) -> None:
+        self.gatekeepers = {name: Gatekeeper(folder) for name, folder in self.folders.items()}
+
+    def exchange(self, requests: Mapping[str, bytes], reply_limit: int) -> dict[str, bytes]:
+        replies = on_all_cores(lambda site: self.gatekeepers[site].respond(requests[site]), list(requests))
+        return dict(zip(requests, replies, strict=True))
+
+    def report(self, progress: str) -> None:
+        pass
+
+    def consortium(self, brief: Brief, *, approved: bool = True) -> RemoteConsortium:
+        study = brief.on_sites(self.coordinator, self.sites)
+        for folder in self.folders.values() if approved else ():
+            consent.approve(folder, study)
+        return RemoteConsortium(study, self, Journal(self.root / study.hash), self.report, patience=0)
+
+
+@contextmanager
+def temporary_sites(cohorts: Mapping[str, Path | Frames], policy: str = "", seed: int = 0) -> Iterator[Sites]:
+    with tempfile.TemporaryDirectory() as root:
+        yield Sites(Path(root), cohorts, policy, seed)
