@@ -32,13 +32,16 @@ def survive_faults(root: Path) -> None:
 
 def crowd(root: Path) -> None:
     cohorts = fedsurv.simulate(sites=50, patients=60, genes=500).write(root)
-    start = time.monotonic()
-    federated = fedsurv.train(cohorts, rehearse=True).signature
-    seconds = time.monotonic() - start
     local = fedsurv.train(cohorts).signature
-    assert federated.genes == local.genes
-    correlation = float(np.corrcoef(federated.weights, local.weights)[0, 1])
-    print_table(["Sites", "Seconds", "Correlation of weights with a local run"], [[50, seconds, correlation]])
+    (lenient := root / "policy.toml").write_text("gradient_noise = 0\n")
+    rows = []
+    for noise, policy in (("default", None), ("off", lenient)):
+        start = time.monotonic()
+        federated = fedsurv.train(cohorts, rehearse=True, policy=policy).signature
+        assert federated.genes == local.genes
+        gap = float(np.abs(np.subtract(federated.weights, local.weights)).max())
+        rows.append([noise, time.monotonic() - start, federated.penalty / local.penalty, gap])
+    print_table(["Noise, 50 sites", "Seconds", "Penalty over a local run's", "Largest gap in a weight"], rows)
 
 
 def memory(root: Path) -> None:
