@@ -1,9 +1,12 @@
 """A federation of real processes on loopback, each of which a test can kill and start again."""
 
+import os
+import signal
 import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import fedsurv
@@ -36,6 +39,15 @@ def approve_training(sites, plan):
     cards = [site.card for site in sites]
     for site in sites:
         consent.approve(site, Brief.of("train", plan, None).on_sites(site.coordinator, cards))
+
+
+def _descendants(ancestors):
+    listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True, check=True)
+    parents = dict(map(int, line.split()) for line in listing.stdout.splitlines())
+    found = set()
+    while ancestors := {pid for pid, parent in parents.items() if parent in ancestors}:
+        found |= ancestors
+    return found
 
 
 class Lab:
@@ -97,5 +109,11 @@ class Lab:
         self.start(name, *command)
 
     def close(self):
+        # Flower's own programs detach their children, which would linger for a while.
+        for pid in _descendants(
+            {process.pid for process in self.processes.values() if process.poll() is None}
+        ):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
         for name in list(self.processes):
             self.kill(name)
