@@ -5,7 +5,10 @@ It takes the place of `fedsurv coordinator serve`, so a study cannot tell the tw
 
 import asyncio
 import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 from flwr.app import ConfigRecord, Message, RecordDict
 from flwr.serverapp import Grid
@@ -17,6 +20,8 @@ from fedsurv_server.federation.replies import payload_of, settle
 from fedsurv_server.federation.switchboard import Switchboard, study_socket
 
 log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 SITE_FAILED = "fedsurv site failed"
 """The reason with which the ClientApp reports a failure that sending again will not mend."""
@@ -44,17 +49,22 @@ class _Relay:
     def __init__(self, grid: Grid, mailboxes: Mailboxes) -> None:
         self._grid = grid
         self._mailboxes = mailboxes
+        # Not the loop's own threads: its end would wait for calls that retry a lost SuperLink for ever.
+        self._threads = ThreadPoolExecutor()
 
     async def run(self) -> None:
         attended: dict[int, asyncio.Task[None]] = {}
         async with asyncio.TaskGroup() as tasks:
             while True:
-                online = set(await asyncio.to_thread(self._grid.get_node_ids))
+                online = set(await self._call(self._grid.get_node_ids))
                 for node in online - attended.keys():
                     attended[node] = tasks.create_task(self._attend(node))
                 for node in attended.keys() - online:
                     attended.pop(node).cancel()
                 await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _call(self, method: Callable[..., Result], *arguments: object) -> Result:
+        return await asyncio.wrap_future(self._threads.submit(method, *arguments))
 
     async def _attend(self, node: int) -> None:
         """Learn which site stands behind a node, and carry its requests for as long as it answers."""
@@ -80,10 +90,10 @@ class _Relay:
     ) -> Message | None:
         content = RecordDict({RECORD: ConfigRecord({FIELD: request})})
         message = Message(content, node, f"query.{action}", ttl=_MESSAGE_SECONDS)
-        sent = [each for each in await asyncio.to_thread(self._grid.push_messages, [message]) if each]
+        sent = [each for each in await self._call(self._grid.push_messages, [message]) if each]
         while sent:
             await asyncio.sleep(_POLL_SECONDS)
-            for reply in await asyncio.to_thread(self._grid.pull_messages, sent):
+            for reply in await self._call(self._grid.pull_messages, sent):
                 return reply
             if mailbox is not None:
                 mailbox.note_work()
