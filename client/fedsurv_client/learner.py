@@ -57,10 +57,13 @@ class Learner:
         answer = np.zeros((len(used), len(models.genes) + GRADIENT_EXTRAS))
         gradients, variances = self.ranked.gradients(models.genes, slopes), np.zeros((len(scores), 2))
         if self.noise is not None:
-            gaps = {fold: self._left_out(folds, fold) for fold in set(fold_of.tolist())}
-            left_out, spread = [gaps[fold] for fold in fold_of.tolist()], self._spread[models.genes]
+            left_out = {fold: self._left_out(folds, fold) for fold in set(fold_of.tolist())}
+            spread = self._spread[models.genes]
             noise, variances = self.noise.on_gradients(
-                replace(models, weights=weights), left_out, self._sampling_error(models.loss), slopes
+                replace(models, folds=fold_of, weights=weights),
+                left_out,
+                self._sampling_error(models.loss),
+                slopes,
             )
             gradients += noise * spread
             variances *= spread @ spread
@@ -122,6 +125,6 @@ class Learner:
         return np.asarray(np.maximum(deviations, np.sqrt(np.mean(deviations[present] ** 2))) * present)
 
     def _left_out(self, folds: Folds, fold: int) -> tuple[str, ...]:
-        absent = set(self.study.training) - set(folds.cohorts) | set(folds.held_out(fold))
-        patients = (f"fold {fold} of seed {self.study.plan.seed}",) if folds.within_cohorts and fold else ()
-        return (*(f"cohort {name}" for name in sorted(absent)), *patients)
+        if folds.within_cohorts and fold:
+            return (f"fold {fold} of seed {self.study.plan.seed}",)
+        return tuple(f"cohort {name}" for name in folds.held_out(fold))

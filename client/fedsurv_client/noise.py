@@ -5,7 +5,7 @@ study or another, gives the same noise, so it cannot be averaged away.
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -16,46 +16,48 @@ from fedsurv_common.identity import derive_key
 from fedsurv_common.wire.codec import Models
 
 # In sampling errors: standard deviations of the cohort's own gradient, had it drawn other patients.
-_FIXED = 0.5  # The same for every weight vector, so that averaging over near ones leaves it whole.
-_COVER = 1.0  # The same for every sum that leaves out a given cohort or fold, which it hides.
-_FRESH = 0.5  # New for every weight vector, so that the changes between gradients show no patient.
+_FIXED = 0.3  # The same for every weight vector, so that averaging over near ones leaves it whole.
+_COVER = 1.25  # The same for every gradient of one fold, so that the fold does not show whom it leaves out.
+_FRESH = 0.15  # New for every weight vector, so that the changes between gradients show no patient.
+_FRESH_IN_FOLDS = 0.5  # Cross-validation asks for far more gradients, and needs less precision.
+_LEAST_EXPOSURE = 0.5
 
 
 class Noise:
     def __init__(self, key: bytes, level: float, genes_per_patient: float, universe: Sequence[str]) -> None:
         """A patient stands out the more, the more genes a sum has for each patient in it."""
-        exposure = max(genes_per_patient, 1) ** 0.5
-        self._level, self._fixed = level, level * _FIXED
-        self._cover, self._fresh = level * exposure * _COVER, level * exposure * _FRESH
+        exposure = max(genes_per_patient**0.5, _LEAST_EXPOSURE)
+        self._level, self._fixed, self._cover = level, level * _FIXED, level * exposure * _COVER
+        self._fresh = level * exposure * np.array([_FRESH, _FRESH_IN_FOLDS])
         # Two sizes of the same noise would cancel each other, so the size is part of the key.
         self._key = derive_key(key, f"noise of {level!r} {exposure!r}".encode())
         names = b"".join(hashlib.sha256(gene.encode()).digest()[:16] for gene in universe)
         self._genes = np.frombuffer(names, dtype="V16")
 
     def on_gradients(
-        self, models: Models, left_out: Sequence[tuple[str, ...]], sampling_error: float, slopes: Floats
+        self, models: Models, left_out: Mapping[int, Sequence[str]], sampling_error: float, slopes: Floats
     ) -> tuple[Floats, Floats]:
         """Models × genes, per unit of a gene's spread; and models × 2, its fresh and its lasting variance.
 
-        `left_out` names what each model's sum lacks, and `slopes` are the patients' parts in its gradient.
+        `left_out` names what each fold lacks, and `slopes` are the patients' parts in each gradient.
         """
         names, loss = self._genes[models.genes], models.loss
         fixed = self._fixed * self._normals(b"%d fixed" % loss, names)
-        covers = {gap: self._normals(f"{loss} cover {gap}".encode(), names) for gap in set().union(*left_out)}
-        lasting = {
-            gaps: sampling_error * (fixed + self._cover * sum(covers[gap] for gap in gaps))
-            for gaps in set(left_out)
-        }
+        lasting = {}
+        for fold, gaps in left_out.items():
+            cover = sum(self._normals(f"{loss} cover {gap}".encode(), names) for gap in gaps)
+            lasting[fold] = sampling_error * (fixed + self._cover * cover / max(len(gaps), 1) ** 0.5)
+        in_fold = np.minimum(models.folds, 1)
         # Never less than any one patient's part, which for Cox's loss has no bound.
-        sizes = np.maximum(self._fresh * sampling_error, self._level * np.abs(slopes).max(axis=1, initial=0))
+        sizes = np.maximum(
+            self._fresh[in_fold] * sampling_error, self._level * np.abs(slopes).max(axis=1, initial=0)
+        )
         noise = np.empty(models.weights.shape)
-        for row, vector, size, gaps in zip(noise, models.weights, sizes, left_out, strict=True):
-            row[:] = lasting[gaps] + size * self._normals(
-                b"%d fresh " % loss + _identity(names, vector), names
-            )
-        counts = np.array([len(gaps) for gaps in left_out])
+        for row, (fold, vector) in enumerate(zip(models.folds.tolist(), models.weights, strict=True)):
+            fresh = self._normals(b"%d fresh %d " % (loss, fold > 0) + _identity(names, vector), names)
+            noise[row] = lasting[fold] + sizes[row] * fresh
         return noise, np.column_stack(
-            [sizes**2, sampling_error**2 * (self._fixed**2 + self._cover**2 * counts)]
+            [sizes**2, sampling_error**2 * (self._fixed**2 + self._cover**2 * in_fold)]
         )
 
     def on_results(self, models: Models) -> Floats:

@@ -15,12 +15,12 @@ from fedsurv_server.results import Convergence, PenaltyPoint, SizePoint
 from fedsurv_server.rounds import Step
 
 # A held-out loss needs far less precision than the weights that are published.
-_FOLD = Goal(tolerance=1e-2, most_rounds=60, rounds_at_floor=3)
+_FOLD = Goal(tolerance=2e-2, most_rounds=60, rounds_at_floor=3)
 _NOISY_FOLD = replace(_FOLD, most_rounds=10)
 _CORNERED_FOLD = Goal(tolerance=1e-3, most_rounds=1000, rounds_at_floor=3, least_progress=1e-4)
-_FINAL = Goal(tolerance=1e-6, most_rounds=2000, rounds_at_floor=6)
-_NOISY_FINAL = replace(_FINAL, most_rounds=30)
-_CORNERED_FINAL = replace(_FINAL, least_progress=1e-10)
+_FINAL = Goal(tolerance=1e-6, most_rounds=2000, rounds_at_floor=12)
+_NOISY_FINAL = replace(_FINAL, most_rounds=60)
+_CORNERED_FINAL = replace(_FINAL, least_progress=1e-9)
 _TESTED_TOLERANCE = 1e-3
 _MOST_EXTENSIONS = 2
 _SIZES = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
@@ -66,35 +66,36 @@ def fit(objective: Objective, plan: Plan, *, published: bool = True) -> Step[Fit
             "penalty. Add cohorts, or set a fixed `penalty` in the plan."
         )
     folds = np.arange(1 if fixed else objective.folds + 1)
-    objective, at_zero, noisy = yield from objective.start(folds)
-    if not at_zero[0].any():
+    at_zero = yield from objective.gradients(folds, np.zeros((len(folds), len(objective.genes))))
+    if not at_zero.values[0].any():
         raise FedsurvError(f"No selected gene has any bearing on survival in {', '.join(objective.cohorts)}.")
-    penalties = Penalties(plan, at_zero[0], noisy)
+    penalties = Penalties(plan, at_zero)
     corners = plan.exact_hinge and objective.loss == pb.HINGE
     fold_goal = _NOISY_FOLD if penalties.noisy else _CORNERED_FOLD if corners else _FOLD
     goal = _NOISY_FINAL if penalties.noisy else _CORNERED_FINAL if corners else _FINAL
     if not published:
-        goal = replace(goal, tolerance=_TESTED_TOLERANCE, least_progress=goal.least_progress * 1000)
+        goal = replace(goal, tolerance=_TESTED_TOLERANCE, least_progress=goal.least_progress * 10_000)
     first = penalties.first()
+    rows = folds.repeat(len(first))
     problems = Problems.at_zero(
-        at_zero.repeat(len(first), axis=0), *penalties.split(np.tile(first, len(folds)))
+        at_zero.values[rows], at_zero.noise[rows], *penalties.split(np.tile(first, len(folds)))
     )
     if fixed:
         return (yield from _finish(objective, plan, goal, problems, float(first[0])))
 
-    stretches = [(yield from _cross_validate(objective, plan, fold_goal, problems, first))]
+    stretches = [(yield from _cross_validate(objective, penalties, fold_goal, problems, first))]
     for extension in range(_MOST_EXTENSIONS + 1):
         tried = np.concatenate([stretch.penalties for stretch in stretches])
         places = [(stretch, column) for stretch in stretches for column in range(len(stretch.penalties))]
-        losses = np.concatenate([_at_plan_size(stretch, plan) for stretch in stretches])
-        best = int(np.argmin(losses))
+        losses, c_indices = _results(stretches)[:, _size_place(stretches[0].sizes, plan)]
+        best = penalties.choose(tried, losses, c_indices)
         stretch, column = places[best]
         further = penalties.beyond(tried, tried[best])
-        if not len(further) or extension == _MOST_EXTENSIONS:
+        if not len(further) or extension == (1 if penalties.noisy else _MOST_EXTENSIONS):
             break
         rows = stretch.rows(column).repeat(len(further))
         problems = stretch.problems.branch(rows, *penalties.split(np.tile(further, len(folds))))
-        stretches.append((yield from _cross_validate(objective, plan, fold_goal, problems, further)))
+        stretches.append((yield from _cross_validate(objective, penalties, fold_goal, problems, further)))
 
     rows = stretch.rows(column)
     chosen = stretch.problems.branch(rows[:1], *penalties.split(tried[best : best + 1]))
@@ -111,14 +112,16 @@ def fit(objective: Objective, plan: Plan, *, published: bool = True) -> Step[Fit
 
 
 def _cross_validate(
-    objective: Objective, plan: Plan, goal: Goal, problems: Problems, values: Floats
+    objective: Objective, penalties: Penalties, goal: Goal, problems: Problems, values: Floats
 ) -> Step[_Stretch]:
     folds = np.arange(objective.folds + 1).repeat(len(values))
+    # The fits on all cohorts ride along to save rounds, unless each gradient costs privacy.
+    first = len(values) if penalties.noisy else 0
     solution = yield from minimise(
-        problems, lambda rows, weights: objective.gradients(folds[rows], weights), goal
+        problems, lambda rows, weights: objective.gradients(folds[rows], weights), goal, first
     )
     by_fold = solution.weights.reshape(objective.folds + 1, len(values), -1)[1:]
-    sizes = _sizes(plan, len(objective.genes))
+    sizes = _sizes(penalties.plan, len(objective.genes))
     held_out = yield from objective.held_out(np.hstack([_largest(by_fold, size) for size in sizes]))
     return _Stretch(values, problems, solution, held_out, sizes)
 
@@ -159,21 +162,23 @@ def _largest(weights: Floats, size: int) -> Floats:
     return cut
 
 
-def _at_plan_size(stretch: _Stretch, plan: Plan) -> Floats:
-    place = np.searchsorted(stretch.sizes, min(plan.max_genes or np.inf, stretch.sizes[-1]))
-    return np.asarray(stretch.held_out.losses.reshape(len(stretch.sizes), -1)[place])
+def _size_place(sizes: Integers, plan: Plan) -> int:
+    return int(np.searchsorted(sizes, min(plan.max_genes or np.inf, sizes[-1])))
+
+
+def _results(stretches: list[_Stretch]) -> Floats:
+    """Held-out losses and c-indices: 2 × sizes × penalties."""
+    parts = [np.reshape([s.held_out.losses, s.held_out.c_indices], (2, len(s.sizes), -1)) for s in stretches]
+    return np.concatenate(parts, axis=2)
 
 
 def _size_curve(stretches: list[_Stretch]) -> tuple[SizePoint, ...]:
-    """What `max_genes` would give at each size, as far as a larger one still adds genes."""
-    sizes = stretches[0].sizes
+    """The best that each size gives, as far as a larger one still adds genes."""
+    sizes, c_indices = stretches[0].sizes, _results(stretches)[1]
     if len(sizes) == 1:
         return ()
-    losses = np.hstack([stretch.held_out.losses.reshape(len(sizes), -1) for stretch in stretches])
-    c_indices = np.hstack([stretch.held_out.c_indices.reshape(len(sizes), -1) for stretch in stretches])
-    used = np.concatenate([(s.solution.weights[: len(s.penalties)] != 0).sum(axis=1) for s in stretches])
+    most = max(int((stretch.solution.weights != 0).sum(axis=1).max()) for stretch in stretches)
     points = {
-        int(min(size, used[best])): float(c_indices[place, best])
-        for place, (size, best) in enumerate(zip(sizes, losses.argmin(axis=1), strict=True))
+        min(int(size), most): float(best) for size, best in zip(sizes, c_indices.max(axis=1), strict=True)
     }
-    return tuple(SizePoint(*point) for point in sorted(points.items()))
+    return tuple(SizePoint(*point) for point in points.items())

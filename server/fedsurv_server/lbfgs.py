@@ -14,13 +14,23 @@ from fedsurv_common.arrays import Flags, Floats, Integers
 from fedsurv_common.parallel import in_blocks, kernel
 from fedsurv_server.rounds import Step
 
-# For these problems and their weights: the gradients of the loss, and the expected length of their noise.
-Oracle = Callable[[Integers, Floats], Step[tuple[Floats, Floats]]]
-
 _MEMORY = 12
 _OVERSHOOT = 0.7  # A step is kept unless the slope at its end rises by more than this share of its fall.
 _FLOOR = 1.6  # At the minimum, a noisy gradient is about √2 times as long as its noise.
+_BOUNCING_FLOOR = 4.0  # Or longer, on the noisiest genes. Then the steps keep passing the minimum.
 _STALL_ROUNDS = 10
+
+
+@dataclass(frozen=True)
+class Gradients:
+    """Of the loss alone, a row for each weight vector, with the expected lengths of their noise."""
+
+    values: Floats
+    fresh_noise: Floats  # The part that differs from one weight vector to the next.
+    noise: Floats
+
+
+Oracle = Callable[[Integers, Floats], Step[Gradients]]  # From problems and their weights.
 
 
 @dataclass(frozen=True)
@@ -56,23 +66,15 @@ class Problems:
     remembered: Integers
 
     @classmethod
-    def at_zero(cls, gradients: Floats, ridge: Floats, lasso: Floats) -> Self:
-        squares = _dots(gradients, gradients)
+    def at_zero(cls, gradients: Floats, noise: Floats, ridge: Floats, lasso: Floats) -> Self:
+        squares = np.maximum(_dots(gradients, gradients), np.finfo(float).tiny)
         moves, changes = np.zeros((2, len(gradients), _MEMORY, gradients.shape[1]))
-        # The loss is flat at zero. It bends once the mean margin, which is the step times `squares`, nears 1/2.
-        scale = 1 / (ridge + 2 * squares + np.finfo(float).tiny)
-        remembered = np.zeros(len(gradients), dtype=np.int64)
-        return cls(
-            ridge,
-            lasso,
-            np.zeros(gradients.shape),
-            gradients,
-            np.sqrt(squares),
-            scale,
-            moves,
-            changes,
-            remembered,
-        )
+        weights, remembered = np.zeros(gradients.shape), np.zeros(len(gradients), dtype=np.int64)
+        problems = cls(ridge, lasso, weights, gradients, np.sqrt(squares), ridge, moves, changes, remembered)
+        # The loss is flat at zero. It bends once the mean margin, which a step of 1 would make this, nears 1/2.
+        margins = _dots(gradients, problems.steepest(np.arange(len(gradients))))
+        margins *= np.maximum(1 - noise**2 / squares, 0.1)
+        return replace(problems, scale=1 / (ridge + 2 * margins + 1e-3 * squares))
 
     def branch(self, rows: Integers, ridge: Floats, lasso: Floats) -> Self:
         """Copies of these problems under other penalties, which start from all that is known of them."""
@@ -88,13 +90,13 @@ class Problems:
         return np.where(weights == 0, smooth - smooth.clip(-lasso, lasso), smooth + lasso * np.sign(weights))
 
 
-def minimise(problems: Problems, oracle: Oracle, goal: Goal) -> Step[Solution]:
-    """Advances `problems` in place. Solved ones drop out of the rounds."""
+def minimise(problems: Problems, oracle: Oracle, goal: Goal, first: int = 0) -> Step[Solution]:
+    """Advances `problems` in place, from the row `first` on. Solved ones drop out of the rounds."""
     count = len(problems.weights)
-    lengths, at_floor = np.ones(count), np.zeros(count, dtype=np.int64)
+    lengths, (at_floor, passes) = np.ones(count), np.zeros((2, count), dtype=np.int64)
     averaged, gains = np.zeros(problems.weights.shape), np.full((_STALL_ROUNDS, count), np.inf)
     converged, history = np.zeros(count, dtype=bool), []
-    rows, noise = np.arange(count), np.zeros(count)
+    rows, noise = np.arange(first, count), np.zeros(count - first)
     for round_ in range(goal.most_rounds + 1):
         steepest = problems.steepest(rows)
         norms = np.sqrt(_dots(steepest, steepest))
@@ -102,9 +104,10 @@ def minimise(problems: Problems, oracle: Oracle, goal: Goal) -> Step[Solution]:
         history[-1][rows] = norms / np.maximum(problems.initial_norms[rows], np.finfo(float).tiny)
 
         free = np.sqrt(np.mean(steepest != 0, axis=1))
-        floored = rows[(noise > 0) & ((at_floor[rows] > 0) | (norms <= _FLOOR * noise * free))]
+        floor = np.where(passes[rows] >= 2, _BOUNCING_FLOOR, _FLOOR)
+        floored = rows[(noise > 0) & ((at_floor[rows] > 0) | (norms <= floor * noise * free))]
         at_floor[floored] += 1
-        averaged[floored] += problems.weights[floored]
+        averaged[floored] += at_floor[floored, None] * problems.weights[floored]  # The later, the nearer.
         stalled = gains[:, rows].sum(axis=0) < goal.least_progress
         converged[rows] = (history[-1][rows] <= goal.tolerance) | stalled | (at_floor[rows] > 0)
         going = ~converged[rows] | ((at_floor[rows] > 0) & (at_floor[rows] < goal.rounds_at_floor))
@@ -113,11 +116,14 @@ def minimise(problems: Problems, oracle: Oracle, goal: Goal) -> Step[Solution]:
             break
 
         trials = _trial_weights(problems, rows, steepest, lengths[rows])
-        gradients, noise = yield from oracle(rows, trials)
-        kept, gains[round_ % _STALL_ROUNDS, rows] = _learn(problems, rows, steepest, trials, gradients, noise)
+        answer = yield from oracle(rows, trials)
+        gradients, noise = answer.values, answer.fresh_noise
+        kept, fall, bend = _learn(problems, rows, steepest, trials, gradients, noise)
+        gains[round_ % _STALL_ROUNDS, rows] = kept * (fall - bend / 2)
+        passes[rows] += bend > fall
         lengths[rows] = np.where(kept, np.minimum(2 * lengths[rows], 1), lengths[rows] / 2)
 
-    mean = averaged / np.maximum(at_floor, 1)[:, None] * (problems.weights != 0)
+    mean = averaged / np.maximum(at_floor * (at_floor + 1) / 2, 1)[:, None] * (problems.weights != 0)
     return Solution(
         np.where(at_floor[:, None] > 0, mean, problems.weights), converged, at_floor > 0, np.array(history)
     )
@@ -132,6 +138,9 @@ def _trial_weights(problems: Problems, rows: Integers, steepest: Floats, lengths
         len(rows),
         100_000 // weights.shape[1],
     )
+    # Far out the hinge is flat again, so the slope at the end of a huge step would say little.
+    reach = np.maximum(np.sqrt(_dots(weights, weights)), 1 / problems.initial_norms[rows])
+    lengths = lengths * reach / np.maximum(np.sqrt(_dots(directions, directions)), reach)
     trials = weights - lengths[:, None] * directions
     if sparse:
         orthant = np.where(weights == 0, -np.sign(steepest), np.sign(weights))
@@ -145,25 +154,28 @@ def _trial_weights(problems: Problems, rows: Integers, steepest: Floats, lengths
 
 def _learn(
     problems: Problems, rows: Integers, steepest: Floats, trials: Floats, gradients: Floats, noise: Floats
-) -> tuple[Flags, Floats]:
-    """Remember the curvature, and move unless the step overshot. Returns which moved, and what that gained."""
+) -> tuple[Flags, Floats, Floats]:
+    """Remember the curvature, and move unless the step overshot.
+
+    Returns which moved, how steeply each step began, and by how much its slope rose.
+    """
     moves, changes = trials - problems.weights[rows], gradients - problems.gradients[rows]
     whole = changes + problems.ridge[rows, None] * moves
     fall, bend = -_dots(steepest, moves), _dots(moves, whole)
     if problems.lasso.any():
         whole *= (trials != 0) | (moves != 0)
-    squares = _dots(whole, whole)
-    free = np.mean((trials != 0) | (moves != 0), axis=1)
-    telling = (bend > 0) & (squares > (2 * noise) ** 2 * free)
+    squares, blur = _dots(whole, whole), 2 * noise**2 * np.mean((trials != 0) | (moves != 0), axis=1)
+    telling = (bend > 0) & (squares > 2 * blur)
     taught, slots = rows[telling], problems.remembered[rows[telling]] % _MEMORY
     problems.moves[taught, slots], problems.changes[taught, slots] = moves[telling], changes[telling]
     problems.remembered[taught] += 1
-    problems.scale[taught] = bend[telling] / squares[telling]
-    problems.scale[rows[(bend <= 0) & (noise == 0)]] *= 2
+    problems.scale[taught] = bend[telling] / (squares - blur)[telling]
+    # A change that drowns in noise teaches no curvature, but its slope still shows a step that fell short.
+    problems.scale[rows[~telling & (bend < fall / 2)]] *= 2
 
     kept = bend <= (1 + _OVERSHOOT) * fall
     problems.weights[rows[kept]], problems.gradients[rows[kept]] = trials[kept], gradients[kept]
-    return kept, np.where(kept, fall - bend / 2, 0)
+    return kept, fall, bend
 
 
 def _dots(first: Floats, second: Floats) -> Floats:

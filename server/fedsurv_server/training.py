@@ -44,9 +44,7 @@ class Screened:
         folds = Folds(cohorts)
         drawn = max(self.summaries[cohort].folds for cohort in cohorts)
         count = min(drawn, folds.most) if folds.within_cohorts else folds.most
-        return Objective(
-            cohorts, genes.selected, loss, count, np.nan_to_num(genes.meta_z[None, genes.selected])
-        )
+        return Objective(cohorts, genes.selected, loss, count)
 
 
 @dataclass(frozen=True)
