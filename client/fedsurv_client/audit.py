@@ -29,6 +29,8 @@ class AuditLog:
     def append(self, event: str, **details: object) -> None:
         """On disk when it returns. Raises OSError otherwise, and then nothing may be sent."""
         with self._lock, self.path.open("a+b") as log:
+            if not log.tell() and not self._head.exists():
+                self._write_head(0, _NO_HASH, 0)
             number, previous = self._catch_up(log)
             time = datetime.now(UTC).isoformat(timespec="milliseconds")
             entry = {"format": _FORMAT, "number": number + 1, "time": time, "event": event}
@@ -36,8 +38,7 @@ class AuditLog:
             log.write(line)
             log.flush()
             os.fsync(log.fileno())
-            head = {"format": _FORMAT, "number": number + 1, "hash": _hash(line), "size": log.tell()}
-            write_atomically(self._head, json.dumps(head))
+            self._write_head(number + 1, _hash(line), log.tell())
 
     def verified(self) -> Iterator[tuple[Entry, str]]:
         """Each entry with its hash. Raises FedsurvError at the first sign of a change."""
@@ -52,10 +53,6 @@ class AuditLog:
             yield entry, previous
         if number < head["number"]:
             raise FedsurvError(f"{self.path} was cut short: it has {number} of {head['number']} lines.")
-        if number > 1 and not self._head.exists():
-            raise FedsurvError(
-                f"{self._head} is missing, so lines may have been cut from the end of the log."
-            )
 
     def _whole_lines(self) -> Iterator[bytes]:
         if self.path.exists():
@@ -75,12 +72,21 @@ class AuditLog:
         return number, previous
 
     def _read_head(self) -> Entry:
-        if not self._head.exists():
+        """It is written before the first line, and never made anew: that would hide a cut."""
+        begun = self.path.exists() and self.path.stat().st_size > 0
+        if not self._head.exists() and not begun:
             return {"number": 0, "hash": _NO_HASH, "size": 0}
-        head = _parse(self._head.read_bytes())
-        if head.get("format") != _FORMAT:
-            raise OSError(f"{self._head} is damaged, or from a newer fedsurv")
+        head = _parse(self._head.read_bytes()) if self._head.exists() else {}
+        if head.get("format") != _FORMAT or not {"number", "hash", "size"} <= set(head):
+            raise OSError(
+                f"{self._head} is missing, damaged or from a newer fedsurv, so the log's end cannot be "
+                f"verified. Restore it, or move it and {self.path.name} elsewhere to begin a new log."
+            )
         return head
+
+    def _write_head(self, number: int, last_hash: str, size: int) -> None:
+        head = {"format": _FORMAT, "number": number, "hash": last_hash, "size": size}
+        write_atomically(self._head, json.dumps(head))
 
 
 def _hash(line: bytes) -> str:

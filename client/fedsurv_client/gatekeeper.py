@@ -14,13 +14,14 @@ from pydantic import ValidationError
 
 from fedsurv_client import guard
 from fedsurv_client.audit import AuditLog
+from fedsurv_client.consent import is_from_newer_version
 from fedsurv_client.holdings import Holdings
-from fedsurv_client.ledger import Charge, Ledger
+from fedsurv_client.ledger import Charge, Ledger, approval_of
 from fedsurv_client.node.folder import POLICY, SiteFolder
 from fedsurv_client.participant import Participant, Protection
 from fedsurv_client.policy import Policy
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.identity import derive_key
+from fedsurv_common.identity import derive_key, fingerprint
 from fedsurv_common.masking import Masks
 from fedsurv_common.refusals import Refused
 from fedsurv_common.study import Study
@@ -39,6 +40,7 @@ class _Seat:
     participant: Participant
     masks: Masks
     universe_size: int = 0
+    universe_digest: bytes = b""
 
 
 class Gatekeeper:
@@ -81,7 +83,6 @@ class Gatekeeper:
 
         digests, charges = [], []
         for question, name in asked:
-            # A mask is bound to this digest, and the run is bound to the data, so it covers one value only.
             context = f"{request.study} {request.run} ".encode() + question.SerializeToString(
                 deterministic=True
             )
@@ -97,7 +98,8 @@ class Gatekeeper:
             if isinstance(answer, pb.Answer):
                 reply.answers.append(answer)
             else:
-                seats[name].masks.apply(answer, question.cohorts, digest)
+                # The run is bound to the data, so a mask that is bound to all the rest covers one value only.
+                seats[name].masks.apply(answer, question.cohorts, digest + seats[name].universe_digest)
                 reply.answers.add(sum=answer.tobytes())
         kinds = Counter(question.WhichOneof("kind") for question, _ in asked)
         record.update(cohorts=sorted(seats), answers=kinds, vectors=sum(charge.vectors for charge in charges))
@@ -110,6 +112,10 @@ class Gatekeeper:
         proposal = self._ledger.proposal(request.study)
         if proposal is None:
             raise Refused(pb.OUTSIDE_PLAN, "no such study was proposed")
+        if proposal.outdated:
+            raise Refused(pb.OTHER_PROTOCOL, "the study was proposed to another version of fedsurv")
+        if request.run not in self._runs:  # The site's settings may have changed since it approved.
+            guard.check_roster(proposal.study, self._folder)
         try:
             policy = Policy.load(self._folder.path / POLICY)
         except FedsurvError as error:
@@ -124,12 +130,15 @@ class Gatekeeper:
         return proposal.study, policy
 
     def _receive(self, text: str, claimed_hash: str) -> None:
+        if fingerprint(text.encode()) != claimed_hash:
+            raise Refused(pb.WRONG_ROSTER, "the proposal does not match the study's hash")
         try:
             study = Study.model_validate_json(text)
         except ValidationError as error:
-            raise Refused(pb.MALFORMED, f"the proposal is no study: {error.errors()[0]['msg']}") from error
+            code = pb.OTHER_PROTOCOL if is_from_newer_version(error) else pb.MALFORMED
+            raise Refused(code, f"the proposal is no study: {error.errors()[0]['msg']}") from error
         if study.hash != claimed_hash:
-            raise Refused(pb.WRONG_ROSTER, "the proposal does not match the study's hash")
+            raise Refused(pb.OTHER_PROTOCOL, "the proposal lacks keys that this version of fedsurv has")
         guard.check_roster(study, self._folder)
         self._ledger.receive(study)
 
@@ -170,21 +179,29 @@ class Gatekeeper:
             return 0
         if question.HasField("universe"):
             guard.check_universe(question.universe, study, cohort)
-            if not self._ledger.settle(run, "universe", question.universe.SerializeToString()):
-                raise Refused(pb.UNIVERSE_CHANGED, "the run has another universe")
+            self._settle_universe(run, study, question.universe.SerializeToString())
         if not seat.universe_size:
             if (stored := self._ledger.fact(run, "universe")) is None:
-                raise Refused(pb.OUTSIDE_PLAN, "a question before the universe")
+                # As after a ledger was restored from a backup. This code makes the study start afresh.
+                raise Refused(pb.DATA_CHANGED, "the site has no record of this run's universe")
             universe = pb.Universe.FromString(stored)
             guard.check_universe(universe, study, cohort)
             seat.participant.rank(universe)
-            seat.universe_size = len(universe.genes)
+            seat.universe_size, seat.universe_digest = len(universe.genes), hashlib.sha256(stored).digest()
         vectors = guard.check_contents(question, study, policy, cohort.name, seat.universe_size)
         if question.HasField("evaluate") and not self._ledger.settle(
             run, f"evaluation of {cohort.name}", digest
         ):
             raise Refused(pb.OUTSIDE_PLAN, "a second evaluation in one run")
         return vectors
+
+    def _settle_universe(self, run: str, study: Study, universe: bytes) -> None:
+        """One approval covers one universe. Each further one would give new z-scores and new noise."""
+        if not (
+            self._ledger.settle(approval_of(study.hash), "universe", hashlib.sha256(universe).digest())
+            and self._ledger.settle(run, "universe", universe)
+        ):
+            raise Refused(pb.UNIVERSE_CHANGED, "the study began with other genes")
 
 
 def _parse(message: bytes) -> pb.Request:

@@ -16,6 +16,7 @@ from fedsurv_common.wire.codec import Models
 
 _LEAST_SHARE_OF_UNIVERSE = 0.8
 _MOST_GENES = 500_000
+_SCORERS_OF = {"single-genes": 3, "random": 0}  # Any other comparator has one.
 
 
 def check_roster(study: Study, site: SiteFolder) -> None:
@@ -37,6 +38,10 @@ def check_size(cohort: Cohort, policy: Policy) -> None:
     _require(not shortfalls, pb.COHORT_TOO_SMALL, f"{cohort.name} has {', and '.join(shortfalls)}")
 
 
+def is_tested(cohort: str, study: Study) -> bool:
+    return study.task == "test" or cohort in study.trained_without
+
+
 def check_scope(question: pb.Question, study: Study) -> None:
     """The kind of question belongs to the study's task, and a sum has exactly the members that it should."""
     asked, kind = tuple(question.cohorts), question.WhichOneof("kind")
@@ -50,7 +55,7 @@ def check_scope(question: pb.Question, study: Study) -> None:
         "gradients": trains,
         "held_out": trains,
         "cox_screen": trains and "riester" in study.comparators,
-        "evaluate": alone and (study.task == "test" or asked[0] in study.trained_without),
+        "evaluate": alone and is_tested(asked[0], study),
     }
     _require(allowed[str(kind)], pb.OUTSIDE_PLAN, f"the plan has no '{kind}' over these cohorts")
 
@@ -79,6 +84,8 @@ def check_contents(
             check_request(question.evaluate, universe_size)
             wanted = not question.evaluate.random_signatures or "random" in study.comparators
             _require(wanted, pb.OUTSIDE_PLAN, "the plan has no random signatures")
+            most = 1 + len(study.plan.signatures) + sum(_SCORERS_OF.get(c, 1) for c in study.comparators)
+            _require(len(question.evaluate.scorers) <= most, pb.OUTSIDE_PLAN, "more scores than the plan has")
             return len(question.evaluate.scorers)
         if kind not in ("gradients", "held_out"):
             return 0
@@ -95,6 +102,8 @@ def _check_models(models: Models, study: Study, policy: Policy, universe_size: i
     losses = (pb.HINGE, pb.COX) if "stratified-cox" in study.comparators else (pb.HINGE,)
     _require(models.loss in losses, pb.OUTSIDE_PLAN, "the plan has no such loss")
     _require(models.weights.size > 0, pb.MALFORMED, "no weights")
+    fixed = models.loss == pb.HINGE and isinstance(study.plan.penalty, float)
+    _require(not (fixed and models.folds.any()), pb.OUTSIDE_PLAN, "folds, where the plan fixes the penalty")
     ascending = np.diff(models.genes, append=universe_size).min() > 0
     _require(ascending, pb.MALFORMED, "genes that are unsorted, repeated or outside the universe")
     if isinstance(study.plan.genes, int):

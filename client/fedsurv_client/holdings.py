@@ -46,7 +46,8 @@ def _state(path: Path, cohort: Cohort, plan: Plan) -> object:
     named = [folder / cohort.description[key] for key in _FILE_KEYS if key in cohort.description]
     within = [file for place in named for file in place.rglob("*")]
     files = {file: file.stat() for file in (folder / "cohort.toml", path, *named, *within) if file.is_file()}
-    return plan.endpoint, plan.gene_ids, {file: (s.st_size, s.st_ctime_ns) for file, s in files.items()}
+    stamps = {file: (status.st_size, status.st_ctime_ns) for file, status in files.items()}
+    return plan.endpoint, plan.gene_ids, stamps, set(folder.iterdir())  # A new file may be a probe map.
 
 
 def _hold(name: str, cohort: Cohort) -> Holding:

@@ -19,7 +19,9 @@ _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS studies (hash TEXT PRIMARY KEY, study TEXT NOT NULL, standing TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS facts (run TEXT, name TEXT, value BLOB NOT NULL, PRIMARY KEY (run, name));
-CREATE TABLE IF NOT EXISTS spending (cohort TEXT, question BLOB, vectors INTEGER, PRIMARY KEY (cohort, question));
+CREATE TABLE IF NOT EXISTS spending (
+    cohort TEXT, question BLOB, vectors INTEGER, PRIMARY KEY (cohort, question)
+);
 PRAGMA user_version = {_FORMAT};
 COMMIT;
 """
@@ -31,12 +33,22 @@ class Proposal:
     study: Study
     standing: Standing
 
+    @property
+    def outdated(self) -> bool:
+        """A release with a new key in its plans reads more into the study than its hash covers."""
+        return self.study.hash != self.hash
+
 
 @dataclass(frozen=True)
 class Charge:
     cohort: str
     question: bytes  # A digest. A question that is asked again is charged once.
     vectors: int
+
+
+def approval_of(study_hash: str) -> str:
+    """Stands in for a run, for facts that hold in all runs of a study until the site decides on it anew."""
+    return f"approval of {study_hash}"
 
 
 class Ledger:
@@ -63,6 +75,7 @@ class Ledger:
     def decide(self, study_hash: str, standing: Standing) -> None:
         with self._transaction() as database:
             database.execute("UPDATE studies SET standing = ? WHERE hash = ?", (standing, study_hash))
+            database.execute("DELETE FROM facts WHERE run = ?", (approval_of(study_hash),))
 
     def fact(self, run: str, name: str) -> bytes | None:
         rows = self._select("SELECT value FROM facts WHERE run = ? AND name = ?", run, name)

@@ -53,19 +53,24 @@ class Policy(Settings):
     max_weight_norm: float = Field(default=1000.0, gt=0)
     expires: date | None = None
 
+    @property
+    def _least_patients(self) -> int:
+        return max(self.min_patients, 2 * self.smallest_count)
+
+    @property
+    def _least_events(self) -> int:
+        return max(self.min_events, self.smallest_count)
+
     def shortfalls(self, patients: int, events: int) -> list[str]:
         """Why a cohort of this size may not take part. Empty if it may."""
-        needs = (
-            (patients, max(self.min_patients, 2 * self.smallest_count), "patients"),
-            (events, max(self.min_events, self.smallest_count), "events"),
-        )
+        needs = ((patients, self._least_patients, "patients"), (events, self._least_events, "events"))
         return [
             f"{has} {what}, where the policy demands {least}" for has, least, what in needs if has < least
         ]
 
     def folds(self, patients: int, events: int) -> int:
         """Into how many folds a cohort can be split, each large enough. 0 if it cannot."""
-        most = min(MOST_PATIENT_FOLDS, patients // self.min_patients, events // self.min_events)
+        most = min(MOST_PATIENT_FOLDS, patients // self._least_patients, events // self._least_events)
         return most if most >= 2 else 0
 
     def noise_for(self, study: Study) -> float:

@@ -19,16 +19,17 @@ EXPLANATIONS = {
     "plan, or have the site set `exact_hinge = true` in its policy.",
     pb.COX_GRADIENTS_FORBIDDEN: "its policy does not allow stratified Cox. Take it out of `comparators`, or "
     "have the site set `cox_gradients = true` in its policy.",
-    pb.COHORT_TOO_SMALL: "it has fewer patients or events than its policy demands. Leave it out of the study.",
-    pb.COHORT_UNREADABLE: "it cannot read a cohort for this plan. `fedsurv check` at the site names the cause.",
+    pb.COHORT_TOO_SMALL: "it has fewer patients or events than its policy demands. Leave it out.",
+    pb.COHORT_UNREADABLE: "it cannot read a cohort for this plan. `fedsurv check` at the site says why.",
     pb.NO_COMPARABLE_PAIR: "a cohort has no comparable pair, as no patient had the event before another's "
     "time. Check its time and event columns, or leave it out.",
     pb.STRATA_UNUSABLE: "a cohort lacks the plan's `strata` column, or its strata are too small to hide in. "
     "Name another column, or none.",
-    pb.UNIVERSE_CHANGED: "the genes of the study changed while it ran. Start the study again.",
+    pb.UNIVERSE_CHANGED: "the genes are not those that the study began with. Once every site has approved it "
+    "again, the same command starts afresh.",
     pb.UNIVERSE_UNUSABLE: "a cohort lacks too many of the genes. Leave it out, or check its gene names.",
-    pb.DATA_CHANGED: "its data, policy or software changed since the study began. Run the same command "
-    "again to start afresh.",
+    pb.DATA_CHANGED: "its data, policy, records or software changed since the study began. Run the same "
+    "command again to start afresh.",
     pb.WEIGHTS_TOO_LARGE: "the weights are larger than its policy allows. Use a larger `penalty`.",
     pb.BUDGET_EXHAUSTED: "a cohort's budget of gradients is used up. If the site raises `gradient_budget` "
     "in its policy, the same command resumes the study.",

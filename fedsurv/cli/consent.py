@@ -17,6 +17,12 @@ site_app, coordinator_app = typer.Typer(), typer.Typer()
 
 _REFERENCE = "A study's hash, or a file from `fedsurv coordinator propose`."
 Reference = Annotated[str, typer.Argument(metavar="STUDY", help=_REFERENCE)]
+_POINT = textwrap.TextWrapper(100, initial_indent="  - ", subsequent_indent="    ", break_on_hyphens=False)
+
+
+def _on_one_line(text: str) -> str:
+    """With a line break, text from the coordinator could pose as a line of fedsurv's."""
+    return printable(text).replace("\n", "\\n")
 
 
 @site_app.command()
@@ -37,7 +43,7 @@ def review(
         for heading, points in review(site, proposal).items():
             print(heading)
             for point in points:
-                print(textwrap.fill(printable(point), 100, initial_indent="  - ", subsequent_indent="    "))
+                print(_POINT.fill(_on_one_line(point)))
             print()
     if not shown:
         print("No study is waiting for approval.")
@@ -54,7 +60,7 @@ def approve(study: Reference, directory: SiteDirectory = DEFAULT_DIRECTORY) -> N
 
     site = SiteFolder.open(directory)
     proposal = consent.find(site, study)
-    consent.approve(site, proposal.study)
+    consent.approve(site, proposal.study, proposal.hash)
     print(f"Approved {proposal.hash}.")
 
 
@@ -66,7 +72,7 @@ def revoke(study: Reference, directory: SiteDirectory = DEFAULT_DIRECTORY) -> No
 
     site = SiteFolder.open(directory)
     proposal = consent.find(site, study)
-    consent.revoke(site, proposal.study)
+    consent.revoke(site, proposal)
     print(f"Revoked {proposal.hash}.")
 
 
@@ -92,11 +98,14 @@ def audit(directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
             tally[
                 f"refused with {entry['code']}: {entry['detail']}" if "code" in entry else entry["event"]
             ] += 1
+    ledger = Ledger(site.path)
+    if not entries and any(proposal.standing != "pending" for proposal in ledger.proposals()):
+        raise FedsurvError(f"{log.path} is missing or empty, though this site has had studies.")
     for study, tally in studies.items():
         print(f"Study {study}")
         for what, count in tally.items():
-            print(f"{count:>14,}  {printable(what)}")
-    for cohort, vectors in Ledger(site.path).spent().items():
+            print(f"{count:>14,}  {_on_one_line(what)}")
+    for cohort, vectors in ledger.spent().items():
         print(f"{cohort} has answered {vectors:,} weight vectors.")
     print(
         f"{log.path} is intact: {entries:,} entries." + (f" The last one's hash is {last}." if last else "")

@@ -116,8 +116,9 @@ class RemoteConsortium:
     def _wait_for_approval(self, sites: Sequence[str], waited: float) -> None:
         if waited > self._patience:
             raise FedsurvError(
-                f"After {self._patience:g} s, study {self.study.hash} still lacks the approval of {', '.join(sites)}. "
-                "It stays in their `fedsurv site review`. Run the same command once they have approved."
+                f"After {self._patience:g} s, study {self.study.hash} still lacks the approval of "
+                f"{', '.join(sites)}. It stays in their `fedsurv site review`. Run the same command once "
+                "they have approved."
             )
         self._tell(f"study {self.study.hash} waits for approval from {', '.join(sites)}")
         time.sleep(min(0.5 + waited / 10, _LONGEST_PAUSE))
@@ -137,8 +138,8 @@ class RemoteConsortium:
                 total += np.frombuffer(part.sum, dtype="<u8")
             if total[-1]:
                 raise FedsurvError(
-                    f"The masks of {', '.join(question.cohorts)} do not cancel, so the sum was refused. Have each "
-                    "site run `fedsurv site doctor`. Then the same command resumes the study."
+                    f"The masks of {', '.join(question.cohorts)} do not cancel, so the sum was refused. "
+                    "Have each site run `fedsurv site doctor`. Then the same command resumes the study."
                 )
             combined.answers.add(sum=total.tobytes())
         return combined

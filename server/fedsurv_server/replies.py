@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Sequence
+from typing import get_args
 
 from google.protobuf.message import DecodeError
 
 from fedsurv_common.errors import FedsurvError
+from fedsurv_common.plan import TimeUnit
 from fedsurv_common.refusals import EXPLANATIONS, Refused
 from fedsurv_common.study import MOST_PATIENT_FOLDS
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -13,6 +15,7 @@ from fedsurv_common.wire.codec import GRADIENT_EXTRAS, PROTOCOL
 
 _SUMMARY_BYTES = 16_000_000
 _MESSAGE_BYTES = 1_000_000
+_TIME_UNITS = ("", *get_args(TimeUnit))
 
 
 def sum_bytes(question: pb.Question, universe_size: int) -> int:
@@ -49,7 +52,8 @@ def read_reply(
     if reply.protocol and reply.protocol != PROTOCOL:
         older = f"at {site}" if reply.protocol < PROTOCOL else "on the coordinator"
         raise FedsurvError(
-            f"{site} speaks protocol {reply.protocol}, and the coordinator {PROTOCOL}. Upgrade fedsurv {older}."
+            f"{site} speaks protocol {reply.protocol}, and the coordinator {PROTOCOL}. "
+            f"Upgrade fedsurv {older}."
         )
     if reply.request != hashlib.sha256(request).digest():
         raise _malformed(site, "answers another request")
@@ -73,23 +77,25 @@ def _fits(answer: pb.Answer, question: pb.Question, universe_size: int) -> bool:
             bool(summary.genes)
             and 0 < summary.events <= summary.patients
             and summary.folds <= MOST_PATIENT_FOLDS
+            and summary.time_unit in _TIME_UNITS
         )
     if question.HasField("evaluate"):
         evaluation = answer.evaluation
-        lists = [(curve.depths, curve.values) for curve in (answer.stability, answer.score_agreement)]
-        lists += [(group.times, group.survival) for group in evaluation.risk_groups]
+        curves = answer.stability, answer.score_agreement
         return (
             [each.method for each in evaluation.performances]
             == [each.method for each in question.evaluate.scorers]
             and 0 < evaluation.events <= evaluation.patients
+            and evaluation.time_unit in _TIME_UNITS
             and len(evaluation.random.quantiles) == 5 * question.evaluate.random_signatures
-            and all(len(first) == len(second) for first, second in lists)
+            and all(len(curve.depths) == len(curve.values) for curve in curves)
+            and all(len(group.times) == len(group.survival) for group in evaluation.risk_groups)
         )
     return len(answer.sum) == sum_bytes(question, universe_size)
 
 
 def _malformed(site: str, fault: str) -> FedsurvError:
     return FedsurvError(
-        f"The reply of {site} {fault}, and was refused. Have the site run `fedsurv site doctor`. Then the same "
-        "command resumes the study."
+        f"The reply of {site} {fault}, and was refused. Have the site run `fedsurv site doctor`. "
+        "Then the same command resumes the study."
     )
