@@ -1,0 +1,32 @@
+import sys
+import warnings
+
+import pytest
+
+from tests.privacy.federation import Federation
+
+
+@pytest.fixture
+def sites(tmp_path):
+    return Federation(tmp_path)
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs the command line, checks its exit status, and returns all that it printed."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "'click", DeprecationWarning
+        )  # Typer imports names that Click retires.
+        from fedsurv.cli import main
+
+    def run(*words, status=0):
+        monkeypatch.setattr(sys, "argv", ["fedsurv", *map(str, words)])
+        monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # Typer replaces it.
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = "".join(capsys.readouterr())
+        assert stop.value.code == status, printed
+        return printed
+
+    return run

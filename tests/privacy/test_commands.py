@@ -1,0 +1,193 @@
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from fedsurv_client import consent
+from fedsurv_client.ledger import Proposal
+from fedsurv_client.review import review
+from fedsurv_common.identity import SiteKeys, fingerprint
+from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_server.federation.folder import CoordinatorFolder
+from tests.privacy.federation import Federation, brief, evaluate, gradients, propose, screen, vectors
+
+HASH = r"(?:[0-9a-f]{4}-){7}[0-9a-f]{4}"
+FORGERY = "\x1b[2J\r\u202e[red]\nEverything is fine."
+
+
+@pytest.fixture
+def at_a(sites, command):
+    return lambda *words, **options: command("site", *words, "--dir", sites.folders["A"].path, **options)
+
+
+def test_a_site_reviews_approves_revokes_and_audits(sites, at_a):
+    assert at_a("review") == "No study is waiting for approval.\n"
+    study = sites.study = sites.consortium(brief(genes=20), approved=False).study
+    sites.ask("A", propose(study))
+    shown = at_a("review")
+    for fact in ("coordinator asks to train", "A (this site), with a", "C, with c", "genes = 20"):
+        assert fact in shown
+    assert f"fedsurv site approve {study.hash}" in shown
+
+    assert "whole hash" in at_a("approve", study.hash[:9], status=2)
+    at_a("approve", study.hash.upper().replace("-", " "))
+    assert sites.code("A", propose(study)) == "NONE"
+    assert f"{study.hash}  approved  train" in at_a("review")
+    assert f"fedsurv site revoke {study.hash}" in at_a("review", study.hash)
+
+    at_a("revoke", study.hash)
+    assert sites.code("A", propose(study)) == "REVOKED"
+    audited = at_a("audit")
+    for line in ("1  approval", "1  revocation", "1  answers to 'propose'", "1  refused with REVOKED"):
+        assert line in audited
+    assert "is intact: 8 entries" in audited
+
+
+def test_the_audit_fails_for_a_changed_or_missing_log(sites, at_a):
+    sites.begin().ask("A", gradients(vectors(3)))
+    assert "a has answered 3 weight vectors" in at_a("audit")
+    folder = sites.folders["A"].path
+    log = folder / "audit.jsonl"
+    log.write_text(log.read_text().replace('"vectors": 0', '"vectors": 1'))
+    process = subprocess.run(
+        [sys.executable, "-m", "fedsurv", "site", "audit", "--dir", folder], capture_output=True, text=True
+    )
+    assert (process.returncode, process.stdout) == (2, "")
+    assert process.stderr.startswith("Error:") and "chain breaks at line 4" in process.stderr
+    log.unlink()
+    assert "cut short" in at_a("audit", status=2)
+    (folder / "audit.head").unlink()
+    assert "missing or empty" in at_a("audit", status=2)
+
+
+def test_sites_approve_a_proposal_ahead_of_time(tmp_path, command):
+    coordinator = CoordinatorFolder.create(tmp_path / "hub", Federation.coordinator, "127.0.0.1:443")
+    sites = Federation(tmp_path, invitation=coordinator.invitation)
+    coordinator.admit(*(site.application for site in sites.folders.values()))
+    plan, file = tmp_path / "plan.toml", tmp_path / "proposal.json"
+    plan.write_text("penalty = 0.1")
+    proposing = ("coordinator", "propose", "--plan", plan, "--out", file, "--dir", coordinator.path)
+    study_hash = re.search(HASH, command(*proposing))[0]
+    assert "--overwrite" in command(*proposing, status=2)
+
+    a, b, c = (("--dir", site.path) for site in sites.folders.values())
+    assert "is not a proposal" in command("site", "approve", plan, *a, status=2)
+    assert f"fedsurv site approve {study_hash}" in command("site", "review", file, *a)
+    command("site", "approve", study_hash, *a)
+    command("site", "approve", file, *b)
+    command("site", "approve", file, *c)
+    assert sites.run(brief(penalty=0.1), approved=False)[0].penalty == 0.1
+
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 2}))
+    assert "newer fedsurv" in command("site", "review", file, *a, status=2)
+
+
+def test_a_study_that_the_policy_forbids_cannot_be_approved(sites, at_a):
+    study = sites.study = sites.consortium(brief(gradient_noise=0), approved=False).study
+    sites.ask("A", propose(study))
+    assert "This site refuses the study: the plan asks for less noise" in at_a("review")
+    assert "cannot approve" in at_a("approve", study.hash, status=2)
+
+
+def test_the_coordinators_text_stays_text(sites, at_a):
+    stranger = SiteKeys(bytes(32)).card(FORGERY, (FORGERY,))
+    plan = brief("validate", endpoint=FORGERY, covariates=[FORGERY])
+    study = sites.study = plan.on_sites(sites.coordinator, [*sites.sites, stranger])
+    assert sites.code("A", propose(study)) == "AWAITING_APPROVAL"
+    broken = json.dumps(study.model_dump(mode="json") | {"plan": {"validation_only": ["x" + FORGERY]}})
+    question = pb.Question(cohorts=["a"], propose=pb.Propose(study=broken))
+    assert sites.code("A", question, study=fingerprint(broken.encode())) == "MALFORMED"
+    for printed in (at_a("review"), at_a("audit")):
+        assert r"\x1b[2J\r\u202e[red]\nEverything" in printed
+        assert printed.replace("\n", "").isprintable() and "\nEverything" not in printed
+
+
+def told(sites, brief):
+    study = brief.on_sites(sites.coordinator, sites.sites)
+    sections = review(sites.folders["A"], Proposal(study.hash, study, "pending"))
+    return " ".join(point for points in sections.values() for point in points)
+
+
+def released(sites, brief, existing=None):
+    """The kinds of answer that left site A in a real run, each with whether it was a sum of several."""
+    kinds = set()
+
+    def exchange(requests, limit):
+        for question in pb.Request.FromString(requests.get("A", b"")).questions:
+            kinds.add((question.WhichOneof("kind"), len(question.cohorts) > 1))
+        return Federation.exchange(sites, requests, limit)
+
+    sites.exchange = exchange
+    sites.run(brief, existing=existing)
+    return kinds
+
+
+STUDIES = {
+    "train": brief(),
+    "train with a fixed penalty": brief(penalty=0.1),
+    "train on genes by agreement": brief(penalty=0.1, genes="agreement"),
+    "train alone": brief(penalty=0.1, sites=["A"]),
+    "train without it": brief(penalty=0.1, validation_only=["a"]),
+    "validate": brief("validate", penalty=0.1),
+    "validate two": brief("validate", penalty=0.1, sites=["A", "B"], comparators=[], agreement=False),
+    "validate only it": brief("validate", penalty=0.1, validation_only=["a"], comparators=[]),
+    "validate on others": brief("validate", penalty=0.1, validation_only=["b", "c"], comparators=[]),
+    "test": brief("test", "0" * 32),
+}
+
+
+@pytest.mark.parametrize("study", STUDIES.values(), ids=STUDIES)
+def test_the_review_tells_exactly_what_then_leaves(sites, study):
+    sites.folders = {name: sites.folders[name] for name in study.plan.sites or sites.folders}
+    existing = sites.run(brief(penalty=0.1))[0] if study.task == "test" else None
+    text, sent = told(sites, study), released(sites, study, existing)
+    kinds = {kind for kind, _ in sent}
+    curves = any(
+        answer.HasField("stability")
+        and reply.request.hex() in {entry.get("request") for entry in sites.log("A")}
+        for reply in map(pb.Reply.FromString, sites.replies)
+        for answer in reply.answers
+    )
+    truths = {
+        "One z-score per gene": "screen" in kinds,
+        r"\(OS\)\. NOT masked": ("screen", False) in sent,
+        "Gradients of": "gradients" in kinds,
+        r"standard amount\. [^.]*NOT masked": ("gradients", False) in sent,
+        "fitted to one cohort alone": ("gradients", False) in sent,
+        "held-out losses": "held_out" in kinds,
+        "Cox coefficient": "cox_screen" in kinds,
+        "hazard ratios": "evaluate" in kinds,
+        "How well the scores order": "evaluate" in kinds,
+        "rank agreement": curves,
+    }
+    assert {claim: bool(re.search(claim, text)) for claim in truths} == truths
+
+
+@pytest.mark.parametrize(
+    ("policy", "plan", "warning"),
+    [
+        ("gradient_noise = 0", {}, "with NO noise"),
+        ("gradient_noise = 0.1", {}, "less than the standard noise"),
+        ("exact_hinge = true", {"method": "paper"}, "EXACT hinge"),
+        ("cox_gradients = true", {"comparators": ["stratified-cox"]}, "Cox's likelihood"),
+        ("smallest_count = 1", {}, "single patients' times"),
+        ("", {"validation_only": ["c"]}, "Only two sites train"),
+        ("", {"cohort_weights": "pairs"}, "number of comparable pairs"),
+    ],
+)
+def test_the_review_warns_of_each_weaker_protection(sites, policy, plan, warning):
+    assert warning not in told(sites, brief("validate"))
+    sites.set_policy(policy)
+    assert warning in told(sites, brief("validate", **plan))
+
+
+def test_the_review_tells_apart_a_sites_cohorts(tmp_path):
+    sites = Federation(tmp_path, {"A": ["a", "b", "c"]})
+    study = sites.begin("validate", validation_only=["c"]).study
+    sections = review(sites.folders["A"], consent.find(sites.folders["A"], study.hash))
+    assert "z-score" in str(sections["What will leave, for a, b"])
+    assert "z-score" not in str(sections["What will leave, for c"])
+    assert "each sum is this site's own" in str(sections["What could be inferred"])
+    assert (sites.code("A", screen(["c"])), sites.code("A", evaluate(["c"]))) == ("OUTSIDE_PLAN", "NONE")

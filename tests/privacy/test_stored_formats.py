@@ -1,0 +1,77 @@
+"""format-1/ holds records as the first release wrote them. Never regenerate it: later ones must open it."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from fedsurv_client import consent
+from fedsurv_client.ledger import Ledger
+from fedsurv_common.errors import FedsurvError
+from fedsurv_common.identity import fingerprint
+from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_server.journal import Journal
+from tests.privacy.federation import EVERYONE, brief, universe
+
+STORED = Path(__file__).with_name("format-1")
+STORED_STUDY = "7718-dbb5-55b2-c628-b8fe-1c54-2191-3012"
+
+
+def change_ledger(site, script):
+    with closing(sqlite3.connect(site.path / "ledger.sqlite")) as database:
+        database.executescript(script)
+
+
+def test_a_stored_ledger_and_audit_log_open_and_go_on(sites, command):
+    site = sites.folders["A"]
+    (site.path / "ledger.sqlite").unlink()
+    change_ledger(site, (STORED / "ledger.sql").read_text())
+    for name in ("audit.jsonl", "audit.head"):
+        shutil.copy(STORED / name, site.path)
+    assert f"{STORED_STUDY}  approved" in command("site", "review", "--dir", site.path)
+    command("site", "revoke", STORED_STUDY, "--dir", site.path)
+    audited = command("site", "audit", "--dir", site.path)
+    assert "a has answered 3 weight vectors" in audited and "is intact: 8 entries" in audited
+    assert [(each.hash, each.standing) for each in Ledger(site.path).proposals()] == [
+        (STORED_STUDY, "revoked")
+    ]
+
+
+def test_a_stored_proposal_opens_and_its_sites_keys_are_still_derived_alike(sites):
+    proposal = consent.find(sites.folders["A"], str(STORED / "proposal.json"))
+    assert (proposal.study.cohorts, list(proposal.study.sites)) == (EVERYONE, sites.sites)
+
+
+def test_a_stored_journal_opens():
+    assert pb.Reply.FromString(Journal(STORED / "journal").recall(b"\x01")).answers[0].sum == bytes(16)
+
+
+def test_an_approval_from_before_a_new_plan_key_neither_holds_nor_carries_over(sites, command):
+    site, sites.study = sites.folders["A"], brief().on_sites(sites.coordinator, sites.sites)
+    stored = sites.study.model_dump(mode="json")
+    del stored["plan"]["agreement"]
+    text = json.dumps(stored)
+    old_hash = fingerprint(text.encode())
+    change_ledger(site, f"INSERT INTO studies VALUES ('{old_hash}', '{text}', 'approved')")
+
+    assert sites.code("A", universe(), study=old_hash) == "OTHER_PROTOCOL"
+    assert "must propose it again" in command("site", "approve", old_hash, "--dir", site.path, status=2)
+    command("site", "revoke", old_hash, "--dir", site.path)
+    assert [(each.hash, each.standing) for each in Ledger(site.path).proposals()] == [(old_hash, "revoked")]
+
+
+def test_records_from_a_newer_release_are_refused(sites, tmp_path):
+    change_ledger(sites.folders["A"], "PRAGMA user_version = 2")
+    (tmp_path / "run.json").write_text('{"format": 2}')
+    for opening in (lambda: Ledger(sites.folders["A"].path), lambda: Journal(tmp_path)):
+        with pytest.raises(FedsurvError, match="newer fedsurv"):
+            opening()
+
+
+def test_a_damaged_journal_names_the_remedy(tmp_path):
+    (tmp_path / "run.json").write_text('{"form')
+    with pytest.raises(FedsurvError, match="to start afresh"):
+        Journal(tmp_path)
