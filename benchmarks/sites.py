@@ -11,8 +11,12 @@ from fedsurv_client.gatekeeper import Gatekeeper
 from fedsurv_client.node.folder import POLICY, SiteFolder
 from fedsurv_common.identity import SiteKeys, derive_key
 from fedsurv_common.parallel import on_all_cores
-from fedsurv_common.study import Brief
+from fedsurv_common.plan import Plan
+from fedsurv_common.study import Brief, Task
+from fedsurv_server.conduct import conduct
 from fedsurv_server.journal import Journal
+from fedsurv_server.outputs import StudyResult
+from fedsurv_server.progress import Progress
 from fedsurv_server.remote import RemoteConsortium
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -65,3 +69,12 @@ class Sites:
 def temporary_sites(cohorts: Mapping[str, Path | Frames], policy: str = "", seed: int = 0) -> Iterator[Sites]:
     with tempfile.TemporaryDirectory() as root:
         yield Sites(Path(root), cohorts, policy, seed)
+
+
+def across_sites(
+    task: Task, cohorts: Mapping[str, Path | Frames], policy: str = "", secrets: int = 0, **plan
+) -> StudyResult:
+    """A whole study. `secrets` draws the sites' keys, and so their noise."""
+    with temporary_sites(cohorts, policy, secrets) as sites:
+        consortium = sites.consortium(Brief(task, Plan(**plan)))
+        return StudyResult(consortium.study, *conduct(consortium, "federation", Progress()))

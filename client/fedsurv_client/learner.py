@@ -66,7 +66,10 @@ class Learner:
                 slopes,
             )
             gradients += noise * spread
-            variances *= spread @ spread
+            mantissas, exponents = np.frexp(variances * (spread @ spread))
+            variances = np.ldexp(
+                np.round(mantissas * 16) / 16, exponents
+            )  # The solver needs only their size.
         answer[used] = np.column_stack([gradients, shares, variances])
         return answer
 
@@ -74,7 +77,7 @@ class Learner:
         """For each candidate: the mean loss and the c-index, both times the cohort's weight, and that weight."""
         used = models_used(self.ranked.cohort.name, folds, models, held_out=True)
         answer = np.zeros((len(models.folds) // models.folds.max(), 3))
-        for fold in np.unique(models.folds[used]):
+        for fold in np.unique(models.folds[used]).tolist():
             patients = ~self.trains_in(folds, fold)
             if not patients.any() or not (outcomes := self.outcomes.of(patients)).pairs:
                 continue
@@ -88,7 +91,7 @@ class Learner:
                     share
                     * influence
                     / len(outcomes)
-                    * self.noise.on_results(replace(models, weights=weights))
+                    * self.noise.on_results(replace(models, weights=weights), self._left_out(folds, fold))
                 )
             answer += np.column_stack([results, np.full(len(scores), share)])
         return answer

@@ -28,8 +28,6 @@ from fedsurv_common.study import Folds, Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import FixedPoint, Models, to_fixed_point
 
-_USUAL_GENES = 1000  # The least that noise is sized for, when the screen decides how many there are.
-
 
 @dataclass(frozen=True)
 class Protection:
@@ -97,10 +95,7 @@ class Participant:
         shape = [list(universe.genes), list(universe.partial), self._strata.tolist(), self._folds]
         shape += [plan.censored_ties, plan.exact_hinge]
         key = derive_key(self._protection.secret + json.dumps(shape).encode(), b"noise")
-        genes = {"significant": max(plan.min_genes, _USUAL_GENES), "all": len(universe.genes)}
-        planned = plan.genes if isinstance(plan.genes, int) else genes.get(plan.genes, genes["significant"])
-        patients = self._patients * max(len(self.study.training), 1)  # Were all cohorts like this one.
-        return Noise(key, level, min(planned, len(universe.genes)) / patients, universe.genes)
+        return Noise(key, level, self.study, self._patients, universe.genes)
 
     def _summary(self) -> pb.Summary:
         cohort, smallest = self.cohort, self._smallest_count

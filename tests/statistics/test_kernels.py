@@ -103,5 +103,11 @@ def test_hinge(limit, h, cohort):
 def test_ranks_equal_scipys(patients, genes, levels):
     values = np.random.default_rng(genes).integers(0, levels, (patients, genes)).astype(float)
     np.testing.assert_array_equal(doubled_ranks(values).T, 2 * rankdata(values, axis=1))
+    reference = np.arange(genes) % 3 == 0
+    among = values[:, None, reference][:2]
+    placed = (
+        2 * (among < values[:2, :50, None]).sum(axis=2) + (among == values[:2, :50, None]).sum(axis=2) + 1
+    )
+    np.testing.assert_array_equal(doubled_ranks(values, reference=reference).T[:2, :50], placed)
     chosen = np.arange(genes)[::-2]
     np.testing.assert_array_equal(doubled_ranks(values, chosen).T, 2 * rankdata(values[:, chosen], axis=1))

@@ -1,0 +1,76 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fedsurv
+from fedsurv import FedsurvError, FedsurvWarning, Signature
+
+STORED = Path(__file__).parent / "stored" / "signature-1.json"
+
+
+@pytest.fixture
+def expression(hospitals):
+    return hospitals.cohorts["hospital-1"][0]
+
+
+def test_a_score_is_the_weighted_sum_of_percentile_ranks(trained, expression):
+    signature = trained.signature
+    ranks = expression.loc[list(signature.universe)].rank(pct=True).loc[list(signature.genes)]
+    scores = fedsurv.score(signature, expression)
+    assert scores["sample"].tolist() == list(expression.columns)
+    np.testing.assert_allclose(scores["score"], np.array(signature.weights) @ ranks, atol=1e-12)
+
+
+def test_a_patient_scores_the_same_however_she_comes(trained, expression):
+    batch = fedsurv.score(trained.signature, expression)["score"][3]
+    alone = expression.iloc[:, [3]]
+    more_genes = pd.concat([alone, alone.rename(index="other-{}".format) + 1])
+    for table in (alone, 2**alone, alone.T, alone[::-1], more_genes):
+        assert fedsurv.score(trained.signature, table)["score"][0] == batch
+
+
+def test_a_few_absent_genes_are_told_and_do_little_harm(trained, expression):
+    with pytest.warns(FedsurvWarning, match="lack up to 15 of the signature's 300"):
+        fewer = fedsurv.score(trained.signature, expression.drop(expression.index[::20]))
+    assert np.corrcoef(fewer["score"], fedsurv.score(trained.signature, expression)["score"])[0, 1] > 0.97
+
+
+def test_a_gap_counts_as_an_absent_gene_for_that_patient_alone(trained, expression):
+    gappy = expression.copy()
+    gappy.iloc[:5, 0] = gappy.iloc[:150, 1] = np.nan
+    with pytest.warns(FedsurvWarning):
+        scores = fedsurv.score(trained.signature, gappy)
+        without = fedsurv.score(trained.signature, expression[5:])
+    assert scores["genes_absent"][:3].tolist() == [5, 150, 0]
+    assert scores["score"][0] == without["score"][0]
+    assert np.isnan(scores["score"][1])
+    assert scores["score"][2] == fedsurv.score(trained.signature, expression)["score"][2]
+
+
+def test_many_absent_genes_are_refused(trained, expression):
+    with pytest.raises(FedsurvError, match="lacks 100 of the 300"):
+        fedsurv.score(trained.signature, expression[100:])
+
+
+def test_a_stored_signature_opens_and_places_a_partial_gene_among_the_universe():
+    scores, _ = Signature.load(STORED).score(list("ABCDE"), np.array([[1.0, 9, 5, 5, 3]]))
+    assert scores.tolist() == [2 * 4 / 4 - 1.5 / 4]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("gene,weight", "is not JSON"),
+        ('{"rounds": 3}', "is not a signature"),
+        (json.dumps(json.loads(STORED.read_text()) | {"format": 2}), "newer fedsurv"),
+        (json.dumps(json.loads(STORED.read_text()) | {"weights": [1.0]}), "one weight for each"),
+        (json.dumps(json.loads(STORED.read_text()) | {"weights": [1.0, float("nan")]}), "finite"),
+    ],
+)
+def test_a_bad_signature_is_refused(tmp_path, text, message):
+    (tmp_path / "signature.json").write_text(text)
+    with pytest.raises(FedsurvError, match=message):
+        Signature.load(tmp_path / "signature.json")
