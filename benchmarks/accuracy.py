@@ -1,4 +1,4 @@
-"""Held-out c-indices of the default method against the paper's and the comparators, and what protection costs.
+"""Held-out c-indices of the default method, the paper's and the comparators; and the price of noise.
 
 python -m benchmarks.accuracy [real|simulated|price|variants]...
 """

@@ -109,7 +109,7 @@ def alignment_tests(patients: Patients, vectors: dict[str, np.ndarray]) -> dict[
 
 
 def gradient_tests(patients: Patients, groups: list[Gradients]) -> dict[str, float]:
-    """Membership AUC by each test, for someone who holds the patient's own data and others' as a reference."""
+    """Membership AUC by each test, for someone who holds the patient's data, and others' for reference."""
     results = {}
     for name, vectors in _estimates(groups, patients).items():
         results |= {f"{name}: {test}": value for test, value in alignment_tests(patients, vectors).items()}
@@ -130,7 +130,7 @@ def gradient_tests(patients: Patients, groups: list[Gradients]) -> dict[str, flo
 
 
 def whole_cohort_test(patients: Patients, groups: list[Gradients]) -> float:
-    """Membership AUC for someone who holds every candidate's profile, and solves for who is in the gradients."""
+    """Membership AUC for someone who holds every candidate's profile, and solves for the members."""
     first = groups[0]
     profiles = patients.profiles[:, first.genes]
     gram = profiles @ profiles.T
@@ -177,7 +177,7 @@ def closest_matches(patients: Patients, groups: list[Gradients]) -> tuple[np.nda
 
 
 def _estimates(groups: list[Gradients], patients: Patients) -> dict[str, dict[str, np.ndarray]]:
-    """By cohort, the best guesses at a vector in which its patients stand out. Each averages over all groups."""
+    """By cohort, guesses at a vector in which its patients stand out, averaged over all groups."""
     parts = defaultdict(lambda: defaultdict(list))
     for group in groups:
         lengths, folds = np.linalg.norm(group.weights, axis=1), Folds(group.cohorts)
@@ -199,6 +199,9 @@ def _estimates(groups: list[Gradients], patients: Patients) -> dict[str, dict[st
                         spread = np.full(patients.profiles.shape[1], np.nan)
                         spread[group.genes] = -vector
                         parts[f"{kind} {name}"][cohort].append(spread)
+    # A validation also trains without each cohort in turn, and those sums differ by that cohort.
+    for name, vectors in _differences_of_groups(groups, patients).items():
+        parts[name] = {cohort: [vector] for cohort, vector in vectors.items()}
     return {
         name: {
             cohort: np.ma.masked_invalid(rows).mean(axis=0).filled(np.nan)
@@ -206,6 +209,22 @@ def _estimates(groups: list[Gradients], patients: Patients) -> dict[str, dict[st
         }
         for name, by_cohort in parts.items()
     }
+
+
+def _differences_of_groups(groups: list[Gradients], patients: Patients) -> dict[str, dict[str, np.ndarray]]:
+    found = defaultdict(dict)
+    for name, pick in (("at zero", lambda rows: rows[0]), ("averaged", lambda rows: rows.mean(axis=0))):
+        sums = {}
+        for group in groups:
+            spread = np.full(patients.profiles.shape[1], np.nan)
+            spread[group.genes] = pick(group.sums[group.folds == 0])
+            sums.setdefault(group.cohorts, spread)
+        everyone = max(sums, key=len)
+        for cohorts, without in sums.items():
+            for cohort in set(everyone) - set(cohorts):
+                found[f"difference of trainings {name}"][cohort] = without - sums[everyone]
+                found[f"sum and difference of trainings {name}"][cohort] = without - 1.2 * sums[everyone]
+    return found
 
 
 def _principal_directions(rows: np.ndarray) -> np.ndarray:

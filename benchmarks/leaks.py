@@ -1,4 +1,4 @@
-"""What the coordinator learns of patients, on real cohorts with a quarter of the patients left out as non-members."""
+"""What the coordinator learns of patients, on real cohorts with a quarter left out as non-members."""
 
 import sys
 from collections import defaultdict
@@ -18,7 +18,7 @@ from fedsurv_server.conduct import conduct
 from fedsurv_server.progress import Progress
 
 _SMALL_COHORTS = "min_patients = 10\nmin_events = 5\n"
-_MATCH = 0.95
+_MATCH = 0.95  # The cosine from which a vector counts as a patient, or as a pair of patients.
 SETTINGS = {
     "train": ("train", Plan(), _SMALL_COHORTS),
     "validate": ("validate", Plan(), _SMALL_COHORTS),

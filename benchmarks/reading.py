@@ -22,6 +22,8 @@ from benchmarks.timing import best_seconds, print_table
 from fedsurv_client.genes.table import shipped_table
 from fedsurv_client.reading import near_duplicates, read_cohort
 from fedsurv_common.parallel import in_blocks
+from fedsurv_common.statistics.concordance import permutation_z
+from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.statistics.ranks import doubled_ranks
 
 
@@ -156,17 +158,17 @@ def write_large_parquet(path: Path, genes: int, patients: int, genes_in: str) ->
             writer.write_table(pa.table([rows[start : start + step], *values], schema=schema))
 
 
-def read_rank_and_compare(folder: Path) -> None:
+def read_rank_and_screen(folder: Path) -> None:
     cohort = read_cohort(folder)
     near_duplicates([cohort])
-    doubled_ranks(cohort.expression.values)
+    permutation_z(doubled_ranks(cohort.expression.values), Outcomes(cohort.time, cohort.event))
 
 
 def large(scratch: Path) -> Iterator[tuple[object, ...]]:
     folder = new_cohort(scratch, 50_000)
     for genes_in in ("rows", "columns"):
         write_large_parquet(folder / "expression.parquet", 20_000, 50_000, genes_in)
-        yield f"Genes in {genes_in}", *in_own_process(read_rank_and_compare, folder, repeats=1)
+        yield f"Genes in {genes_in}", *in_own_process(read_rank_and_screen, folder, repeats=1)
 
 
 def main() -> None:
@@ -175,7 +177,11 @@ def main() -> None:
         print_table(header, against_pandas(Path(scratch)))
         print_table(["12,000 genes × 170 patients, read", "s"], formats(Path(scratch)))
         if "--large" in sys.argv:
-            header = ["50,000 × 20,000 from Parquet: read, checked for duplicates, ranked", "s", "Peak GB"]
+            header = [
+                "50,000 × 20,000 from Parquet: read, checked for duplicates, ranked, screened",
+                "s",
+                "Peak GB",
+            ]
             print_table(header, large(Path(scratch)))
 
 

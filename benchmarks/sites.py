@@ -1,4 +1,4 @@
-"""Real sites, with their policies, masks, noise and logs, in this process: a federation without the network."""
+"""Real sites, with their policies, masks, noise and logs, in this process and with no network."""
 
 import tempfile
 from collections.abc import Iterator, Mapping

@@ -43,8 +43,8 @@ def score(
     notes = list(matrix.warnings)
     if absent.any():
         notes.append(
-            f"Samples lack up to {absent.max():,.0f} of the signature's {len(model.all_genes):,} genes. The rest "
-            "are ranked among themselves, and an absent gene counts as the middle rank."
+            f"Samples lack up to {absent.max():,.0f} of the signature's {len(model.all_genes):,} genes. "
+            "The rest are ranked among themselves, and an absent gene counts as the middle rank."
         )
     if unscored := int(np.isnan(scores).sum()):
         notes.append(f"{unscored:,} of the samples lack too many genes, and have no score.")

@@ -25,7 +25,7 @@ _C_INDEX_INFLUENCE = 0.25  # A typical patient moves the c-index by this much, o
 def models_used(cohort: str, folds: Folds, models: Models, *, held_out: bool) -> Flags:
     """The models whose gradient, or else whose held-out loss, rests on this cohort's patients."""
     left_out = np.array([cohort in folds.held_out(fold) for fold in models.folds.tolist()], dtype=bool)
-    return folds.within_cohorts | (left_out == held_out)
+    return np.asarray(folds.within_cohorts | (left_out == held_out))
 
 
 @dataclass(frozen=True)
@@ -41,40 +41,33 @@ class Learner:
         """For each model: the gradient of the mean loss times the cohort's weight, that weight, and the
         expected squared lengths of the fresh and the lasting noise. Zeros where the cohort is held out."""
         used = models_used(self.ranked.cohort.name, folds, models, held_out=False)
-        fold_of, weights = models.folds[used], models.weights[used]
-        scores = self.ranked.scores(models.genes, weights)
+        own = replace(models, folds=models.folds[used], weights=models.weights[used])
+        scores = self.ranked.scores(own.genes, own.weights)
         slopes, shares = np.zeros(scores.shape), np.zeros(len(scores))
         if folds.within_cohorts:
-            for fold in np.unique(fold_of):
-                rows, patients = fold_of == fold, self.trains_in(folds, fold)
+            for fold in np.unique(own.folds):
+                rows, patients = own.folds == fold, self.trains_in(folds, fold)
                 part = np.ix_(rows, patients)
-                _, slopes[part], shares[rows] = self._loss(
-                    models.loss, scores[part], self.outcomes.of(patients)
-                )
+                _, slopes[part], shares[rows] = self._loss(own.loss, scores[part], self.outcomes.of(patients))
         else:
-            _, slopes, shares[:] = self._loss(models.loss, scores, self.outcomes)
+            _, slopes[:], shares[:] = self._loss(own.loss, scores, self.outcomes)
 
-        answer = np.zeros((len(used), len(models.genes) + GRADIENT_EXTRAS))
-        gradients, variances = self.ranked.gradients(models.genes, slopes), np.zeros((len(scores), 2))
+        answer = np.zeros((len(used), len(own.genes) + GRADIENT_EXTRAS))
+        gradients = self.ranked.gradients(own.genes, slopes)
         if self.noise is not None:
-            left_out = {fold: self._left_out(folds, fold) for fold in set(fold_of.tolist())}
-            spread = self._spread[models.genes]
-            noise, variances = self.noise.on_gradients(
-                replace(models, folds=fold_of, weights=weights),
-                left_out,
-                self._sampling_error(models.loss),
-                slopes,
-            )
+            left_out = {fold: self._left_out(folds, fold) for fold in set(own.folds.tolist())}
+            noise, variances = self.noise.on_gradients(own, left_out, self._sampling_error(own.loss), slopes)
+            spread = self._spread[own.genes]
             gradients += noise * spread
             mantissas, exponents = np.frexp(variances * (spread @ spread))
-            variances = np.ldexp(
+            answer[used, -2:] = np.ldexp(
                 np.round(mantissas * 16) / 16, exponents
-            )  # The solver needs only their size.
-        answer[used] = np.column_stack([gradients, shares, variances])
+            )  # Their rough size is enough.
+        answer[used, :-GRADIENT_EXTRAS], answer[used, -GRADIENT_EXTRAS] = gradients, shares
         return answer
 
     def held_out(self, folds: Folds, models: Models) -> Floats:
-        """For each candidate: the mean loss and the c-index, both times the cohort's weight, and that weight."""
+        """For each candidate: the mean loss and the c-index times the cohort's weight, and that weight."""
         used = models_used(self.ranked.cohort.name, folds, models, held_out=True)
         answer = np.zeros((len(models.folds) // models.folds.max(), 3))
         for fold in np.unique(models.folds[used]).tolist():
@@ -103,7 +96,7 @@ class Learner:
         return np.full(len(self.outcomes), self.ranked.cohort.name not in folds.held_out(fold))
 
     def _loss(self, loss: pb.Loss, scores: Floats, outcomes: Outcomes) -> tuple[Floats, Floats, float]:
-        """The mean losses and their derivatives by the scores, both times these patients' weight; and that."""
+        """Mean losses and their derivatives by the scores, times these patients' weight; and that."""
         plan, weight = self.study.plan, self.events * len(outcomes) / len(self.outcomes)
         if loss == pb.COX:
             (losses, slopes), terms = cox_loss(scores, outcomes), int(outcomes.event.sum())
@@ -118,7 +111,7 @@ class Learner:
         return losses * factor, slopes * factor, weight if terms else 0.0
 
     def _sampling_error(self, loss: pb.Loss) -> float:
-        """By how much the gradient at zero would vary between cohorts like this, per unit of a gene's spread."""
+        """How the gradient at zero would vary between such cohorts, per unit of a gene's spread."""
         return float(np.linalg.norm(self._loss(loss, np.zeros((1, len(self.outcomes))), self.outcomes)[1]))
 
     @cached_property

@@ -35,7 +35,7 @@ class Merged:
 
     @cached_property
     def _outcomes(self) -> Outcomes:
-        """In days if every cohort states its unit. Otherwise in each cohort's own mean time, which has none."""
+        """In days if every cohort states its unit. Otherwise in each cohort's own mean time."""
         cohorts = [learner.ranked.cohort for learner in self.learners]
         days = [cohort.time * DAYS[cohort.time_unit] for cohort in cohorts if cohort.time_unit]
         times = (

@@ -18,7 +18,7 @@ from fedsurv_common.study import Study
 from fedsurv_common.wire.codec import Models
 
 # In sampling errors: standard deviations of the cohort's own gradient, had it drawn other patients.
-_FIXED = 0.3  # The same for every weight vector, so that averaging over near ones leaves it whole.
+_FIXED = 0.2  # The same for every weight vector, so that averaging over near ones leaves it whole.
 # These three are multiplied by the exposure.
 _COVER = 1.25  # The same for every gradient of one fold, so that the fold does not show whom it leaves out.
 _FRESH = 0.15  # New for every weight vector, so that the changes between gradients show no patient.

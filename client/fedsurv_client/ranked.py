@@ -58,7 +58,7 @@ class RankedCohort:
     def deviations(self) -> Floats:
         """Each gene's standard deviation between patients."""
         blocks = self.blocks(len(self.universe))
-        return np.concatenate([self.ranks[part].std(axis=1) for part in blocks]) * self.rank_unit
+        return np.concatenate([self.ranks[part].std(axis=1) * self.rank_unit for part in blocks])
 
     def blocks(self, genes: int) -> Iterator[slice]:
         """Few enough genes at a time that a large cohort is never held as floats."""

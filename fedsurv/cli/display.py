@@ -37,7 +37,8 @@ def show_result(result: StudyResult, out: Path) -> None:
         warn(warning)
     if training := details.training:
         print(
-            f"The signature has {counted(len(signature.genes), 'gene')}, ranked among {len(signature.universe):,}; "
+            f"The signature has {counted(len(signature.genes), 'gene')}, "
+            f"ranked among {len(signature.universe):,}; "
             f"{training.significant_genes:,} passed the screen at q < {details.plan.fdr:g}. Penalty "
             f"{signature.penalty:.3g}; {'converged' if training.convergence.converged else 'NOT converged'}."
         )

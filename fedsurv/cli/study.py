@@ -82,7 +82,7 @@ def demo(out: Out = Path("demo"), overwrite: Overwrite = False) -> None:
     truth = simulation.effects
     found = result.genes.set_index("gene")["weight"].reindex(truth.index) * truth > 0
     print(
-        f"Of the {len(truth)} genes that truly matter, {found.sum()} are in the signature with the right sign."
+        f"Of the {len(truth)} genes that truly matter, the signature has {found.sum()} with the right sign."
     )
     show_result(result, out)
 

@@ -56,7 +56,7 @@ def riester(pooled: PooledCox) -> pb.Scorer:
 
 
 def ridge_cox(method: str, screened: Screened, cohorts: tuple[str, ...], genes: Screen) -> Step[Trained]:
-    """On the same genes, solver and search for the penalty as ours. Stratified, unless the cohorts are merged."""
+    """On our genes, solver and search for the penalty. Stratified, unless the cohorts are merged."""
     plan = screened.study.plan.model_copy(update={"penalty": "search", "l1_ratio": 0.0, "max_genes": None})
     model = yield from fit(screened.objective(cohorts, genes, pb.COX), plan, published=False)
     warnings = () if model.convergence.converged else fit_warnings(f"The comparator {method}", model)

@@ -13,12 +13,10 @@ import numpy as np
 from fedsurv_common.arrays import Flags, Floats, Integers
 from fedsurv_common.parallel import in_blocks, kernel
 from fedsurv_server.rounds import Step
+from fedsurv_server.stopping import Goal, Solution, Watch
 
 _MEMORY = 12
 _OVERSHOOT = 0.7  # A step is kept unless the slope at its end rises by more than this share of its fall.
-_FLOOR = 1.6  # At the minimum, a noisy gradient is about √2 times as long as its noise.
-_BOUNCING_FLOOR = 4.0  # Or longer, on the noisiest genes. Then the steps keep passing the minimum.
-_STALL_ROUNDS = 10
 
 
 @dataclass(frozen=True)
@@ -31,24 +29,6 @@ class Gradients:
 
 
 Oracle = Callable[[Integers, Floats], Step[Gradients]]  # From problems and their weights.
-
-
-@dataclass(frozen=True)
-class Goal:
-    tolerance: float  # For the gradient's length, relative to that at zero.
-    most_rounds: int
-    rounds_at_floor: int  # With noise: how many weight vectors are averaged once the gradient is all noise.
-    least_progress: float = (
-        0.0  # At a corner the gradient stays long: stop if ten rounds gain less than this.
-    )
-
-
-@dataclass(frozen=True)
-class Solution:
-    weights: Floats
-    converged: Flags
-    at_noise_floor: Flags
-    gradient_norms: Floats  # Rounds × problems, relative to that at zero. NaN once a problem has stopped.
 
 
 @dataclass
@@ -71,7 +51,7 @@ class Problems:
         moves, changes = np.zeros((2, len(gradients), _MEMORY, gradients.shape[1]))
         weights, remembered = np.zeros(gradients.shape), np.zeros(len(gradients), dtype=np.int64)
         problems = cls(ridge, lasso, weights, gradients, np.sqrt(squares), ridge, moves, changes, remembered)
-        # The loss is flat at zero. It bends once the mean margin, which a step of 1 would make this, nears 1/2.
+        # The loss is flat at zero. It bends once the mean margin, the step times this, nears 1/2.
         margins = _dots(gradients, problems.steepest(np.arange(len(gradients))))
         margins *= np.maximum(1 - noise**2 / squares, 0.1)
         return replace(problems, scale=1 / (ridge + 2 * margins + 1e-3 * squares))
@@ -79,7 +59,7 @@ class Problems:
     def branch(self, rows: Integers, ridge: Floats, lasso: Floats) -> Self:
         """Copies of these problems under other penalties, which start from all that is known of them."""
         copies = {each.name: getattr(self, each.name)[rows] for each in fields(self)}
-        return replace(self, **copies | {"ridge": ridge, "lasso": lasso})
+        return replace(type(self)(**copies), ridge=ridge, lasso=lasso)
 
     def steepest(self, rows: Integers) -> Floats:
         """The shortest subgradient of the whole objective."""
@@ -92,41 +72,19 @@ class Problems:
 
 def minimise(problems: Problems, oracle: Oracle, goal: Goal, first: int = 0) -> Step[Solution]:
     """Advances `problems` in place, from the row `first` on. Solved ones drop out of the rounds."""
-    count = len(problems.weights)
-    lengths, (at_floor, passes) = np.ones(count), np.zeros((2, count), dtype=np.int64)
-    averaged, gains = np.zeros(problems.weights.shape), np.full((_STALL_ROUNDS, count), np.inf)
-    converged, history = np.zeros(count, dtype=bool), []
-    rows, noise = np.arange(first, count), np.zeros(count - first)
-    for round_ in range(goal.most_rounds + 1):
+    watch = Watch(goal, problems.initial_norms, problems.weights.shape[1])
+    rows, lengths = np.arange(first, len(problems.weights)), np.ones(len(problems.weights))
+    while True:
         steepest = problems.steepest(rows)
-        norms = np.sqrt(_dots(steepest, steepest))
-        history.append(np.full(count, np.nan))
-        history[-1][rows] = norms / np.maximum(problems.initial_norms[rows], np.finfo(float).tiny)
-
-        free = np.sqrt(np.mean(steepest != 0, axis=1))
-        floor = np.where(passes[rows] >= 2, _BOUNCING_FLOOR, _FLOOR)
-        floored = rows[(noise > 0) & ((at_floor[rows] > 0) | (norms <= floor * noise * free))]
-        at_floor[floored] += 1
-        averaged[floored] += at_floor[floored, None] * problems.weights[floored]  # The later, the nearer.
-        stalled = gains[:, rows].sum(axis=0) < goal.least_progress
-        converged[rows] = (history[-1][rows] <= goal.tolerance) | stalled | (at_floor[rows] > 0)
-        going = ~converged[rows] | ((at_floor[rows] > 0) & (at_floor[rows] < goal.rounds_at_floor))
+        going = watch.going_on(rows, steepest, problems.weights)
+        if not going.any():
+            return watch.solution(problems.weights)
         rows, steepest = rows[going], steepest[going]
-        if not len(rows) or round_ == goal.most_rounds:
-            break
-
         trials = _trial_weights(problems, rows, steepest, lengths[rows])
         answer = yield from oracle(rows, trials)
-        gradients, noise = answer.values, answer.fresh_noise
-        kept, fall, bend = _learn(problems, rows, steepest, trials, gradients, noise)
-        gains[round_ % _STALL_ROUNDS, rows] = kept * (fall - bend / 2)
-        passes[rows] += bend > fall
+        kept, fall, bend = _learn(problems, rows, steepest, trials, answer.values, answer.fresh_noise)
+        watch.note_step(rows, kept * (fall - bend / 2), bend > fall, answer.fresh_noise)
         lengths[rows] = np.where(kept, np.minimum(2 * lengths[rows], 1), lengths[rows] / 2)
-
-    mean = averaged / np.maximum(at_floor * (at_floor + 1) / 2, 1)[:, None] * (problems.weights != 0)
-    return Solution(
-        np.where(at_floor[:, None] > 0, mean, problems.weights), converged, at_floor > 0, np.array(history)
-    )
 
 
 def _trial_weights(problems: Problems, rows: Integers, steepest: Floats, lengths: Floats) -> Floats:
@@ -192,7 +150,7 @@ def _apply_memory(
     ridge: Floats,
     scale: Floats,
 ) -> None:
-    """The two-loop recursion, in place. It keeps to the genes whose entry is not zero: the others are held."""
+    """The two-loop recursion, in place. Genes whose entry is zero are held where they are."""
     memory, genes = moves.shape[1], moves.shape[2]
     bends, shares, free = np.zeros(memory), np.zeros(memory), np.empty(genes)
     for place in range(len(rows)):

@@ -47,6 +47,6 @@ class Objective:
     def _checked(self, totals: Floats) -> Floats:
         if totals.min() <= 0:
             raise FedsurvError(
-                f"A fold of {', '.join(self.cohorts)} has no comparable pair. Set a fixed `penalty` in the plan."
+                f"A fold of {', '.join(self.cohorts)} has no comparable pair. Set a fixed `penalty`."
             )
         return totals

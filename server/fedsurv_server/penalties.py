@@ -6,7 +6,7 @@ import numpy as np
 
 from fedsurv_common.arrays import Floats
 from fedsurv_common.plan import Plan
-from fedsurv_server.lbfgs import Gradients
+from fedsurv_server.lbfgs import Gradients, Problems
 
 _RIDGE_START, _RIDGE_RATIO, _RIDGE_COUNT = 2.0, 2.0, 6
 _LASSO_RATIO, _LASSO_COUNT = 2**0.5, 8
@@ -26,14 +26,18 @@ class Penalties:
         return bool(self.at_zero.noise.any())
 
     def first(self) -> Floats:
-        if isinstance(self.plan.penalty, float):
-            return np.array([self.plan.penalty])
         if self.plan.penalty == "grid":
             return np.geomspace(0.1, 0.001, 100) * self._steepest / 0.05
         values = self._top / self._ratio ** np.arange(
             _LASSO_COUNT if self._ratio == _LASSO_RATIO else _RIDGE_COUNT
         )
         return values[: max(np.sum(values >= self._least), _LEAST_COUNT)]
+
+    def problems_at_zero(self, values: Floats) -> Problems:
+        """Folds × penalties."""
+        folds = np.arange(len(self.at_zero.values))
+        rows, ridge_and_lasso = folds.repeat(len(values)), self.split(np.tile(values, len(folds)))
+        return Problems.at_zero(self.at_zero.values[rows], self.at_zero.noise[rows], *ridge_and_lasso)
 
     def choose(self, tried: Floats, losses: Floats, c_indices: Floats) -> int:
         """Of those that do about as well as the best, the one that goes against the folds' bias.
@@ -61,7 +65,7 @@ class Penalties:
         ]
 
     def split(self, penalties: Floats) -> tuple[Floats, Floats]:
-        """The ridge and the lasso part of each. Noise tilts the loss, which then needs a ridge for a minimum."""
+        """The ridge and the lasso part of each. A loss tilted by noise needs a ridge for a minimum."""
         ratio = self.plan.l1_ratio
         return np.maximum(
             penalties * (1 - ratio), self.at_zero.noise[0] ** 2 if ratio else 0

@@ -72,7 +72,7 @@ def screen(study: Study, z_scores: ZScores, cohorts: tuple[str, ...], null_z: Fl
             else "varies between patients"
         )
         raise FedsurvError(
-            f"No gene {cause} in {', '.join(cohorts)}. Add cohorts, or set `min_genes` or `genes` in the plan."
+            f"No gene {cause} in {', '.join(cohorts)}. Add cohorts, or set `min_genes` or `genes`."
         )
     return Screen(meta_z, p, q, significant, np.sort(selected))
 

@@ -94,6 +94,6 @@ def fit_warnings(name: str, model: Fit) -> Iterator[str]:
     if not model.convergence.converged:
         yield f"{name} did not converge, so its weights are approximate. A larger `penalty` converges sooner."
     if model.unfinished_folds:
-        yield f"{name}: {model.unfinished_folds} of its folds did not converge, so its penalty is approximate."
+        yield f"{name}: {model.unfinished_folds} folds did not converge, so its penalty is approximate."
     if not model.bracketed:
-        yield f"{name}: the best penalty lies at the end of those tried, as it does when there is little signal."
+        yield f"{name}: the best penalty lies at the end of those tried, as with little signal."

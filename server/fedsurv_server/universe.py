@@ -43,7 +43,8 @@ def agree_on_genes(study: Study, summaries: Mapping[str, pb.Summary]) -> Univers
         examples = "; ".join(f"{name} has {', '.join(each.genes[:3])}" for name, each in summaries.items())
         raise FedsurvError(
             f"The cohorts have {'only one gene' if universe.common else 'no gene'} in common, so there is "
-            f"nothing to rank. They may name genes differently: {examples}. `fedsurv check` shows how each is read."
+            f"nothing to rank. They may name genes differently: {examples}. "
+            "`fedsurv check` shows how each is read."
         )
     return universe
 

@@ -108,8 +108,8 @@ def _merged_cox(screened: Screened, screens: Mapping[Cohorts, Screen]) -> tuple[
     if all(screened.summaries[cohort].time_unit for cohort in screened.study.training):
         return trained, []
     return trained, [
-        "Not every cohort states its unit of time, so the merged Cox comparator counts time in each cohort's own "
-        "mean. For the usual merged model, state time_unit in each cohort.toml."
+        "Not every cohort states its unit of time, so the merged Cox comparator counts time in each "
+        "cohort's own mean. For the usual merged model, state time_unit in each cohort.toml."
     ]
 
 
@@ -124,7 +124,7 @@ def _single_cohort_cox(screened: Screened) -> tuple[list[Trained], list[str]]:
             trained.append(run(screened.pool, step))
         except FedsurvError:
             skipped.append(cohort)
-    note = f"Too few events, or genes that pass the screen, for a single-cohort Cox model of {', '.join(skipped)}."
+    note = f"Too few events or selected genes for a single-cohort Cox model of {', '.join(skipped)}."
     return trained, [note] if skipped else []
 
 

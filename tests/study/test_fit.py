@@ -86,7 +86,7 @@ def test_held_out_loss_is_that_of_models_trained_without_each_cohort(hospitals):
 
 
 def test_not_converging_is_reported(hospitals, monkeypatch):
-    monkeypatch.setattr(fitting, "_FINAL", replace(fitting._FINAL, most_rounds=2))
+    monkeypatch.setattr(fitting, "_PUBLISHED", replace(fitting._PUBLISHED, most_rounds=2))
     result = fedsurv.train(hospitals.cohorts, plan={"penalty": 0.01})
     assert result.run["converged"] is False
     assert "did not converge" in result.run["warnings"][-1]

@@ -61,7 +61,7 @@ def _over_all_pairs(
 
 
 def _by_sweeps(scores: Floats, stratum: RiskOrder, h: float) -> tuple[float, Floats]:
-    """Each event against those who outlived it; then, with signs turned, each patient against earlier events."""
+    """Each event against those who outlived it; then, signs turned, everyone against earlier events."""
     scores = scores - scores.mean()
     failed = scores[stratum.events]
     loss, pulls = _sweep(scores[::-1], failed[::-1] - 1, stratum.later[::-1], h)
@@ -71,7 +71,7 @@ def _by_sweeps(scores: Floats, stratum: RiskOrder, h: float) -> tuple[float, Flo
 
 
 def _sweep(entries: Floats, corners: Floats, entered: Integers, h: float) -> tuple[float, Floats]:
-    """The hinge of (entry − corner) over each corner's first `entered` entries: total, and slope per corner."""
+    """The hinge of (entry − corner) over each corner's first `entered` entries: its total and slopes."""
     descending = np.argsort(-entries)
     slots = np.empty_like(descending)
     slots[descending] = np.arange(1, len(entries) + 1)

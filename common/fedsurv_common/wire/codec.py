@@ -26,7 +26,7 @@ def to_fixed_point(values: Floats, members: int) -> FixedPoint:
 
 
 def from_fixed_point(words: FixedPoint) -> Floats:
-    return words[:-1].view("<i8") * STEP
+    return np.asarray(words[:-1].view("<i8") * STEP)
 
 
 @dataclass(frozen=True)
