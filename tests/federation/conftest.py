@@ -1,13 +1,9 @@
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
 from tests.federation.lab import Lab
-
-with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-    import typer  # noqa: F401  Flower imports it, and it imports names that Click has deprecated.
 
 
 @pytest.fixture

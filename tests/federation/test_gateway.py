@@ -1,6 +1,7 @@
 import http.client
+import socket
 import ssl
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import httpx
 import pytest
@@ -12,6 +13,7 @@ from fedsurv_client.node.folder import SiteFolder
 from fedsurv_client.node.route import Route
 from fedsurv_common.errors import FedsurvError
 from fedsurv_server.federation import connect
+from fedsurv_server.federation.connections import MOST_OF_A_SITE, MOST_OF_STRANGERS
 from fedsurv_server.federation.folder import CoordinatorFolder
 from tests.federation.lab import eventually
 
@@ -20,6 +22,11 @@ SERVED = {"activate-node", "send-node-heartbeat", "pull-messages", "push-message
 
 def node_of(site):
     return closing(Fleet(Route.load(site.path), site.keys))
+
+
+def connection_of(node):
+    (connection,) = node._client._client._transport._pool.connections
+    return connection
 
 
 def refusal(call, *arguments):
@@ -98,6 +105,34 @@ def test_a_site_refuses_a_coordinator_of_another_authority(live, tmp_path):
     site = live.new_site("misled", admit=False, invitation=other.invitation)
     with node_of(site) as node, pytest.raises(httpx.ConnectError, match="CERTIFICATE_VERIFY_FAILED"):
         node.activate()
+
+
+def test_the_oldest_strangers_make_way_and_no_site_does(live):
+    with ExitStack() as stack:
+        node = stack.enter_context(node_of(live.new_site("steady")))
+        node.activate()
+        line = connection_of(node)
+        talker = stack.enter_context(dial(live))
+        talker.connect()
+        silent = [
+            stack.enter_context(socket.create_connection(("127.0.0.1", live.port), timeout=10))
+            for _ in range(MOST_OF_STRANGERS + 5)
+        ]
+        assert [each.recv(1) for each in (talker.sock, *silent[:5])] == [b""] * 6
+        node.heartbeat()
+        assert connection_of(node) is line
+        with node_of(live.new_site("latecomer")) as latecomer:
+            latecomer.activate()
+
+
+def test_a_sites_own_connections_are_bounded(live):
+    site = live.new_site("sprawling")
+    with ExitStack() as stack:
+        nodes = [stack.enter_context(node_of(site)) for _ in range(MOST_OF_A_SITE + 1)]
+        for node in nodes:
+            node.activate()
+        eventually(connection_of(nodes[0]).has_expired, seconds=10)
+        assert not any(connection_of(node).has_expired() for node in nodes[1:])
 
 
 def test_late_and_repeated_replies_are_refused(live, background):

@@ -18,6 +18,9 @@ from fedsurv_server.federation.superlink import Answer, SuperLink, claimed_key
 
 log = logging.getLogger(__name__)
 
+RECOGNISE = "recognise"
+"""Where a call's state holds the function that tells whose connection it came on."""
+
 _ENVELOPE_BYTES = 4096
 """Room for Flower's own fields in a call."""
 _STALL_SECONDS = 120.0
@@ -90,6 +93,7 @@ class Gateway:
             return Answer(HTTPStatus.FORBIDDEN)
         if not self._superlink.is_signed(scope, key):
             return Answer(HTTPStatus.UNAUTHORIZED)
+        scope["state"][RECOGNISE](mailbox.name)
         return await route(_Call(scope, receive, key, mailbox))
 
     async def _activate(self, call: _Call) -> Answer:

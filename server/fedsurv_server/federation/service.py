@@ -13,6 +13,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from fedsurv_common.enrolment import is_loopback, split_address
 from fedsurv_common.errors import FedsurvError
 from fedsurv_server.federation import certificates
+from fedsurv_server.federation.connections import Connections, Recognise
 from fedsurv_server.federation.folder import CERTIFICATE, CoordinatorFolder
 from fedsurv_server.federation.mailboxes import Mailboxes
 from fedsurv_server.federation.switchboard import Switchboard
@@ -21,24 +22,6 @@ log = logging.getLogger(__name__)
 
 _UPKEEP_SECONDS = 2.0
 _IDLE_SECONDS = 300
-
-
-class _Connection(H11Protocol):
-    """Anyone may connect. h11 bounds the size of a call's headers, and this the time that they take."""
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self._watch = self.loop.call_later(_IDLE_SECONDS, self._drop_if_idle, self.cycle)
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._watch.cancel()
-        super().connection_lost(exc)
-
-    def _drop_if_idle(self, earlier_call: object) -> None:
-        if self.cycle is None or (self.cycle is earlier_call and self.cycle.response_complete):
-            self.transport.close()
-        else:
-            self._watch = self.loop.call_later(_IDLE_SECONDS, self._drop_if_idle, self.cycle)
 
 
 def open_port(folder: CoordinatorFolder, listen: str | None = None) -> socket.socket:
@@ -62,7 +45,7 @@ def open_port(folder: CoordinatorFolder, listen: str | None = None) -> socket.so
 def serve(folder: CoordinatorFolder, port: socket.socket, studies: socket.socket) -> None:
     """Run until interrupted. Nothing is kept but the roster: sites and studies reconnect by themselves."""
     # Flower takes seconds to import. The sockets are open already, so callers queue meanwhile.
-    from fedsurv_server.federation.gateway import Gateway
+    from fedsurv_server.federation.gateway import RECOGNISE, Gateway
     from fedsurv_server.federation.superlink import SuperLink
 
     _reuse_memory()
@@ -72,7 +55,7 @@ def serve(folder: CoordinatorFolder, port: socket.socket, studies: socket.socket
     config = uvicorn.Config(
         gateway,
         interface="asgi3",
-        http=_Connection,
+        http=H11Protocol,  # It bounds the size of a call's headers.
         lifespan="off",
         ws="none",
         proxy_headers=False,
@@ -83,8 +66,13 @@ def serve(folder: CoordinatorFolder, port: socket.socket, studies: socket.socket
         timeout_keep_alive=_IDLE_SECONDS,
         timeout_graceful_shutdown=0,
     )
-    config.load()
-    config.ssl = tls = certificates.server_context(bundle)
+    server = uvicorn.Server(config)
+    tls = certificates.server_context(bundle)
+
+    def make_protocol(recognise: Recognise) -> H11Protocol:
+        return H11Protocol(config, server.server_state, {RECOGNISE: recognise})
+
+    connections = Connections(tls, make_protocol)
 
     async def keep_up() -> None:
         loaded = None
@@ -99,11 +87,12 @@ def serve(folder: CoordinatorFolder, port: socket.socket, studies: socket.socket
             await asyncio.sleep(_UPKEEP_SECONDS)
 
     async def run() -> None:
-        async with Switchboard(mailboxes).serving(studies):
-            upkeep = asyncio.create_task(keep_up())
+        async with Switchboard(mailboxes).serving(studies), asyncio.TaskGroup() as tasks:
+            chores = [tasks.create_task(keep_up()), tasks.create_task(connections.accept(port))]
             log.info("%s is serving at %s.", folder.invitation.coordinator, folder.invitation.address)
-            await uvicorn.Server(config).serve([port])
-            upkeep.cancel()
+            await server.serve(sockets=[])
+            for chore in chores:
+                chore.cancel()
 
     with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
         runner.run(run())
