@@ -11,10 +11,9 @@ from pathlib import Path
 import fedsurv
 from benchmarks.namespaces import Network
 from fedsurv_client import consent
-from fedsurv_client.audit import AuditLog
 from fedsurv_client.ledger import Ledger
 from fedsurv_server.federation.link import live_status
-from tests.federation.lab import FEDSURV, Lab, eventually
+from tests.federation.lab import FEDSURV, Lab, audit_logs_verify, eventually, spent
 
 KINDS = ("kill a site", "kill the SuperLink", "kill the study", "partition", "packet loss")
 DELAY_MILLISECONDS = 100
@@ -87,9 +86,6 @@ class Consortium:
         signature = json.loads((self.lab.root / out / "signature.json").read_text())
         return {field: signature[field] for field in ("universe", "genes", "weights", "penalty")}
 
-    def spent(self) -> int:
-        return sum(sum(Ledger(site.path).spent().values()) for site in self.sites)
-
     def inject(self, kind: str, site: str, seconds: float) -> None:
         if kind == "partition":
             with self.network.losing((site, self.peers[site]), 100):
@@ -122,10 +118,10 @@ def rows(root: Path, seed: int = 0) -> Iterator[list[object]]:
     with ExitStack() as cleanup:
         consortium, start = Consortium(root, cleanup), time.monotonic()
         expected, phases = _undisturbed(consortium)
-        budget = consortium.spent()
+        budget = spent(consortium.sites)
         yield ["none", 0, "-", "-", "-", time.monotonic() - start]
         for kind in KINDS:
-            start, spent = time.monotonic(), consortium.spent()
+            start, before = time.monotonic(), spent(consortium.sites)
             names = list(consortium.peers)
             consortium.start_study(kind)
             consortium.inject(kind, chance.choice(names), 3)
@@ -139,7 +135,7 @@ def rows(root: Path, seed: int = 0) -> Iterator[list[object]]:
                 time.sleep(pause)
                 consortium.inject(kind, site, 40 if phase == longest else 3)
             same = consortium.finish(kind) == expected
-            once = consortium.spent() - spent == budget
-            intact = all(list(AuditLog(site.path).verified()) for site in consortium.sites)
+            once = spent(consortium.sites) - before == budget
+            intact = audit_logs_verify(consortium.sites)
             yield [kind, f"{landed} of {len(phases) + 1}", same, once, intact, time.monotonic() - start]
             assert same and once and intact

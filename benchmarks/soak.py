@@ -1,6 +1,6 @@
-"""Does a federation last? Name the parts to run, or none for all: faults, crowd, memory, stock.
+"""Does a federation last? Name the parts to run, or none for all: faults, disk, crowd, memory, stock.
 
-`faults` needs root and the programs in benchmarks/namespaces.py. `memory` needs Linux.
+`faults` needs root and the programs in benchmarks/namespaces.py. `disk` needs root, and `memory` Linux.
 """
 
 import os
@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import fedsurv
-from benchmarks import faults, namespaces
+from benchmarks import faults, full_disk, namespaces
 from benchmarks.timing import print_table
 from fedsurv_client.node.folder import SiteFolder
 from tests.federation.lab import FEDSURV, Lab, approve_training
@@ -28,6 +28,14 @@ def survive_faults(root: Path) -> None:
         return
     header = ["Fault", "Phases hit", "Same signature", "Budget spent once", "Audit logs verify", "Seconds"]
     print_table(header, faults.rows(root))
+
+
+def survive_full_disks(root: Path) -> None:
+    if os.geteuid():
+        print("\nFull disks were skipped: mounting them needs root.")
+        return
+    header = ["Full disk under", "Partial result", "Same signature", "Budget spent once", "Audit logs verify"]
+    print_table(header, full_disk.rows(root))
 
 
 def crowd(root: Path) -> None:
@@ -85,7 +93,13 @@ def _train(lab: Lab, sites: Sequence[SiteFolder], plan: fedsurv.Plan) -> tuple[f
     return signature, time.monotonic() - start
 
 
-PARTS = {"faults": survive_faults, "crowd": crowd, "memory": memory, "stock": stock}
+PARTS = {
+    "faults": survive_faults,
+    "disk": survive_full_disks,
+    "crowd": crowd,
+    "memory": memory,
+    "stock": stock,
+}
 
 
 def main(parts: Sequence[str] = tuple(PARTS)) -> None:

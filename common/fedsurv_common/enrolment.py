@@ -2,6 +2,9 @@
 
 import ipaddress
 import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
@@ -88,6 +91,19 @@ class Application(_Document):
     def of(cls, keys: SiteKeys, card: SiteCard, invitation: Invitation) -> Self:
         public = node_key(keys).public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
         return cls(invitation=invitation.fingerprint, node_key=public.decode(), card=card)
+
+
+@contextmanager
+def founding(folder: Path, files: Iterable[str]) -> Iterator[None]:
+    """Make a private folder for new `files`. A failure removes them, so that `init` can be run again."""
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o700)
+    try:
+        yield
+    except BaseException:
+        for name in files:
+            (folder / name).unlink(missing_ok=True)
+        raise
 
 
 def node_key(keys: SiteKeys) -> ec.EllipticCurvePrivateKey:

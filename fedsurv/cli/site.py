@@ -113,11 +113,14 @@ def serve(
 
 @app.command()
 def status(directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
-    """Say whether `site run` is in contact with the coordinator. Exits with 1 if not."""
+    """Say whether `site run` is in contact and can keep its records. Exits with 1 if not."""
     from fedsurv_client.node.folder import SiteFolder
     from fedsurv_client.node.presence import seconds_since_contact
 
     folder = SiteFolder.open(directory)
+    if trouble := folder.storage_trouble():
+        print(printable(trouble))
+        raise typer.Exit(1)
     silence = seconds_since_contact(directory)
     if silence is None or silence > _SILENCE_SECONDS:
         print(f"{folder.name} is not connected. Start `fedsurv site run`, or try `fedsurv site doctor`.")

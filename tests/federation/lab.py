@@ -11,6 +11,8 @@ from pathlib import Path
 
 import fedsurv
 from fedsurv_client import consent
+from fedsurv_client.audit import AuditLog
+from fedsurv_client.ledger import Ledger
 from fedsurv_client.node.folder import SiteFolder, SiteSettings
 from fedsurv_client.policy import DEFAULT_POLICY_TEXT
 from fedsurv_common.identity import SiteKeys
@@ -41,7 +43,15 @@ def approve_training(sites, plan):
         consent.approve(site, Brief.of("train", plan, None).on_sites(site.coordinator, cards))
 
 
-def _descendants(ancestors):
+def spent(sites):
+    return sum(sum(Ledger(site.path).spent().values()) for site in sites)
+
+
+def audit_logs_verify(sites):
+    return all(list(AuditLog(site.path).verified()) for site in sites)
+
+
+def descendants(ancestors):
     listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True, check=True)
     parents = dict(map(int, line.split()) for line in listing.stdout.splitlines())
     found = set()
@@ -110,7 +120,7 @@ class Lab:
 
     def close(self):
         # Flower's own programs detach their children, which would linger for a while.
-        for pid in _descendants(
+        for pid in descendants(
             {process.pid for process in self.processes.values() if process.poll() is None}
         ):
             with suppress(ProcessLookupError):

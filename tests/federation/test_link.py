@@ -1,5 +1,6 @@
 import random
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -7,6 +8,25 @@ from fedsurv_common.errors import FedsurvError
 from fedsurv_server.federation import connect
 from fedsurv_server.federation.link import live_status
 from tests.federation.lab import FEDSURV, eventually
+
+
+def ask(lab, site, request, patience):
+    with connect(lab.folder.path, patience=patience) as link:
+        return link.exchange({site: request}, 100)[site]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def slow_round(live):
+    """Runs beside the other tests. It outlasts patience and a delivery's grace, so it takes a heartbeat."""
+
+    def run():
+        ask(live, "slow", b"", 60)
+        return ask(live, "slow", b"sleep 10", 2)
+
+    live.new_site("slow")
+    live.start_site("slow")
+    with ThreadPoolExecutor() as pool:
+        yield pool.submit(run)
 
 
 @pytest.mark.parametrize("size", [0, 1, 70_000, 9_000_000])
@@ -61,23 +81,16 @@ def test_a_site_that_stays_away_is_named_and_ends_the_wait(live):
     assert told[-1] == "Waiting up to 2 s for absent to answer."
 
 
-def test_slow_work_and_a_full_disk_are_waited_for(live, background):
-    def ask(site, request, patience):
-        with connect(live.folder.path, patience=patience) as link:
-            return link.exchange({site: request}, 100)[site]
-
-    # Longer than the patience and the grace after a delivery together, so it takes a heartbeat.
-    slow = background(ask, "north", b"sleep 10", 2)
-    assert ask("south", b"full", 60) == b"south:full"
+def test_a_full_disk_is_waited_for(live):
+    assert ask(live, "south", b"full", 60) == b"south:full"
     assert "No space left" in live.log("south")
-    assert slow.result() == b"north:sleep 10"
 
 
 def test_removing_a_site_stops_a_study_that_needs_it(live, background):
     live.new_site("leaving")
     with connect(live.folder.path, patience=60) as link:
         waiting = background(link.exchange, {"leaving": b""}, 100)
-        eventually(lambda: any(study["awaited"] for study in live_status(live.folder)["studies"]))
+        eventually(lambda: ["leaving"] in [study["awaited"] for study in live_status(live.folder)["studies"]])
         live.folder.remove("leaving")
         with pytest.raises(FedsurvError, match="leaving is no longer admitted"):
             waiting.result()
@@ -93,9 +106,11 @@ def test_status_shows_sites_and_progress(live):
         link.report("waiting for approval from [b]\x1b[2J")
         link.exchange({"north": b""}, 100)
         assert "running  waiting for approval from [b]\\x1b[2J" in status()
-    eventually(lambda: "running" not in status())
-    eventually(lambda: ["north", "connected"] in [line.split()[:2] for line in status().splitlines()])
-    assert ["asleep", "away"] in [line.split()[:2] for line in status().splitlines()]
+    eventually(lambda: live_status(live.folder)["sites"]["north"]["state"] == "connected")
+    afterwards = status()
+    assert "ended waiting for approval" in " ".join(afterwards.split())
+    states = [line.split()[:2] for line in afterwards.splitlines()]
+    assert ["north", "connected"] in states and ["asleep", "away"] in states
 
 
 def test_a_study_needs_sites_and_a_running_coordinator(lab):
@@ -136,3 +151,7 @@ def test_a_folder_is_served_only_once(live):
     second = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (second.returncode, "already running" in second.stderr) == (2, True)
     assert live_status(live.folder) is not None
+
+
+def test_slow_work_is_waited_for(slow_round):
+    assert slow_round.result() == b"slow:sleep 10"

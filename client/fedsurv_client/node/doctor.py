@@ -1,7 +1,6 @@
 """`fedsurv site doctor`: tries all that a site needs, in order, and names the fix for each failure."""
 
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -28,7 +27,8 @@ class Finding:
 
 
 def examine(folder: SiteFolder, endpoint: str = "OS") -> Iterator[Finding]:
-    yield _folder(folder.path)
+    trouble = folder.storage_trouble()
+    yield Finding("FAILED" if trouble else "ok", "folder", trouble or f"{folder.path} is writable.")
     try:
         policy = Policy.load(folder.path / POLICY)
     except FedsurvError as error:
@@ -41,17 +41,6 @@ def examine(folder: SiteFolder, endpoint: str = "OS") -> Iterator[Finding]:
         yield from _network(folder)
     except FedsurvError as error:
         yield Finding("FAILED", "settings", str(error))
-
-
-def _folder(path: Path) -> Finding:
-    try:
-        with tempfile.TemporaryFile(dir=path, buffering=0) as trial:
-            trial.write(bytes(2**16))
-    except OSError as error:
-        return Finding(
-            "FAILED", "folder", f"No audit log can be kept in {path}: {error.strerror}. Make it writable."
-        )
-    return Finding("ok", "folder", f"{path} is writable.")
 
 
 def _cohort(name: str, path: Path, endpoint: str, policy: Policy) -> Finding:

@@ -1,6 +1,7 @@
 """The folder in which a site keeps its secret, its settings and its records."""
 
 import os
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Literal, Self
 import tomli_w
 from pydantic import Field
 
-from fedsurv_common.enrolment import Application, Invitation, Name
+from fedsurv_common.enrolment import Application, Invitation, Name, founding
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import SiteCard, SiteKeys
 from fedsurv_common.settings import Settings
@@ -59,19 +60,19 @@ class SiteFolder:
     def create(
         cls, path: Path, settings: SiteSettings, invitation: Invitation, keys: SiteKeys, policy: str
     ) -> Self:
-        if any((path / name).exists() for name in (SETTINGS, SECRET, POLICY)):
+        own_files = SETTINGS, SECRET, POLICY
+        if any((path / file).exists() for file in own_files):
             raise FedsurvError(
                 f"{path} already holds a site. To change it, edit {path / SETTINGS} and run "
                 "`fedsurv site apply`. For another site, choose another folder with --dir."
             )
-        path.mkdir(parents=True, exist_ok=True)
-        path.chmod(0o700)
-        write_atomically(path / SECRET, keys.secret, private=True)
-        write_atomically(path / INVITATION, invitation.to_toml())
-        write_atomically(path / POLICY, policy)
-        # Private, as it may hold a proxy's password.
-        values = settings.model_dump(mode="json", exclude_none=True)
-        write_atomically(path / SETTINGS, tomli_w.dumps(values), private=True)
+        with founding(path, own_files):
+            write_atomically(path / SECRET, keys.secret, private=True)
+            write_atomically(path / INVITATION, invitation.to_toml())
+            write_atomically(path / POLICY, policy)
+            # Private, as it may hold a proxy's password.
+            values = settings.model_dump(mode="json", exclude_none=True)
+            write_atomically(path / SETTINGS, tomli_w.dumps(values), private=True)
         return cls.open(path)
 
     @property
@@ -81,6 +82,18 @@ class SiteFolder:
     @property
     def application(self) -> Application:
         return Application.of(self.keys, self.card, Invitation.load(self.path / INVITATION))
+
+    def storage_trouble(self) -> str | None:
+        """Why the site could not keep its records just now, and so would answer nothing."""
+        try:
+            with tempfile.TemporaryFile(dir=self.path) as trial:
+                trial.write(bytes(2**16))
+        except OSError as error:
+            return (
+                f"No audit log can be kept in {self.path}: {error.strerror}. "
+                "Free some space there, or make it writable."
+            )
+        return None
 
 
 def _read_keys(path: Path) -> SiteKeys:

@@ -40,42 +40,48 @@ class _Node:
         self._fleet = fleet
         self._respond = respond
         self._said = ""
+        self._pause = _FIRST_PAUSE
 
     def run(self) -> NoReturn:
-        pause = _FIRST_PAUSE
         while True:
             try:
                 self._fleet.activate()
-                self._say(logging.INFO, f"Connected to {self._folder.coordinator} at {self._route.address}.")
+                self._say_all_is_well()
                 while True:
                     presence.note_contact(self._folder.path)
-                    if delivery := self._fleet.pull():
-                        self._answer(delivery)
-                    pause = _FIRST_PAUSE
+                    if (delivery := self._fleet.pull()) is None or self._answer(delivery):
+                        self._pause = _FIRST_PAUSE
+                    else:
+                        self._back_off()
             except (httpx.HTTPError, ValueError) as error:
                 presence.forget_contact(self._folder.path)
                 self._say(logging.WARNING, f"{explain(error, self._route).advice} The site keeps trying.")
-            time.sleep(pause)
-            pause = min(2 * pause, _LONGEST_PAUSE)
+                self._back_off()
 
-    def _answer(self, delivery: Delivery) -> None:
+    def _back_off(self) -> None:
+        time.sleep(self._pause)
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+
+    def _answer(self, delivery: Delivery) -> bool:
+        """False if the site cannot keep its records. The coordinator then hands out the request again."""
         with self._heartbeats():
             try:
                 reply: bytes | None = self._respond(delivery.request)
             except OSError as error:
                 self._say(logging.ERROR, f"Nothing is sent until this is mended: {error}")
-                time.sleep(_LONGEST_PAUSE)
-                return
+                return False
             except Exception:
                 # The text of an exception may quote data, so it stays in this site's log.
                 log.exception("A request failed. The coordinator learns only that.")
                 reply = None
+            self._say_all_is_well()
             try:
                 self._fleet.push(delivery, reply)
             except httpx.HTTPStatusError as error:
                 if error.response.status_code != HTTPStatus.CONFLICT:
                     raise
                 log.info("The coordinator no longer needed a reply.")
+        return True
 
     @contextmanager
     def _heartbeats(self) -> Iterator[None]:
@@ -93,6 +99,9 @@ class _Node:
             yield
         finally:
             done.set()
+
+    def _say_all_is_well(self) -> None:
+        self._say(logging.INFO, f"Connected to {self._folder.coordinator} at {self._route.address}.")
 
     def _say(self, level: int, line: str) -> None:
         if line != self._said:

@@ -8,7 +8,7 @@ from typing import Literal, Self
 import tomli_w
 from filelock import FileLock
 
-from fedsurv_common.enrolment import Application, Invitation, split_address
+from fedsurv_common.enrolment import Application, Invitation, founding, split_address
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.settings import Settings
 from fedsurv_common.storage import write_atomically
@@ -51,20 +51,20 @@ class CoordinatorFolder:
         authority: bytes | None = None,
     ) -> Self:
         """With no `certificate` (a key and its chain, in PEM), the coordinator is its own authority."""
-        if any((path / name).exists() for name in (ROSTER, INVITATION, AUTHORITY, CERTIFICATE)):
+        files = ROSTER, INVITATION, AUTHORITY, CERTIFICATE
+        if any((path / file).exists() for file in files):
             raise FedsurvError(f"{path} is already in use. Choose another folder with --dir.")
         if certificate is None:
             authority = certificates.new_authority()
         trusted = None if authority is None else certificates.public_part(authority)
         values = {"coordinator": name, "address": address, "authority": trusted}
         folder = cls(path, Invitation.parse(values, source="The coordinator"))
-        path.mkdir(parents=True, exist_ok=True)
-        path.chmod(0o700)
-        if certificate is None and authority is not None:
-            write_atomically(path / AUTHORITY, authority, private=True)
-        folder.renew(certificate)
-        write_atomically(path / INVITATION, folder.invitation.to_toml())
-        folder._write_roster([])
+        with founding(path, files):
+            if certificate is None and authority is not None:
+                write_atomically(path / AUTHORITY, authority, private=True)
+            folder.renew(certificate)
+            write_atomically(path / INVITATION, folder.invitation.to_toml())
+            folder._write_roster([])
         return folder
 
     def renew(self, certificate: bytes | None = None) -> None:
