@@ -7,11 +7,13 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from fedsurv.inputs import Frames, write_frames
 from fedsurv_client.node.folder import SiteFolder, SiteSettings
 from fedsurv_client.policy import DEFAULT_POLICY_TEXT, Policy
 from fedsurv_common.errors import FedsurvError
@@ -31,7 +33,11 @@ class Rehearsal:
 
 @contextmanager
 def rehearsal(
-    cohorts: Mapping[str, Path], *, seed: int, policy: Path | None, responder: Responder | None = None
+    cohorts: Mapping[str, Path | Frames],
+    *,
+    seed: int,
+    policy: Path | None,
+    responder: Responder | None = None,
 ) -> Iterator[Rehearsal]:
     """Start one site for each cohort. Their secrets derive from `seed`, so a rehearsal repeats.
 
@@ -44,24 +50,44 @@ def rehearsal(
         Policy.load(policy)
     policy_text = DEFAULT_POLICY_TEXT if policy is None else policy.read_text(encoding="utf-8-sig")
     with (
+        _unwinding_on(signal.SIGTERM, signal.SIGHUP),
         tempfile.TemporaryDirectory(prefix="fedsurv-rehearsal-") as name,
         _host(Path(name), responder) as host,
     ):
-        root = Path(name)
-        coordinator = CoordinatorFolder.create(root / "coordinator", "rehearsal", host.address)
-        sites = [
-            SiteFolder.create(
-                root / f"site-{number}",
-                SiteSettings.parse({"name": cohort, "cohorts": {cohort: path.resolve()}}, source=str(path)),
-                coordinator.invitation,
-                SiteKeys(derive_key(json.dumps([seed, cohort]).encode(), b"rehearsal")),
-                policy_text,
-            )
-            for number, (cohort, path) in enumerate(cohorts.items())
-        ]
-        coordinator.admit(*(site.application for site in sites))
+        stage = enrol(Path(name), host.address, cohorts, seed, policy_text)
         host.start()
-        yield Rehearsal(coordinator.path, sites)
+        yield stage
+
+
+def enrol(
+    root: Path, address: str, cohorts: Mapping[str, Path | Frames], seed: int, policy: str
+) -> Rehearsal:
+    """Make the coordinator's and the sites' folders under `root`, and admit the sites."""
+    coordinator = CoordinatorFolder.create(root / "coordinator", "rehearsal", address)
+    sites = []
+    for number, (name, source) in enumerate(cohorts.items()):
+        path = source if isinstance(source, Path) else write_frames(source, root / f"cohort-{number}")
+        settings = SiteSettings.parse({"name": name, "cohorts": {name: path.resolve()}}, source=str(path))
+        keys = SiteKeys(derive_key(json.dumps([seed, name]).encode(), b"rehearsal"))
+        sites.append(
+            SiteFolder.create(root / f"site-{number}", settings, coordinator.invitation, keys, policy)
+        )
+    coordinator.admit(*(site.application for site in sites))
+    return Rehearsal(coordinator.path, sites)
+
+
+@contextmanager
+def _unwinding_on(*endings: signal.Signals) -> Iterator[None]:
+    """Left alone, these signals end Python before it has removed a temporary file or half a result."""
+    in_charge = threading.current_thread() is threading.main_thread()
+    unclaimed = [each for each in endings if in_charge and signal.getsignal(each) is signal.SIG_DFL]
+    for ending in unclaimed:
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for ending in unclaimed:
+            signal.signal(ending, signal.SIG_DFL)
 
 
 @dataclass(frozen=True)
