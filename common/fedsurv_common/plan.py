@@ -26,6 +26,7 @@ _PAPER = {
 
 
 class Plan(Settings):
+    format: Literal[1] = Field(default=1, exclude=True)  # A study has its own.
     method: Literal["default", "paper"] = "default"
     seed: int = Field(default=0, ge=0, lt=2**63)
 
