@@ -178,7 +178,7 @@ def main() -> None:
         print_table(["12,000 genes × 170 patients, read", "s"], formats(Path(scratch)))
         if "--large" in sys.argv:
             header = [
-                "50,000 × 20,000 from Parquet: read, checked for duplicates, ranked, screened",
+                "50,000 × 20,000 from Parquet: read, ranked and screened",
                 "s",
                 "Peak GB",
             ]

@@ -5,6 +5,7 @@ It decides nothing. At a site, the gatekeeper stands in front of it.
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -70,7 +71,7 @@ class Participant:
             case "screen":
                 values = self._weighted_z_scores()
             case "cox_screen":
-                values = self._weighted_cox_coefficients()
+                values = self._weighted_cox_coefficients
             case "gradients":
                 values = self.learner.gradients(folds, Models.decode(question.gradients.models))
             case "held_out":
@@ -121,6 +122,7 @@ class Participant:
         weights = np.isfinite(z) * (np.sqrt(self._weight) if plan.meta_weights == "events" else 1.0)
         return np.array([np.nan_to_num(z) * weights, weights**2])
 
+    @cached_property  # A validation asks once for each group of cohorts.
     def _weighted_cox_coefficients(self) -> Floats:
         ranked = self.learner.ranked
         present = np.flatnonzero(ranked.columns >= 0)

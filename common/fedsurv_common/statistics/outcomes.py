@@ -20,17 +20,17 @@ class RiskOrder:
     events: Integers
     outlived_from: Integers
 
-    @property
+    @cached_property
     def later(self) -> Integers:
         """For each event, how many patients are known to outlive it."""
         return len(self.patients) - self.outlived_from
 
-    @property
+    @cached_property
     def earlier(self) -> Integers:
         """For each position, how many events are known to precede it."""
         return np.searchsorted(self.outlived_from, np.arange(len(self.patients)), side="right")
 
-    @property
+    @cached_property
     def balance(self) -> Floats:
         """For each position, how many it is known to fail before, less how many it is known to outlive."""
         balance = -self.earlier.astype(float)
