@@ -42,8 +42,8 @@ def validation_table(evaluations: Mapping[str, pb.Evaluation]) -> pd.DataFrame:
             rows.append(row if place else row | _ours_only(evaluation))
         if quantiles := evaluation.random.quantiles:
             row = _performance_row(cohort, evaluation, _median_random(evaluation))
-            rows.append(row | {"random_low": quantiles[0], "random_high": quantiles[-1]})
-    table = pd.DataFrame(rows)
+            rows.append(row | {"genes_found": None, "random_low": quantiles[0], "random_high": quantiles[-1]})
+    table = pd.DataFrame(rows).astype({"genes_found": "Int64"})
     # A method that skips a cohort, as a single-cohort model skips its own, would otherwise come last.
     places = table.groupby("cohort", sort=False).cumcount().groupby(table["method"]).transform("mean")
     table = table.assign(place=places).sort_values(["place", "method"], kind="stable", ignore_index=True)
@@ -57,13 +57,12 @@ def pooled_table(results: Results) -> pd.DataFrame:
     table["in_turn"] = table["cohort"].isin(results.held_out_in_turn)
     rows = []
     for method, cohorts in table.groupby("method", sort=False):
-        found = (cohorts["genes_found"] / cohorts["genes"]).min()
         cohorts = cohorts.dropna(subset="c_index")
+        found = (cohorts["genes_found"].astype(float) / cohorts["genes"]).min()
         difference = _mean(cohorts, "difference")
         # A published signature owes nothing to the other cohorts, though its difference from ours does.
         cohorts = cohorts.assign(in_turn=False) if method in published else cohorts
         mean = _mean(cohorts, "c_index")
-        hazard_ratio = _random_effects(cohorts, "log_hazard_ratio").mean
         rows.append(
             {"method": method, "cohorts": len(cohorts), "n": cohorts["n"].sum(), "least_genes_found": found}
             | _with_interval("c_index", mean.value, c_index_interval(mean))
@@ -71,7 +70,7 @@ def pooled_table(results: Results) -> pd.DataFrame:
             | _with_interval("difference", difference.value, difference.interval)
             | {"difference_p": difference.p_value}
             | _random_effects_c_index(cohorts)
-            | _hazard_ratio(hazard_ratio)
+            | _pooled_hazard_ratio(cohorts)
         )
     return pd.DataFrame(rows)
 
@@ -106,7 +105,7 @@ def pooled_adjustment(results: Results) -> Row:
     gain = _mean(table, "gain")
     return (
         {"cohorts": int(table["log_hazard_ratio"].count())}
-        | _hazard_ratio(_random_effects(table, "log_hazard_ratio").mean)
+        | _pooled_hazard_ratio(table)
         | _with_interval("gain", gain.value, gain.interval)
     )
 
@@ -140,11 +139,10 @@ def _ours_only(evaluation: pb.Evaluation) -> Row:
 
 
 def _median_random(evaluation: pb.Evaluation) -> pb.Performance:
-    random, genes = evaluation.random, evaluation.performances[0].genes
+    random = evaluation.random
     return pb.Performance(
         method=RANDOM,
-        genes=genes,
-        genes_found=genes,
+        genes=evaluation.performances[0].genes,
         c_index=random.quantiles[len(random.quantiles) // 2],
         c_index_se=random.c_index_se,
         difference_se=random.difference_se,
@@ -171,6 +169,14 @@ def _hazard_ratio(log: Estimate) -> Row:
         "log_hazard_ratio_se": log.standard_error,
         "cox_p": log.p_value,
     }
+
+
+def _pooled_hazard_ratio(cohorts: pd.DataFrame) -> Row:
+    """With random effects, or as it is if only one cohort has one."""
+    known = cohorts[["log_hazard_ratio", "log_hazard_ratio_se"]].dropna().to_numpy(dtype=float)
+    return _hazard_ratio(
+        Estimate(*known[0]) if len(known) == 1 else _random_effects(cohorts, "log_hazard_ratio").mean
+    )
 
 
 def _mean(cohorts: pd.DataFrame, column: str) -> Estimate:

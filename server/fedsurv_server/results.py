@@ -54,7 +54,7 @@ class Convergence:
 class Training:
     """How the final signature came about."""
 
-    genes: pd.DataFrame  # A row per universe gene: gene, meta_z, p, q, selected, weight (0 if unused).
+    genes: pd.DataFrame  # A row per screened gene: gene, meta_z, p, q, selected, weight (0 if unused).
     significant_genes: int  # How many passed the plan's false discovery rate.
     penalty: float  # The one chosen, or fixed by the plan.
     convergence: Convergence
@@ -80,13 +80,17 @@ class Traffic:
     size: int  # Bytes, in both directions.
     releases: tuple[Release, ...] = ()
 
+    @property
+    def noised(self) -> bool:
+        return any(release.noised for release in self.releases)
+
 
 @dataclass(frozen=True)
 class Results:
     plan: Plan
     mode: Mode
     cohorts: tuple[CohortSummary, ...]
-    universe_size: int
+    universe_size: int  # Without the genes that only some cohorts have, which `gene_coverage` lets in.
     weights: Mapping[str, float]  # The signature, by gene.
     traffic: Traffic
     training: Training | None = None  # None when an existing signature was validated.
@@ -96,8 +100,10 @@ class Results:
     agreement: "StudyAgreement | None" = None
 
     @property
+    def training_cohorts(self) -> tuple[str, ...]:
+        return tuple(c.name for c in self.cohorts if self.training and not c.validation_only)
+
+    @property
     def held_out_in_turn(self) -> frozenset[str]:
         """The evaluated cohorts that also trained each other's models."""
-        if self.training is None:
-            return frozenset()
-        return frozenset(c.name for c in self.cohorts if not c.validation_only and c.name in self.evaluations)
+        return frozenset(self.training_cohorts).intersection(self.evaluations)

@@ -1,4 +1,7 @@
-"""Results of small simulated studies."""
+"""Results of small simulated studies, and their reports as text."""
+
+import html
+import re
 
 import numpy as np
 import pandas as pd
@@ -6,6 +9,7 @@ import pandas as pd
 from fedsurv_client.evaluation import evaluate
 from fedsurv_common.plan import Plan
 from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_server.report import render
 from fedsurv_server.results import (
     CohortSummary,
     Convergence,
@@ -22,6 +26,10 @@ COMPARATORS = (
     pb.Scorer(method="riester", form="STANDARDISED", positions=[0, 1], weights=[1, 0.1]),
     pb.Scorer(method="noise", form="VALUES", names=["G33", "G34", "absent"], weights=[1, 1, 1]),
 )
+
+
+def words(results):
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", render(results)["report.html"])).split())
 
 
 def training(names=UNIVERSE):

@@ -14,7 +14,7 @@ from fedsurv_common.plan import Plan
 from fedsurv_server.agreement.study import study_agreement
 from fedsurv_server.report import render
 from fedsurv_server.results import Convergence
-from tests.evidence.studies import study, training
+from tests.evidence.studies import study, training, words
 
 HOSTILE = (
     "<script>window.ran=1</script>",
@@ -37,16 +37,12 @@ def hostile():
     )
 
 
-def words(results):
-    return " ".join(re.sub("<[^>]*>", " ", render(results)["report.html"]).split())
-
-
 def test_it_opens_with_the_answer_and_its_limits(results):
     opening = words(results).partition("Patients and cohorts")[0]
     for phrase in (
         "by risk better than chance",
         "better than noise",
-        "67% of its genes",
+        "66% of its genes",
         "no absolute risk",
         "two sites",
     ):
@@ -73,7 +69,8 @@ def test_training_alone_claims_nothing_and_admits_a_failed_fit(results):
     failed = replace(results.training, convergence=Convergence(False, (1, 0.0, np.nan)))
     text = words(replace(results, evaluations={}, training=failed))
     assert "not yet tested" in text
-    assert "did not converge" in text.partition("Patients and cohorts")[0]
+    assert "The fit did not converge" in text
+    assert "The optimisation did not converge" in text
     assert "Harrell" not in text
 
 
@@ -81,12 +78,30 @@ def test_an_existing_signature_on_one_cohort():
     text = words(replace(study(["A"]), training=None))
     assert "applied without refitting" in text
     assert "held out in turn" not in text
+    assert "never saw" not in text
+    assert "only if none of these patients trained" in text
+    assert "Hazard ratio per SD" in text.partition("Patients and cohorts")[0]
     assert not re.search(r"\bnan\b", text)
+
+
+def test_a_comparator_with_none_of_its_genes_is_named_and_not_claimed():
+    results = study()
+    for evaluation in results.evaluations.values():
+        absent = evaluation.performances[2]
+        absent.genes_found, absent.c_index, absent.difference_se = 0, np.nan, np.nan
+    opening, _, methods = words(results).partition("Methods, for a manuscript")
+    assert "could not be compared with noise" in opening
+    assert "compared with Riester's score and random genes" in methods
+
+
+def test_it_says_that_masked_sums_can_be_told_apart(results):
+    assert "the difference is that cohort's own part" in words(results)
 
 
 def test_an_unknown_unit_is_asked_for():
     text = words(study(plan=Plan(horizon=5, time_unit="years"), time_unit=None))
     assert "Set time_unit in the cohort.toml of A, B, C and D" in text
+    assert "Uno" not in text.partition("Methods, for a manuscript")[2]
 
 
 def test_a_cohort_without_comparable_pairs_has_no_result():

@@ -40,6 +40,16 @@ def test_pooled_table(results):
     assert list(found["adjusted.csv"].lacking) == ["stage"] * 4
 
 
+def test_one_cohort_keeps_its_own_hazard_ratio():
+    found, columns = tables(study(["A"])), ["hazard_ratio", "hazard_ratio_low", "cox_p"]
+    assert list(found["pooled.csv"].loc[0, columns]) == list(found["validation.csv"].loc[0, columns])
+
+
+def test_no_count_of_genes_found_is_made_up_for_random_signatures(results):
+    table = tables(results)["validation.csv"]
+    assert list(table.genes_found.isna()) == list(table.method == "random")
+
+
 def test_a_standard_error_of_zero_does_not_take_over_the_pooling():
     results = study()
     results.evaluations["A"].performances[0].c_index_se = 1e-17

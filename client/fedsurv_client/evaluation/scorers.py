@@ -11,7 +11,6 @@ _RANDOM_SIGNATURES = 200
 _LARGEST_WEIGHT = 1e12
 _LONGEST_METHOD_NAME = 200
 _LEAST_CENTROID_GENES = 3
-_BLOCK_VALUES = 1_000_000
 
 
 def check_request(request: pb.Evaluate, universe_size: int) -> None:
@@ -44,7 +43,7 @@ def score(ranked: RankedCohort, scorer: pb.Scorer) -> tuple[Floats, int]:
     columns = _columns_named(ranked.cohort, list(scorer.names)) if scorer.names else ranked.columns[positions]
     found = columns >= 0
     if scorer.form == pb.Scorer.RANKS:
-        return _weighted_ranks(ranked, positions, weights[None])[0], int(found.sum())
+        return _tied_scores(ranked, positions, weights[None])[0], int(found.sum())
     if scorer.form == pb.Scorer.CENTROID and found.sum() < _LEAST_CENTROID_GENES:
         found[:] = False
     if not found.any():
@@ -68,7 +67,7 @@ def random_scores(ranked: RankedCohort, request: pb.Evaluate, secret_seed: int) 
     for row in weights:
         genes = generator.choice(len(row), len(ours), replace=False)
         row[genes] = directions[genes] if len(directions) else ours
-    return _weighted_ranks(ranked, np.arange(len(ranked.universe)), weights)
+    return _tied_scores(ranked, np.arange(len(ranked.universe)), weights)
 
 
 def log_values(cohort: Cohort, columns: Integers) -> Floats:
@@ -92,11 +91,7 @@ def _columns_named(cohort: Cohort, names: list[str]) -> Integers:
     return np.array([columns.get(name, -1) for name in names])
 
 
-def _weighted_ranks(ranked: RankedCohort, positions: Integers, weights: Floats) -> Floats:
-    scores = np.zeros((len(weights), len(ranked.cohort.time)))
-    block = max(_BLOCK_VALUES // scores.shape[1], 64)
-    for start in range(0, len(positions), block):
-        scores += weights[:, start : start + block] @ ranked.percentiles(positions[start : start + block])
-    # Equal sums of different ranks can differ in their last bits, and must still count as tied.
+def _tied_scores(ranked: RankedCohort, positions: Integers, weights: Floats) -> Floats:
+    """Equal sums of different ranks can differ in their last bits, and must still count as tied."""
     scale = np.abs(weights).sum(axis=1, keepdims=True) + np.finfo(float).tiny
-    return np.asarray(np.round(scores / scale, 12) * scale)
+    return np.asarray(np.round(ranked.scores(positions, weights) / scale, 12) * scale)

@@ -7,6 +7,7 @@ import jinja2
 import pandas as pd
 
 from fedsurv_common.spreadsheet import to_csv
+from fedsurv_common.study import Folds
 from fedsurv_server import evidence
 from fedsurv_server.report import wording
 from fedsurv_server.report.answer import answer
@@ -40,7 +41,8 @@ def render(results: Results) -> dict[str, str]:
             results=results,
             plan=results.plan,
             training=results.training,
-            answer=answer(results, tables.get("pooled.csv")),
+            folds=Folds(results.training_cohorts),
+            answer=answer(results, tables),
             validation=rows.get("validation", []),
             pooled=rows.get("pooled", []),
             adjusted=rows.get("adjusted", []),
@@ -74,6 +76,7 @@ def _templates() -> jinja2.Environment:
         wording.method_phrases,
         wording.number,
         wording.p_value,
+        wording.share,
     ):
         templates.filters[write.__name__] = write
     templates.filters["interval"] = lambda row, column, form=".3f": wording.with_interval(

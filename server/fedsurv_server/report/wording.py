@@ -1,7 +1,7 @@
 """Numbers and names as the report writes them."""
 
 from collections.abc import Iterable
-from math import isnan
+from math import floor, isnan
 
 _UNDEFINED = "–"
 # Each method as a label, and as it reads within a sentence.
@@ -55,6 +55,11 @@ def number(value: float, form: str = ".3f") -> str:
 
 def with_interval(value: float, low: float, high: float, form: str = ".3f") -> str:
     return number(value, form) + ("" if isnan(low) else f" ({number(low, form)} to {number(high, form)})")
+
+
+def share(value: float) -> str:
+    """Rounded down, so that 100% means all."""
+    return _UNDEFINED if isnan(value) else f"{floor(round(100 * value, 9))}%"
 
 
 def p_value(value: float) -> str:
