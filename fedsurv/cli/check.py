@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fedsurv.cli.terminal import printable
+
 if TYPE_CHECKING:
     from fedsurv.checking import CohortCheck, JointCheck
     from fedsurv_common.plan import GeneIds
@@ -52,7 +54,7 @@ def check(
     typer.echo(json.dumps(dataclasses.asdict(result), indent=2) if as_json else "\n\n".join(sections))
     for path, each in zip(cohorts, checks, strict=True) if write_toml else ():
         write_description(description_path(path), each.description, overwrite=overwrite)
-        typer.echo(_printable(f"Wrote {description_path(path)}."), err=True)
+        typer.echo(printable(f"Wrote {description_path(path)}."), err=True)
 
 
 def _describe(cohort: CohortCheck) -> str:
@@ -95,9 +97,5 @@ def _section(title: str, rows: list[tuple[str, str]]) -> str:
         break_on_hyphens=False,
     )
     return "\n".join(
-        [_printable(title), *(wrapper.fill(f"  {topic:<12}{_printable(text)}") for topic, text in rows)]
+        [printable(title), *(wrapper.fill(f"  {topic:<12}{printable(text)}") for topic, text in rows)]
     )
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)

@@ -35,7 +35,7 @@ def with_outcomes(frame):
         (lambda x: 2**x, "intensities", None),
         (lambda x: x - 7, "log-intensities", None),
         (lambda x: (2**x).round(), "counts", "raw counts"),
-        (lambda x: x - x.iloc[0], "log-ratios", "log-ratios"),
+        (lambda x: x.iloc[1:] - x.iloc[0], "log-ratios", "log-ratios"),
         (lambda x: x.clip(lower=7.5), "log-intensities", "tied at one value"),
         (lambda x: (2 * x).round() / 2, "log-intensities", "coarsely rounded"),
     ],
@@ -153,3 +153,15 @@ def test_the_manuals_cohort_toml_works(tmp_path):
     for endpoint in ("OS", "PFS"):
         assert_is_the_example(read_cohort(tmp_path, endpoint=endpoint))
     assert all(f"`{key}`" in manual for key in Description.model_fields if key != "endpoints")
+
+
+def test_a_failed_assay_and_a_code_for_gaps_are_named():
+    frame = profiles()
+    frame.iloc[3] = 0.0
+    frame.iloc[5, :9] = -999
+    for warnings in (
+        check(with_outcomes(frame)).warnings,
+        read_expression(frame, genes_in="columns").warnings,
+    ):
+        assert any("failed assay has (1): 's0-0003'" in warning for warning in warnings)
+        assert any("-999 was read as the lowest value" in warning for warning in warnings)

@@ -278,3 +278,14 @@ def test_a_cohort_is_named_after_its_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     paths = [tmp_path, tmp_path / "cohort.toml", Path(), Path("cohort.toml")]
     assert set(map(cohort_name, paths)) == {tmp_path.name}
+
+
+def test_r_vectors_whose_names_show_another_order_are_refused():
+    with pytest.raises(FedsurvError, match="another order than the samples, and lacks the names of 'P5'"):
+        read_expression(FROM_R / "misnamed.rds")
+
+
+def test_star_columns_are_found_in_any_spelling(tmp_path):
+    path = tmp_path / "a.star_gene_counts.tsv"
+    path.write_text(star(expression()["P1"]).replace("tpm_unstranded", "TPM Unstranded"))
+    np.testing.assert_array_equal(read_expression(path).values, [expression()["P1"]])

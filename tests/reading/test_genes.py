@@ -26,6 +26,7 @@ def cohort_with(genes, **options):
         [55165, 55016, 9768, 3105, 7468, 25912],
         ["X55165", "X55016", "X9768", "X3105", "X7468", "X25912"],
         ["ENSG00000138180.16", "ENSG00000145416", "Entrezid:9768", "HLA-A|3105", "7468_at", "C1orf43"],
+        ["CEP55_ENSG00000138180", "MARCH1|ENSG00000145416.5", "PCLAF (9768)", "3105.0", "NSD2", "C1orf43"],
     ],
 )
 def test_sites_meet_in_one_universe(names):
@@ -61,6 +62,10 @@ def test_doubtful_names_are_reported_and_kept():
     assert list(cohort.expression.genes) == names
     assert warned(cohort, "Ambiguous gene names were kept as they are (2): 'SEPT2', 'P53'")
     assert warned(cohort, "several genes, and match only the same name (1)")
+
+
+def test_an_unnamed_locus_does_not_make_an_ensembl_id_ambiguous():
+    assert map_gene_names(["ENSG00000184012", "ENSG00000282902"]) == ["TMPRSS2", "ENSG00000282902"]
 
 
 def test_dates_and_missing_names_are_counted():

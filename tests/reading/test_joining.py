@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fedsurv_client.reading import cohort_from_frames, read_cohort
+from fedsurv_client.reading import cohort_from_frames, read_cohort, read_expression
 from fedsurv_common.errors import FedsurvError
 from tests.reading.examples import EVENTS, SAMPLES, TIMES, assert_is_the_example, clinical, expression, warned
 
@@ -117,3 +117,51 @@ def test_patient_numbers_that_fit_better_by_chance_are_asked_about():
     table = clinical().assign(sample=[1, 2, 3, 4, 9], patient_id=[5, 4, 3, 2, 1])
     with pytest.raises(FedsurvError, match="sample_column"):
         times_by_sample(list("12345"), table)
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "kept"),
+    [
+        ("sample_type", ["T", "N"], 4),
+        ("group", ["Tumor", "Normal"], 4),
+        ("tissue", ["HCC", "Control"], 4),
+        ("tissue", ["Y", "N"], 5),
+        ("type", ["LumA", "Normal"], 5),
+        ("tissue", ["AML", "AML, normal karyotype"], 5),
+    ],
+)
+def test_normal_tissue_by_other_words(column, cells, kept):
+    table = clinical().assign(**{column: [cells[0]] * 4 + [cells[1]]})
+    assert list(times_by_sample(SAMPLES, table)[0]) == SAMPLES[:kept]
+
+
+def test_a_record_number_names_the_patient():
+    assert list(times_by_sample(SAMPLES, clinical().assign(MRN=[71, 72, 73, 74, 71]))[0]) == SAMPLES[:4]
+
+
+def test_clinical_columns_that_only_the_matrix_has_never_become_genes():
+    table = expression().T.assign(futime=TIMES, OS=EVENTS, OS_STATUS=EVENTS, Age=60)
+    assert_is_the_example(cohort_from_frames("a", table, clinical()))
+    kept = cohort_from_frames("a", table.assign(EFS=3, OS9=4), clinical()).expression.genes
+    assert kept[-2:] == ("EFS", "OS9")
+
+
+def test_a_turned_table_that_kept_its_corner():
+    turned = expression().T.rename_axis("gene")
+    with pytest.raises(FedsurvError, match='genes_in = "columns"'):
+        cohort_from_frames("a", turned, clinical())
+    assert_is_the_example(cohort_from_frames("a", turned, clinical(), genes_in="columns"))
+    assert list(read_expression(turned, known_genes=expression().index).samples) == SAMPLES
+
+
+def test_a_long_table_is_not_taken_for_one_sample():
+    long = expression().reset_index().melt("gene")
+    with pytest.raises(FedsurvError, match="Pivot it"):
+        read_expression(long)
+    with pytest.raises(FedsurvError, match="Pivot it"):
+        cohort_from_frames("a", long, clinical())
+
+
+def test_one_sample_may_be_called_sample():
+    matrix = read_expression(expression()["P1"].to_frame("sample"))
+    np.testing.assert_array_equal(matrix.values, [expression()["P1"]])

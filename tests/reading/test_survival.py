@@ -28,6 +28,17 @@ def read(columns, **options):
         ({"time": TIMES, "censoring": coded("event", "censored")}, None),
         ({"time": TIMES, "status (0=alive, 1=dead)": EVENTS}, None),
         ({"time": TIMES, "event": EVENTS, "status": "treated", "time_days": 1}, None),
+        ({"time": TIMES, "survival status": EVENTS}, None),
+        ({"os_time": TIMES, "event": EVENTS, "rfs_time": 1, "death": EVENTS}, None),
+        ({"os_time": TIMES, "status": EVENTS, "rfs_time": 1, "rfs_event": 0}, None),
+        (
+            {
+                "demographic.days_to_death": np.where(EVENTS, TIMES, np.nan),
+                "demographic.vital_status": coded("Dead", "Alive"),
+                "diagnoses.days_to_last_follow_up": np.where(EVENTS, 1, TIMES),
+            },
+            "days",
+        ),
         ({"os_days": TIMES, "os_weeks": np.divide(TIMES, 7), "os_event": EVENTS}, "days"),
         (
             {
@@ -52,6 +63,18 @@ def test_usual_names_and_codings(columns, unit):
         ({"alive": coded("no", "yes")}, "may flag censoring", {"event_values": ["No"]}),
         ({"vital_status": EVENTS}, "may flag censoring", {"event_values": [1]}),
         ({"status (0=dead)": coded(0, 1)}, "may flag censoring", {"event_values": [0]}),
+        ({"status (1=event-free)": coded(0, 1)}, "may flag censoring", {"event_values": [0]}),
+        ({"status (no event=1)": coded(0, 1)}, "may flag censoring", {"event_values": [0]}),
+        ({"overall_survival": coded(0, 1)}, "may flag censoring", {"event_values": [0]}),
+        ({"survival status": coded("no", "yes")}, "may flag censoring", {"event_values": ["no"]}),
+        ({"event": [1, 1, 1, 0, 1], "death": EVENTS}, "they differ for 1", {"event": "death"}),
+        ({"event": 1, "vital_status": coded("dead", "alive")}, "they differ", {"event": "vital_status"}),
+        ({"os_time": TIMES, "rfs_time": 1, "status": EVENTS}, "or to 'rfs_time'", {"event": "status"}),
+        (
+            {"os_time": np.where(EVENTS, np.nan, TIMES), "event": EVENTS},
+            "no time for 3 of the 3 patients with the event",
+            {"time": "time", "censored_time": "os_time"},
+        ),
         ({"event": [1, 0, 1, 2, 1]}, "not clear which", {"event_values": [1], "censored_values": [0, 2]}),
         (
             {"event": ["dead", "lost", "dead", "alive", "dead"]},
@@ -81,6 +104,8 @@ def test_what_is_ambiguous_is_asked_for(columns, cause, remedy):
         (["850", "1.200", "400", "2.345", "90"], "thousands separator"),
         (["850", "1,200", "400", "2,345", "90"], "thousands separator"),
         ([1, 2, np.inf, 4, 5], "not a time"),
+        ([42855, 43012, 41999, 44100, 42000], "seems to hold dates"),
+        ([20150301, 20161231, 20170101, 20150704, 20200229], "seems to hold dates"),
     ],
 )
 def test_doubtful_times(times, cause):
@@ -116,3 +141,20 @@ def test_patients_without_an_outcome_are_counted():
     assert cohort.expression.samples == ("P1", "P5")
     assert cohort.left_out == {"no time or no status": 2, "negative time": 1}
     assert warned(cohort, "negative time") and warned(cohort, "time of 0")
+
+
+def test_disease_free_may_mean_either():
+    with pytest.raises(FedsurvError, match="may flag censoring"):
+        read({"DFS_MONTHS": TIMES, "disease free": coded("no", "yes")}, endpoint="DFS")
+
+
+def test_a_last_visit_is_not_taken_for_the_time_of_death():
+    columns = {"days_to_death": np.where(EVENTS, TIMES, np.nan), "follow_up_days": np.where(EVENTS, 2, TIMES)}
+    with pytest.raises(FedsurvError, match="they differ"):
+        read(columns | {"event": EVENTS})
+    assert_is_the_example(read(columns | {"event": EVENTS, "follow_up_days": TIMES}))
+
+
+def test_implausible_times_get_a_warning():
+    assert warned(read({"OS_MONTHS": np.multiply(TIMES, 30), "event": EVENTS}), "over a century")
+    assert warned(read({"time": [*TIMES[:4], 999], "event": EVENTS}), "stands for unknown")

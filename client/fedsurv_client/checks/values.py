@@ -3,16 +3,16 @@
 import numpy as np
 
 from fedsurv_client.cohort import ValueKind
-from fedsurv_common.arrays import Floats
+from fedsurv_common.arrays import Flags, Floats
 
-_SAMPLES, _GENES = 400, 1000
+_SAMPLES, _GENES, _FEWEST_GENES = 400, 1000, 20
 
 _KIND_WARNINGS: dict[ValueKind, str] = {
     "standardised": "The values are standardised per gene, which distorts ranks within a patient.",
     "log-ratios": "The values are centred on 0, as log-ratios are. Their ranks within a patient agree less "
     "with other platforms', but still carry signal.",
-    "counts": "The values are raw counts, in which long genes rank higher. Prefer TPM, unless "
-    "all cohorts hold counts.",
+    "counts": "The values are whole numbers, as raw counts are. In counts of mRNA long genes rank higher, so "
+    "prefer TPM, unless all cohorts hold counts.",
 }
 
 
@@ -28,6 +28,20 @@ def excerpt(values: Floats, genes: list[int]) -> Floats:
     )
     part = part[~np.isnan(part).all(axis=1)]
     return part[:, 2 * np.isnan(part).sum(axis=0) < len(part)]
+
+
+def flat_profiles(values: Floats, genes: list[int]) -> list[int]:
+    """The samples that have one value for all of these genes, if there are enough to tell."""
+
+    def is_flat(part: Floats) -> Flags:
+        flat: Flags = np.fmin.reduce(part, axis=-1) == np.fmax.reduce(part, axis=-1)
+        return flat
+
+    if len(genes) < _FEWEST_GENES:
+        return []
+    suspects = np.flatnonzero(is_flat(values[:, genes[spread_out(len(genes), 50)]])).tolist()
+    columns = np.array(genes)
+    return [row for row in suspects if is_flat(values[row, columns])]
 
 
 def value_kind(part: Floats) -> ValueKind:
@@ -46,7 +60,10 @@ def value_kind(part: Floats) -> ValueKind:
 
 def value_warnings(part: Floats, kind: ValueKind) -> list[str]:
     warnings = [_KIND_WARNINGS[kind]] if kind in _KIND_WARNINGS else []
-    if part.shape[1] < 20:
+    lowest = np.nanmin(part, initial=0)
+    if lowest in (-99, -999, -9999) and not (part[part > lowest] < lowest / 2).any():
+        warnings.append(f"{lowest:.0f} was read as the lowest value. If it marks gaps, empty those cells.")
+    if part.shape[1] < _FEWEST_GENES:
         return warnings
     rows = part[spread_out(len(part), 30)]
     runs = [np.unique(row[~np.isnan(row)], return_counts=True)[1] for row in rows]
@@ -80,4 +97,4 @@ def _is_standardised(part: Floats) -> bool:
     same_range = np.ptp(np.nanmin(part, axis=0)) + np.ptp(np.nanmax(part, axis=0)) < 1e-6 * spread
     if same_range and len(np.unique(part[:, 0])) > samples / 2 > 2:
         return True
-    return bool(genes >= 20 and level_gap < 0.3 * chance and spread_gap < 0.3 * chance)
+    return bool(genes >= _FEWEST_GENES and level_gap < 0.3 * chance and spread_gap < 0.3 * chance)

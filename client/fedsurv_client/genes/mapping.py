@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from fedsurv_client.genes.table import GeneTable, Match
 
-_ENSEMBL = re.compile(r"(ENSG[0-9]{11})(?:\.[0-9]+)?(?:[|_ ](?!PAR_Y).*)?")
-# Also as R ("X7157"), Brainarray ("7157_at") and TCGA ("TP53|7157") write them.
-_ENTREZ = re.compile(r"(?:(?:ENTREZ|GENE|NCBI)[A-Z_ ]*[:_.]|X|[^|]+\|)?([0-9]{1,10})(?:_AT)?")
+_ENSEMBL = re.compile(r"(?:[^|_ ]+[|_ ]\(?)?(ENSG[0-9]{11})(?:\.[0-9]+)?\)?(?:[|_ ](?!PAR_Y).*)?")
+# Also as "X7157" (R), "7157.0" (pandas), "7157_at" (Brainarray), "TP53|7157" (TCGA) and "TP53 (7157)".
+_ENTREZ = re.compile(r"(?:(?:ENTREZ|GENE|NCBI)[A-Z_ ]*[:_.]|X|[^|]+\||\S+ \()?([0-9]{1,10})(?:_AT|\.0|\))?")
 _PHOSPHOSITE = re.compile(r"[_.-]p[STY][0-9]+")
 
 

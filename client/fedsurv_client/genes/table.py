@@ -49,8 +49,14 @@ class GeneTable:
             symbols = defaultdict(set)
             for name, symbol in zip(names.filter(hits).to_pylist(), genes.to_pylist(), strict=True):
                 symbols[name].add(symbol)
-            found = {name: Match(column, frozenset(group)) for name, group in symbols.items()} | found
+            found = {name: _match(column, group) for name, group in symbols.items()} | found
         return found
+
+
+def _match(column: str, symbols: set[str]) -> Match:
+    """NCBI links some Ensembl IDs to their gene, as TMPRSS2, and also to an unnamed locus within it."""
+    named = {symbol for symbol in symbols if column != "ensembl_gene_id" or not symbol.startswith("LOC")}
+    return Match(column, frozenset(named or symbols))
 
 
 @functools.cache

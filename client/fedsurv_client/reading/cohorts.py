@@ -1,5 +1,7 @@
 """Reads a cohort: joins its matrix to its clinical table, and prepares both for a study."""
 
+import itertools
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -22,9 +24,15 @@ from fedsurv_client.reading.patients import Patients, choose_patients
 from fedsurv_client.reading.preparation import count_gaps, for_training, select
 from fedsurv_client.reading.profiles import judge_values, load_matrix, oriented
 from fedsurv_client.reading.streams import format_suffix
+from fedsurv_client.reading.survival import names_outcome
 from fedsurv_client.reading.tables import read_table, table_from_frame
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.plan import GeneIds
+from fedsurv_common.plan import GeneIds, TimeUnit
+
+_COVARIATE = re.compile("age|sex|gender|stage|grade|batch", re.IGNORECASE)
+# Short capitals may be a gene's symbol, as EFS is, except these.
+_FEATURE = re.compile(".*[0-9].*|(?!(OS|RFS|DFS|PFS|DSS|PFI|DFI|DMFS|AGE|SEX|TIME)$)[A-Z]{1,4}")
+_CENTURY: dict[TimeUnit, int] = {"days": 36_525, "weeks": 5_218, "months": 1_200, "years": 100}
 
 
 def read_cohort(
@@ -100,7 +108,7 @@ def _assemble(
             "" if label in strays else gene for label, gene in zip(profiles.labels, genes.names, strict=True)
         ],
     )
-    kind, warnings = judge_values(matrix.source, profiles.values, genes, description)
+    kind, warnings = judge_values(matrix.source, profiles, genes, description)
     if strays:
         warnings.append(f"Clinical columns among the genes were left out: {examples(sorted(strays))}.")
 
@@ -139,7 +147,11 @@ def _clinical_labels(labels: list[str], clinical: pd.DataFrame, used: Endpoint, 
             "outcomes. Keep the genes in one table, and the clinical columns in another."
         )
     outcomes = {squashed(name) for name in (used.time, used.censored_time, used.event) if name}
-    return {label for label in shared if not label.isupper() or "_" in label or squashed(label) in outcomes}
+    words = itertools.filterfalse(_FEATURE.fullmatch, labels)
+    return {
+        *(label for label in shared if not label.isupper() or "_" in label or squashed(label) in outcomes),
+        *(label for label in words if _COVARIATE.fullmatch(label) or names_outcome(label)),
+    }
 
 
 def _outcome_warnings(patients: Patients) -> list[str]:
@@ -149,6 +161,11 @@ def _outcome_warnings(patients: Patients) -> list[str]:
         warnings.append(f"{'Every' if event.any() else 'No'} patient has the event. Check the status column.")
     if zeros := np.count_nonzero(time == 0):
         warnings.append(f"Patients with a time of 0 were kept ({zeros:,}).")
+    unit, longest = patients.survival.endpoint.time_unit, time.max()
+    if unit and longest > _CENTURY[unit]:
+        warnings.append(f"The longest time is {longest:,.0f} {unit}, over a century. Check it, and the unit.")
+    elif longest in (999, 9999, 99999) and (time[time < longest] < longest / 2).all():
+        warnings.append(f"A time of {longest:.0f} was kept. If it stands for unknown, empty those cells.")
     if len(time) > 4 and len(np.unique(time)) <= 2:
         warnings.append("The times take only one or two values. Check the time column.")
     return warnings

@@ -14,7 +14,7 @@ from fedsurv_client.reading.cells import examples
 from fedsurv_client.reading.description import Axis, Description
 from fedsurv_client.reading.folders import describe, is_description
 from fedsurv_client.reading.formats.frames import from_frame
-from fedsurv_client.reading.matrix import Matrix
+from fedsurv_client.reading.matrix import Matrix, check_wide
 from fedsurv_client.reading.naming import TOTALS, name_genes, read_probe_map
 from fedsurv_client.reading.preparation import count_gaps, for_scoring, select
 from fedsurv_client.reading.profiles import judge_values, load_matrix, oriented
@@ -44,8 +44,12 @@ def read_expression(
         description = found.model_copy(update=description.model_dump(exclude_unset=True))
         matrix, _ = load_matrix(folder, description)
 
+    check_wide(matrix)
     known = set(known_genes)
-    genes_in = description.genes_in or matrix.genes_in or _orientation(matrix, folder, description, known)
+    # A table that was turned in a spreadsheet keeps "gene" above its samples.
+    is_turned = 2 * len(known.intersection(matrix.columns)) > len(known)
+    implied = None if is_turned else matrix.genes_in
+    genes_in = description.genes_in or implied or _orientation(matrix, folder, description, known)
     profiles = oriented(matrix, genes_in)
     genes = name_genes(profiles.labels, folder, description, gene_ids, keep=known)
     empty = count_gaps(profiles.values)[0] == len(profiles.labels)
@@ -55,8 +59,9 @@ def read_expression(
         if (name or not empty[row]) and not TOTALS.fullmatch(name)
     ]
     values = select(profiles.values, kept, range(len(genes.names)))
-    _, warnings = judge_values(matrix.source, values, genes, description)
-    expression = for_scoring([profiles.samples[row] for row in kept], genes.names, values)
+    profiles = replace(profiles, samples=[profiles.samples[row] for row in kept], values=values)
+    _, warnings = judge_values(matrix.source, profiles, genes, description)
+    expression = for_scoring(profiles.samples, genes.names, values)
     return replace(expression, warnings=(*matrix.warnings, *genes.warnings, *expression.warnings, *warnings))
 
 

@@ -9,15 +9,15 @@ import pandas as pd
 
 from fedsurv_client.reading.cells import examples, is_missing, is_text, squashed
 from fedsurv_client.reading.description import Axis, Description
-from fedsurv_client.reading.matrix import Matrix
+from fedsurv_client.reading.matrix import Matrix, check_wide
 from fedsurv_client.reading.tables import find_column
 from fedsurv_common.errors import FedsurvError
 
 BARCODE = re.compile(r"(TCGA[-._]\w\w[-._]\w{4})(?:[-._]([0-9]{2})|$)", re.IGNORECASE)
 SAMPLE_COLUMN = re.compile(r"(bcr)?(sample|specimen|array)s?(id|name|barcode|identifier)?|geoaccession|gsm")
 PATIENT_COLUMN = re.compile(
-    r"(bcr)?(patient|pat|case|subject|individual|donor|participant)(id|barcode|number|no|identifier)?"
-    r"|(cases?)?submitterid|usubjid"
+    r"(bcr)?(patient|pat|case|subject|individual|donor|participant)(id|barcode|code|number|no|nr|identifier)?"
+    r"|(cases?)?submitterid|usubjid|mrn"
 )
 _OTHER_ID_COLUMN = re.compile(r"id|name|barcode|index|rownames|column1|unnamed0")
 _R_PREFIX, _R_INVALID = re.compile("^x(?=[0-9._])"), re.compile(r"\W")
@@ -32,6 +32,7 @@ class Join:
 
 
 def join(matrix: Matrix, clinical: pd.DataFrame, source: str, description: Description) -> Join:
+    check_wide(matrix)
     stated = description.genes_in or matrix.genes_in
     axes: dict[Axis, list[str]] = {"rows": matrix.columns, "columns": matrix.rows}  # By where the genes are.
     axes = {stated: axes[stated]} if stated else axes
@@ -52,6 +53,11 @@ def join(matrix: Matrix, clinical: pd.DataFrame, source: str, description: Descr
             found = _best_join(axis, axes[axis], clinical, rivals, source)
             if description.sample_column or _is_convincing(found, clinical[found.column]):
                 return found
+    if stated == "rows" and 2 * clinical.isin(matrix.rows).sum().max() > len(matrix.rows):
+        raise FedsurvError(
+            f"{matrix.source} is headed as if its rows were genes, but they are named like the samples of "
+            f'{source}. If they are samples, state genes_in = "columns" in cohort.toml.'
+        )
     samples = min(axes.values(), key=len)
     raise FedsurvError(
         f"No sample of {matrix.source} ({examples(samples)}) is in {source}, whose columns start with "

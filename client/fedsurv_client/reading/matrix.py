@@ -21,7 +21,9 @@ _GENE_HEADER = re.compile(
     r"genes?(ids?)?|(entrez|ensembl)(gene)?(ids?)?|probes?(set)?(ids?)?|idref|(feature|mirna|protein)s?(ids?)?"
 )
 _SAMPLE_HEADER = re.compile(r"samples?(ids?|names?)?")
-_OTHER_ID_HEADER = re.compile(r"(patient|case|subject)s?(ids?)?|id|names?|index|rownames|barcode")
+_OTHER_ID_HEADER = re.compile(
+    r"(patient|case|subject)s?(ids?|number|no)?|mrn|id|names?|index|rownames|barcode"
+)
 _LABEL_HEADER = re.compile(
     "|".join(p.pattern for p in (SYMBOL_HEADER, _GENE_HEADER, _SAMPLE_HEADER, _OTHER_ID_HEADER))
 )
@@ -88,6 +90,8 @@ def assign_columns(
     values = [
         position for position in range(len(header)) if position not in known and position not in ignored
     ]
+    if not values and of_genes and len(header) == 2:
+        values = [p for p in having(_SAMPLE_HEADER) if not texts[p]]  # One sample, called "sample".
     if not values:
         raise FedsurvError(
             f"{source} has no column of numbers below its header, which starts {examples(header)}. It needs "
@@ -122,6 +126,16 @@ def check_unique(source: str, samples: Sequence[str]) -> None:
         raise FedsurvError(
             f"{source} has several samples named {examples(repeated)}. Keep one of each, or give each its "
             "own name."
+        )
+
+
+def check_wide(matrix: Matrix) -> None:
+    """A long table would pass for one sample, with several rows for every gene."""
+    counts = Counter(matrix.rows if len(matrix.columns) <= 3 else ())
+    if sum(count > 1 for count in counts.values()) > max(0.9 * len(counts), 2):
+        raise FedsurvError(
+            f"{matrix.source} repeats its rows' names ({examples(counts)}), as a table with a row for each "
+            "value does. Pivot it to a row for each gene and a column for each sample."
         )
 
 

@@ -16,7 +16,12 @@ from fedsurv_client.reading.tables import find_column
 from fedsurv_common.errors import FedsurvError
 
 TISSUE_COLUMN = re.compile("(sample|tissue|specimen)(type|class)|tissue|tumou?rnormal")
-_NORMAL = re.compile(r"(?<![a-z])(normal(?!.?like)|non.?tumou?r|healthy|adjacent)", re.IGNORECASE)
+_GROUP_COLUMN = re.compile("(sample)?(group|source)|type|class|condition")
+_NORMAL = re.compile(
+    r"(?<![a-z])(normal(?!.?(like|karyo|cytogen))|non.?tumou?r|healthy|adjacent)|^control$",
+    re.IGNORECASE | re.MULTILINE,
+)
+_TUMOUR = re.compile("(primary )?(tumou?r|cancer)( tissue)?", re.IGNORECASE)
 _LATER = re.compile("metasta|recurr|relapse|additional", re.IGNORECASE)
 
 NO_RECORD = "no clinical record"
@@ -61,8 +66,7 @@ def choose_patients(
             clinical[join.column].tolist(), clinical[column or join.column].tolist(), strict=True
         )
     ]
-    tissue_columns = [name for name in clinical.columns if TISSUE_COLUMN.fullmatch(squashed(name))]
-    tissues = [" ".join(cells) for cells in clinical[tissue_columns].to_numpy()]
+    tissues = _tissues(clinical)
 
     left_out: Counter[str] = Counter()
     usable = []
@@ -118,6 +122,19 @@ def _patient_column(clinical: pd.DataFrame, joined: str, source: str, stated: st
         or re.search("patient|id$", squashed(name))
     ]
     return max(names, key=lambda name: clinical[name].nunique(), default=None)
+
+
+def _tissues(clinical: pd.DataFrame) -> list[str]:
+    """What each row says of its tissue, with a line for each column."""
+    # Under a vague name, "normal" may be a subtype, unless "tumour" stands beside it.
+    names = [
+        name
+        for name in clinical.columns
+        if TISSUE_COLUMN.fullmatch(squashed(name))
+        or (_GROUP_COLUMN.fullmatch(squashed(name)) and any(map(_TUMOUR.fullmatch, clinical[name].unique())))
+    ]
+    initials = {name: {"N": "normal"} for name in names if {"T", "N"} <= set(clinical[name].unique())}
+    return ["\n".join(cells) for cells in clinical[names].replace(initials).to_numpy()]
 
 
 def _stage(sample: str, tissue: str) -> int | None:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from fedsurv_client.checks.values import excerpt, value_kind, value_warnings
+from fedsurv_client.checks.values import excerpt, flat_profiles, value_kind, value_warnings
 from fedsurv_client.cohort import ValueKind
+from fedsurv_client.reading.cells import examples
 from fedsurv_client.reading.description import Axis, Description
 from fedsurv_client.reading.formats import gdc, read_matrix
 from fedsurv_client.reading.matrix import Matrix, check_unique
@@ -46,14 +47,19 @@ def oriented(matrix: Matrix, genes_in: Axis) -> Oriented:
 
 
 def judge_values(
-    source: str, values: Floats, genes: GeneNames, description: Description
+    source: str, profiles: Oriented, genes: GeneNames, description: Description
 ) -> tuple[ValueKind, list[str]]:
     """Refuses a standardised matrix unless the site means it, and returns the kind and warnings."""
     named = [column for column, name in enumerate(genes.names) if name]
     if not named:
         raise FedsurvError(f"{source} names no gene. Put the genes' names in its first column or its header.")
-    warnings = bound_infinities(values, source)
-    part = excerpt(values, named)
+    warnings = bound_infinities(profiles.values, source)
+    if flat := [profiles.samples[row] for row in flat_profiles(profiles.values, named)]:
+        warnings.append(
+            f"Some samples have one value for all genes, as a failed assay has ({len(flat):,}): "
+            f"{examples(flat)}. Their ranks and scores mean nothing: remove them."
+        )
+    part = excerpt(profiles.values, named)
     # Scores against a reference group need not have mean 0, but cBioPortal names their files.
     is_named_so = re.fullmatch(r"data_.*z_?scores?.*", Path(source).name, re.IGNORECASE)
     kind = "standardised" if is_named_so or description.standardised else value_kind(part)

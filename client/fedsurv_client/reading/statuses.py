@@ -7,9 +7,13 @@ from collections import Counter
 from fedsurv_client.reading.cells import as_text, is_missing, squashed
 from fedsurv_client.reading.description import Endpoint, is_overall
 
-LEGEND = re.compile(r"[(\[][^)\]]*[01][^)\]]*[)\]]")
+CENSORING = "(cens|censor|censored|censoring|censorship|cnsr|sor)(flag|status)?"
+_GDC_SECTION = re.compile(r"^(demographic|diagnoses)\.|\.(demographic|diagnoses)$")
+_LEGEND = re.compile(r"[(\[][^)\]]*[01][^)\]]*[)\]]")
 _LEGEND_OF_EVENT = re.compile(
-    r"1\s*[=:]\s*(dead|death|died|deceased|event)|(dead|death|died|deceased|event)\s*[=:]\s*1", re.IGNORECASE
+    r"1\s*[=:]\s*(dead|death|died|deceased|event)(?!\W*free)"
+    r"|(?<!no.)(?<!no[nt].)\b(dead|death|died|deceased|event)\s*[=:]\s*1",
+    re.IGNORECASE,
 )
 _NEUTRAL_LEGEND = re.compile(r"[(\[]\W*((0\W*(no)?|1\W*(yes)?)\W*){1,2}[)\]]", re.IGNORECASE)
 
@@ -23,7 +27,7 @@ _RELAPSE_WORDS = {
     **dict.fromkeys(("diseasefree", "disease free", "norecurrence", "no recurrence", "no relapse"), 0.0),
     "recurred/progressed": 1.0,
 }
-_FLAGS = {
+FLAGS = {
     **dict.fromkeys(("1", "true", "t", "yes", "y"), 1.0),
     **dict.fromkeys(("0", "false", "f", "no", "n"), 0.0),
 }
@@ -41,34 +45,45 @@ def code(cell: object) -> str:
     return "" if is_missing(text) else text
 
 
-def meanings(
-    counts: Counter[str], name: str, may_censor: bool, endpoint: str, stated: Endpoint
-) -> dict[str, float]:
+def plain(name: str) -> str:
+    """A column's name without case, punctuation, a legend such as "(1=dead)", or the GDC's section."""
+    return squashed(_GDC_SECTION.sub("", _LEGEND.sub("", name)))
+
+
+def meanings(counts: Counter[str], name: str, endpoint: str, stated: Endpoint) -> dict[str, float]:
     found = {"": math.nan, **dict.fromkeys(map(code, stated.unknown_values), math.nan)}
     codes = [value for value in counts if value not in found]
     held = ", ".join(f"{value[:40]!r} ({count})" for value, count in counts.most_common(8) if value)
     if stated.event_values or stated.censored_values:
         return found | _stated_meanings(codes, stated, held)
-    words = _words(endpoint)
-    if legend := LEGEND.search(name):
-        is_neutral = _NEUTRAL_LEGEND.fullmatch(legend[0]) is not None
-        may_censor = may_censor if is_neutral else not _LEGEND_OF_EVENT.search(legend[0])
+    words, may_censor = _words(endpoint), _may_flag_censoring(name, codes)
     for value in codes:
         if numbered := re.fullmatch(r"([01]) ?: ?(.+)", value):  # As cBioPortal's "1:DECEASED".
             found[value] = words.get(numbered[2], float(numbered[1]))
         elif value in words:
             found[value] = words[value]
-        elif value in _FLAGS and not may_censor:
-            found[value] = _FLAGS[value]
+        elif value in FLAGS and not may_censor:
+            found[value] = FLAGS[value]
     if set(codes) <= set(found):
         return found
-    if set(codes) <= set(_FLAGS):
+    if set(codes) <= set(FLAGS):
         raise Unclear(f"holds {held}, and by its name may flag censoring rather than the event")
     if set(codes) <= {"1", "2"}:
         raise Unclear(f"is coded {held}, and either may be the event")
     raise Unclear(
         f"holds {held}, and it is not clear which are events. List any to leave out as unknown_values"
     )
+
+
+def _may_flag_censoring(name: str, codes: list[str]) -> bool:
+    """Nobody agrees whether 1 means alive or dead under "vital status", or under "overall survival"."""
+    legend = _LEGEND.search(name)
+    if legend and not _NEUTRAL_LEGEND.fullmatch(legend[0]):
+        return not _LEGEND_OF_EVENT.search(legend[0])
+    # A "survival status" of 1 is a death by custom, but one of "yes" may well mean that the patient lives.
+    ending = "" if set(codes) <= {"0", "1"} else "(status)?"
+    doubtful = f"{CENSORING}$|^cens|alive|^vital|^(?!(e|event|status)surv).*(surv|survival|free){ending}$"
+    return re.search(doubtful, plain(name)) is not None
 
 
 def _words(endpoint: str) -> dict[str, float]:

@@ -22,3 +22,5 @@ saveRDS(list(expr = t(expr), days = rev(setNames(days, samples)), status = statu
 
 counts <- matrix(c(1L, NA, 3L, 4L), nrow = 2, dimnames = list(genes[1:2], samples[1:2]))
 saveRDS(counts, "gap.rds")
+
+saveRDS(list(expr = expr, days = setNames(days, c("P3", "P2", "P1", "P4", "typo")), status = status), "misnamed.rds")

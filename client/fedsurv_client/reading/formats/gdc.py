@@ -77,11 +77,10 @@ def _read_sample(path: Path, description: Description) -> Matrix:
     if len(matrix.columns) == 1:
         return replace(matrix, format="one file a sample")
     wanted = [description.expression_part] if description.expression_part else _STAR_COLUMNS
+    places = {squashed(name): place for place, name in enumerate(matrix.columns)}
     for name in wanted:
-        if name in matrix.columns:
-            return replace(
-                matrix, format=f"STAR, {name}", values=matrix.values[:, [matrix.columns.index(name)]]
-            )
+        if squashed(name) in places:
+            return replace(matrix, format=f"STAR, {name}", values=matrix.values[:, [places[squashed(name)]]])
     raise FedsurvError(
         f"{path} has the columns {examples(matrix.columns, 8)}. State the one to read as "
         'expression_part = "NAME" in cohort.toml.'

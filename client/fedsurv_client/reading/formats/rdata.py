@@ -109,9 +109,21 @@ def _with_vectors(matrix: Matrix, vectors: dict[str, "pd.Series[Any]"]) -> Matri
     samples = matrix.rows if in_rows else matrix.columns
     check_unique(matrix.source, samples)
     columns = {
-        name: (vector.loc[samples] if set(vector.index) == set(samples) else vector).tolist()
+        name: _in_order_of(samples, vector, f"{matrix.source}, vector {name!r}")
         for name, vector in vectors.items()
         if len(vector) == len(samples)
     }
     clinical = table_from_frame(matrix.source, pd.DataFrame(columns, index=pd.Index(samples, name="sample")))
     return replace(matrix, clinical=clinical, genes_in="columns" if in_rows else "rows")
+
+
+def _in_order_of(samples: list[str], vector: "pd.Series[Any]", source: str) -> list[Any]:
+    if set(vector.index) == set(samples):
+        return vector.loc[samples].tolist()
+    known = set(samples)
+    if any(name in known and name != sample for name, sample in zip(vector.index, samples, strict=True)):
+        raise FedsurvError(
+            f"{source} is in another order than the samples, and lacks the names of "
+            f"{examples(sorted(known.difference(vector.index)))}. Give it the samples' names."
+        )
+    return vector.tolist()
