@@ -1,11 +1,12 @@
 """`fedsurv agree`."""
 
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from fedsurv.cli.terminal import printable, warn
 
 if TYPE_CHECKING:
     from fedsurv_server.agreement.any_lists import Agreement
@@ -64,9 +65,9 @@ def agree(
             overwrite=overwrite,
         )
     for warning in result.warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
+        warn(warning)
     print(_summary(result))
-    print(f"Wrote agreement.csv, agreement.svg and more to {out}")
+    print(printable(f"Wrote agreement.csv, agreement.svg and more to {out}"))
 
 
 def _summary(result: "Agreement") -> str:

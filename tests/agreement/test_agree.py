@@ -29,6 +29,12 @@ def test_every_kind_of_input_gives_the_same_result(tmp_path):
         pd.testing.assert_frame_equal(agree(lists).curve, expected)
 
 
+def test_row_numbers_under_any_name_and_dashes_are_no_items():
+    lists = {"x": list("ABC"), "y": list("BA")}
+    typed = {"Platz": ["1.", "2.", "3."], "x": list("ABC"), "y": list("BA-")}
+    pd.testing.assert_frame_equal(agree(typed, curves=39).curve, agree(lists, curves=39).curve)
+
+
 def test_padded_numbers_are_the_same_items(tmp_path):
     lists = {"long": [7, 8, 9, 10], "short": [8, 7]}
     padded = pd.DataFrame({name: pd.Series(items) for name, items in lists.items()})
@@ -86,6 +92,9 @@ def test_similar_lists_cluster():
         ([["A"], ["A"]], {}, "only one item"),
         ([[0.5, 0.25], [0.7, 0.1]], {}, "look like scores"),
         ({"gene": list("ABC"), "x": [1, 2, 3], "y": [2, 3, 1]}, {}, "table of ranks"),
+        ({"gene": [7157, 4609, 2], "x": [1, 2, 3], "y": [2, 3, 1]}, {}, "table of ranks"),
+        ({"x": list("AB"), "y": list("BA"), "p": ["1e-08", "2e-05"]}, {}, "look like scores"),
+        (list(zip(["x", *"ABCDEFGHIJ"], ["y", *"BACDEFGHJI"], strict=True)), {}, "the table's rows"),
         ({"A": list("BC"), "B": list("AC")}, {}, "header seems to be missing"),
         (EXAMPLE, {"items": 4}, "5 different items"),
         (EXAMPLE, {"epsilon": 1}, "epsilon"),
@@ -106,6 +115,7 @@ def test_mistakes_are_named(lists, options, message):
         ([list("ABC"), list("ADE")], "--items"),
         ([list("ABC"), list("ABC"), list("XYZ")], "'list 3' shares no item"),
         ([list("ABC"), list("ABc")], "differ only in case"),
+        ([[1, 2, 3], [2, 3, 1]], "If they are ranks"),
     ],
 )
 def test_doubtful_lists_get_a_warning(lists, message):

@@ -97,7 +97,10 @@ def _mean_disagreement(ranks: Integers, measure: Measure) -> Floats:
         by_item.sort(axis=2)
         entries[:] = by_item[:, :, quorum - 1]
         if measure.form == "mad":
-            deviations = np.abs(2 * by_item - _doubled_median(by_item)[:, :, None])
+            medians = _doubled_median(by_item)[:, :, None]
+            deviations = np.multiply(by_item, 2, out=by_item)  # In place: fresh memory costs more than sums.
+            deviations -= medians
+            np.abs(deviations, out=deviations)
             deviations.sort(axis=2)
             disagreement[:] = _doubled_median(deviations) / 4
     means = np.zeros((sets, items))

@@ -12,9 +12,24 @@ from fedsurv_common.agreement.lists import RankedLists
 from fedsurv_common.arrays import Integers
 from fedsurv_common.errors import FedsurvError
 
-_BLANKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "<NA>", "#N/A")
+_BLANKS = (
+    "",
+    "NA",
+    "N/A",
+    "n/a",
+    "NaN",
+    "nan",
+    "<NA>",
+    "#N/A",
+    "NULL",
+    "null",
+    "-",
+    "--",
+    "\N{EN DASH}",
+    ".",
+)
 _NUMBERING = re.compile(r"|#|rank(ing)?|position|index|depth|row|no\.?|(unnamed:|column) \d+", re.IGNORECASE)
-_DECIMAL = r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?"
+_DECIMAL = r"[-+]?(\d*[.,]\d+([eE][-+]?\d+)?|\d+[eE][-+]\d+)"
 
 
 @dataclass(frozen=True)
@@ -28,9 +43,10 @@ class NamedLists:
 def from_columns(columns: Iterable[tuple[object, object]], total: int | None) -> NamedLists:
     """Each column is a name and its items, best first. `total` counts all the items that were ranked."""
     cells, names, warnings = [], [], []
-    for heading, column in columns:
-        name, listed = str(heading), _items(str(heading), column)
-        if _NUMBERING.fullmatch(name) and _counts_rows(listed):
+    given = [(str(heading), _items(str(heading), column)) for heading, column in columns]
+    of_words = sum(not listed.head(20).str.fullmatch(r"\d+\.?").all() for _, listed in given)
+    for name, listed in given:
+        if (_NUMBERING.fullmatch(name) or of_words == len(given) - 1 > 1) and _counts_rows(listed):
             warnings.append(f"The column {name!r} only numbers the rows, and is left out.")
         elif len(listed) or not _NUMBERING.fullmatch(name):
             names.append(name)
@@ -41,6 +57,7 @@ def from_columns(columns: Iterable[tuple[object, object]], total: int | None) ->
     codes, items = pd.factorize(pd.concat(cells, ignore_index=True), sort=True)
     orders = np.split(codes, np.cumsum([len(each) for each in cells])[:-1])
     named_in = np.bincount(codes)
+    _refuse_lists_in_rows(orders, named_in)
     for name, order in zip(names, orders, strict=True):
         _require_distinct(name, order, items)
     for name, order in zip(names, orders, strict=True):
@@ -60,6 +77,11 @@ def from_columns(columns: Iterable[tuple[object, object]], total: int | None) ->
         warnings.append(
             f"Not every list names all {len(items):,} items, and the total is taken to be just those. If "
             "more were ranked, give their number (--items), or the band and the test understate agreement."
+        )
+    if not ranked.is_partial and _are_places(items):
+        warnings.append(
+            f"The lists hold the numbers 1 to {len(items):,}, which were read as items, best first. If they "
+            "are ranks, with a row for each item, give the items in order instead: order(ranks) in R."
         )
     return NamedLists(tuple(names), tuple(items.tolist()), ranked, (*warnings, *_case_warnings(items)))
 
@@ -88,7 +110,11 @@ def _items(name: str, column: object) -> "pd.Series[str]":
 
 def _counts_rows(items: "pd.Series[str]") -> bool:
     numbers = [str(number) for number in range(len(items) + 1)]
-    return len(items) > 0 and items.tolist() in (numbers[:-1], numbers[1:])
+    return len(items) > 0 and items.str.removesuffix(".").tolist() in (numbers[:-1], numbers[1:])
+
+
+def _are_places(items: "pd.Series[str] | pd.Index[str]") -> bool:
+    return set(items.tolist()) == set(map(str, range(1, len(items) + 1)))
 
 
 def _require_lists(names: list[str], cells: list["pd.Series[str]"]) -> None:
@@ -107,12 +133,28 @@ def _require_lists(names: list[str], cells: list["pd.Series[str]"]) -> None:
 def _refuse_table_of_ranks(names: list[str], cells: list["pd.Series[str]"]) -> None:
     """A column of names beside columns of ranks would otherwise pass for lists of numbered items."""
     labels, *others = cells
-    if labels.str.isdigit().any() or not all(column.str.isdigit().all() for column in others):
+    if not all(column.str.isdigit().all() for column in others):
         return
-    raise FedsurvError(
-        f"The column {names[0]!r} holds names and all others hold numbers, as in a table of ranks. Give "
-        "each ranking as a column of the items' names instead, sorted best first."
-    )
+    # Entrez IDs are numbers too, but not those from 1 to the number of rows.
+    is_numbered = labels.isin(others[0]).mean() < 0.5 and all(map(_are_places, others))
+    if is_numbered or not labels.str.isdigit().any():
+        raise FedsurvError(
+            f"The column {names[0]!r} holds names and all others hold numbers, as in a table of ranks. Give "
+            "each ranking as a column of the items' names instead, sorted best first."
+        )
+
+
+def _refuse_lists_in_rows(orders: Sequence[Integers], named_in: Integers) -> None:
+    """Such a table is wide, starts with a column of the lists' names, and repeats no item within a row."""
+    longest = max(map(len, orders))
+    if len(orders) <= max(longest, 9) or named_in[orders[0]].max() > 1:
+        return
+    rows = ([order[row] for order in orders if row < len(order)] for row in range(longest))
+    if (longest == 1 or named_in.max() > 1) and all(len(set(row)) == len(row) for row in rows):
+        raise FedsurvError(
+            f"There are {len(orders):,} lists of at most {longest:,} items, so the lists seem to be the "
+            "table's rows. Transpose it: each list needs a column of its own."
+        )
 
 
 def _require_distinct(name: str, order: Integers, items: "pd.Index[str]") -> None:
