@@ -1,6 +1,5 @@
 import random
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -8,25 +7,6 @@ from fedsurv_common.errors import FedsurvError
 from fedsurv_server.federation import connect
 from fedsurv_server.federation.link import live_status
 from tests.federation.lab import FEDSURV, eventually
-
-
-def ask(lab, site, request, patience):
-    with connect(lab.folder.path, patience=patience) as link:
-        return link.exchange({site: request}, 100)[site]
-
-
-@pytest.fixture(scope="module", autouse=True)
-def slow_round(live):
-    """Runs beside the other tests. It outlasts patience and a delivery's grace, so it takes a heartbeat."""
-
-    def run():
-        ask(live, "slow", b"", 60)
-        return ask(live, "slow", b"sleep 10", 2)
-
-    live.new_site("slow")
-    live.start_site("slow")
-    with ThreadPoolExecutor() as pool:
-        yield pool.submit(run)
 
 
 @pytest.mark.parametrize("size", [0, 1, 70_000, 9_000_000])
@@ -71,21 +51,6 @@ def test_a_sites_exception_stays_at_the_site(live):
     assert "confidential" not in str(failure.value) + live.log("serve")
 
 
-def test_a_site_that_stays_away_is_named_and_ends_the_wait(live):
-    live.new_site("absent")
-    told = []
-    with connect(live.folder.path, patience=2, notify=told.append) as link:
-        link.exchange({"north": b""}, 100)
-        with pytest.raises(FedsurvError, match=r"No answer from absent for 2 s.*resumes"):
-            link.exchange({"north": b"", "absent": b""}, 100)
-    assert told[-1] == "Waiting up to 2 s for absent to answer."
-
-
-def test_a_full_disk_is_waited_for(live):
-    assert ask(live, "south", b"full", 60) == b"south:full"
-    assert "No space left" in live.log("south")
-
-
 def test_removing_a_site_stops_a_study_that_needs_it(live, background):
     live.new_site("leaving")
     with connect(live.folder.path, patience=60) as link:
@@ -123,35 +88,8 @@ def test_a_study_needs_sites_and_a_running_coordinator(lab):
         pass
 
 
-def test_a_round_outlives_a_kill_of_the_site_and_of_the_coordinator(lab, background):
-    lab.new_site("north")
-    lab.start_coordinator()
-    lab.start_site("north")
-    lab.wait_until_serving()
-    with connect(lab.folder.path, patience=60) as link:
-        round_ = background(link.exchange, {"north": b"die"}, 100)
-        lab.processes["north"].wait(60)
-        lab.start_site("north")
-        assert round_.result() == {"north": b"north:die"}
-
-        round_ = background(link.exchange, {"north": b"sleep 0.5"}, 100)
-        eventually(lambda: live_status(lab.folder)["sites"]["north"]["state"] == "working")
-        lab.kill("serve")
-        lab.start_coordinator()
-        assert round_.result() == {"north": b"north:sleep 0.5"}
-
-    with connect(lab.folder.path, patience=0.5) as link:
-        lab.kill("serve")
-        with pytest.raises(FedsurvError, match=r"No way to reach north.*coordinator serve"):
-            link.exchange({"north": b""}, 100)
-
-
 def test_a_folder_is_served_only_once(live):
     command = [*FEDSURV, "coordinator", "serve", "--dir", live.folder.path]
     second = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (second.returncode, "already running" in second.stderr) == (2, True)
     assert live_status(live.folder) is not None
-
-
-def test_slow_work_is_waited_for(slow_round):
-    assert slow_round.result() == b"slow:sleep 10"

@@ -1,35 +1,63 @@
+import threading
+from contextlib import closing
+
 import pytest
 
 import fedsurv
-from fedsurv_client.audit import AuditLog
-from fedsurv_client.ledger import Ledger
-from tests.federation.lab import approve_training
+from tests.federation.lab import Lab, approve_training, audit_logs_verify, spent
+
+pytestmark = pytest.mark.filterwarnings("ignore::fedsurv.FedsurvWarning")
 
 
-@pytest.mark.filterwarnings("ignore::fedsurv.FedsurvWarning")
-def test_a_disturbed_study_gives_the_same_signature_for_the_same_budget(lab):
-    def train(step=lambda line: None):
-        progress = fedsurv.Progress(step=step)
-        return fedsurv.train(federation=lab.folder.path, patience=120, progress=progress).signature
+@pytest.fixture(scope="module")
+def federation(tmp_path_factory):
+    with closing(Lab(tmp_path_factory.mktemp("real"))) as lab:
+        sites = lab.simulated_sites(patients=60, genes=150)
+        lab.run_for_real(sites)
+        yield lab, sites
 
-    def spent():
-        return sum(sum(Ledger(site.path).spent().values()) for site in sites)
 
+def train(lab, step=lambda line: None, plan=None):
+    progress = fedsurv.Progress(step=step)
+    signature = fedsurv.train(
+        federation=lab.folder.path, plan=plan, patience=120, progress=progress
+    ).signature
+    return signature.genes, signature.weights
+
+
+def test_a_disturbed_study_gives_the_same_signature_for_the_same_budget(federation):
     def disturb(line):
         if victim := {"round 4": sites[0].name, "round 6": "serve"}.get(line.partition(":")[0]):
             lab.restart(victim)
         if line.startswith("round 8"):
             raise KeyboardInterrupt
 
-    sites = lab.simulated_sites(patients=60, genes=150)
-    lab.run_for_real(sites)
+    lab, sites = federation
     approve_training(sites, fedsurv.Plan())
-    expected, budget = train(), spent()
+    before = spent(sites)
+    expected, budget = train(lab), spent(sites) - before
 
     with pytest.raises(KeyboardInterrupt):
-        train(disturb)
-    assert budget < spent() < 2 * budget
-    resumed = train()
-    assert (resumed.genes, resumed.weights) == (expected.genes, expected.weights)
-    assert spent() == 2 * budget
-    assert all(list(AuditLog(site.path).verified()) for site in sites)
+        train(lab, disturb)
+    assert budget < spent(sites) - before < 2 * budget
+    assert train(lab) == expected
+    assert spent(sites) - before == 2 * budget
+    assert audit_logs_verify(sites)
+
+
+def test_two_studies_at_once_give_what_each_gives_alone(federation, background):
+    def keep_in_step(line):
+        if line.partition(":")[0] in ("round 2", "round 3", "round 4"):
+            both.wait(120)
+
+    lab, sites = federation
+    plans, both = (
+        [fedsurv.Plan(penalty=1.0), fedsurv.Plan(penalty=2.0, genes=20, min_genes=0)],
+        threading.Barrier(2),
+    )
+    for plan in plans:
+        approve_training(sites, plan)
+    alone = [train(lab, plan=plan) for plan in plans]
+    assert alone[0] != alone[1]
+    together = [background(train, lab, keep_in_step, plan) for plan in plans]
+    assert [study.result() for study in together] == alone

@@ -6,24 +6,27 @@ from pathlib import Path
 
 import pytest
 
-from fedsurv.rehearsal import rehearsal
+import fedsurv
+from fedsurv.rehearsal import enrol, rehearsal
 from fedsurv_common.errors import FedsurvError
 from fedsurv_server.federation import connect
-from tests.federation.lab import eventually
+from tests.federation.lab import FEDSURV, descendants, eventually
 from tests.federation.responders import obedient
 
 COHORTS = {"north": Path("north"), "south": Path("south")}
 
 # No guard for __main__, as in a user's script.
 SCRIPT = """
-from pathlib import Path
+import pandas as pd
 from fedsurv.rehearsal import rehearsal
 from fedsurv_server.federation import connect
 from tests.federation.responders import obedient
 
-with rehearsal({"north": Path()}, seed=0, policy=None, responder=obedient) as stage:
+frames = pd.DataFrame({"gene": [1]}), pd.DataFrame({"time": [1]})
+with rehearsal({"north": frames}, seed=0, policy=None, responder=obedient) as stage:
     with connect(stage.federation) as link:
-        print(link.exchange({"north": b"pid"}, 100)["north"].decode(), flush=True)
+        link.exchange({"north": b""}, 100)
+        print("round 2", flush=True)
         link.exchange({"north": b"sleep 600"}, 100)
 """
 
@@ -35,10 +38,10 @@ def group_is_gone(group):
     return not any(int(pgid) == group and not state.startswith("Z") for pgid, state in rows)
 
 
-def test_keys_repeat_with_the_seed_and_differ_between_sites():
+def test_keys_repeat_with_the_seed_and_differ_between_sites(tmp_path_factory):
     def cards(cohorts, seed):
-        with rehearsal(cohorts, seed=seed, policy=None, responder=obedient) as stage:
-            return {site.card.identity_key for site in stage.sites}
+        stage = enrol(tmp_path_factory.mktemp("stage"), "127.0.0.1:1", cohorts, seed, "")
+        return {site.card.identity_key for site in stage.sites}
 
     first = cards(COHORTS, 1)
     assert len(first) == 2
@@ -65,16 +68,23 @@ def test_a_site_that_stops_ends_the_study_at_once(order, message):
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_nothing_is_left_after_the_study_is_signalled(tmp_path, ending):
+    cohorts = fedsurv.simulate(sites=2, patients=60, genes=100).write(tmp_path / "cohorts")
+    (home := tmp_path / "home").mkdir()
+    typed = [*FEDSURV, "train", *cohorts, "--rehearse", "--out", home / "result"]
     with subprocess.Popen(
-        [sys.executable, "-c", SCRIPT],
+        [sys.executable, "-c", SCRIPT] if ending == signal.SIGKILL else typed,
         cwd=Path(__file__).parents[2],
-        env=os.environ | {"TMPDIR": str(tmp_path)},
+        env=os.environ | {"TMPDIR": str(home)},
         stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
+        stderr=subprocess.STDOUT,
+        text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as study:
-        host = int(study.stdout.readline().split()[1])
-        assert not group_is_gone(host) and any(tmp_path.iterdir())
+        assert any(line.startswith("round 2") for line in study.stdout)
+        (host,) = {os.getpgid(pid) for pid in descendants({study.pid})}
+        assert not group_is_gone(host) and any(home.iterdir())
         study.send_signal(ending)
+        assert "Traceback" not in study.stdout.read()
+    assert study.returncode != 0
     eventually(lambda: group_is_gone(host))
-    assert not any(tmp_path.iterdir())
+    assert not any(home.iterdir())
