@@ -9,8 +9,8 @@ services:
 
   site:
     extends: confined
-    build: {context: .., dockerfile: deploy/Dockerfile, target: site}
+    build: {context: .., dockerfile: deploy/site.Dockerfile}
 
   coordinator:
     extends: confined
-    build: {context: .., dockerfile: deploy/Dockerfile, target: coordinator}
+    build: {context: .., dockerfile: deploy/coordinator.Dockerfile}
