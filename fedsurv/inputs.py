@@ -70,7 +70,7 @@ def load_published(files: Iterable[Path], plan: Plan) -> list[pb.Scorer]:
     scorers: list[pb.Scorer] = []
     for file in files:
         if file.stem in (*_BUILT_IN_METHODS, *(each.method for each in scorers)) or file.stem.startswith(
-            "single-"
+            ("single-", "max-genes-")
         ):
             raise FedsurvError(f"Another comparator is named like '{file.stem}'. Rename {file}.")
         table = read_table(file)

@@ -54,7 +54,10 @@ class _Pool:
 
     def permuted_z(self, cohorts: tuple[str, ...]) -> Floats:
         for name in set(cohorts) - set(self._permuted):
-            ranked, seed = self._participants[name].learner.ranked, self._study.seed_for(f"permute {name}")
+            ranked, seed = (
+                self._participants[name].learner.ranked,
+                self._study.plan.seed_for(f"permute {name}"),
+            )
             self._permuted[name] = permuted_z(ranked, seed=seed, censored_ties=self._study.plan.censored_ties)
         return np.stack([self._permuted[name] for name in cohorts], axis=1)
 

@@ -86,10 +86,11 @@ def simulate(
 
 
 def _measure(deviations: Floats, level: Floats, rng: Generator) -> Floats:
-    """One platform: its own offset and gain for each probe, its noise, and a loading for each sample."""
+    """One platform: its own offset and gain for each probe, its noise, and what is left of each
+    sample's loading after normalisation."""
     patients, genes = deviations.shape
     values = level + rng.normal(0, 0.7, genes) + deviations * rng.lognormal(0, 0.2, genes)
-    values += rng.normal(0, rng.uniform(0.15, 0.4), deviations.shape) + rng.normal(0, 0.3, (patients, 1))
+    values += rng.normal(0, rng.uniform(0.15, 0.4), deviations.shape) + rng.normal(0, 0.05, (patients, 1))
     return np.asarray(np.round(np.logaddexp(values, 1) * rng.uniform(0.8, 1.2), 4))
 
 

@@ -84,7 +84,8 @@ def check_contents(
             check_request(question.evaluate, universe_size)
             wanted = not question.evaluate.random_signatures or "random" in study.comparators
             _require(wanted, pb.OUTSIDE_PLAN, "the plan has no random signatures")
-            most = 1 + len(study.plan.signatures) + sum(_SCORERS_OF.get(c, 1) for c in study.comparators)
+            most = 1 + len(study.plan.signatures) + len(study.other_sizes)
+            most += sum(_SCORERS_OF.get(comparator, 1) for comparator in study.comparators)
             _require(len(question.evaluate.scorers) <= most, pb.OUTSIDE_PLAN, "more scores than the plan has")
             return len(question.evaluate.scorers)
         if kind not in ("gradients", "held_out"):

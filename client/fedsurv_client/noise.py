@@ -34,7 +34,10 @@ class Noise:
     ) -> None:
         # Two sizes of the same noise would cancel each other, so every size is part of its noise's key.
         self._key, self._level = derive_key(key, f"noise of {level!r}".encode()), level
-        self._planned = study.plan.genes if isinstance(study.plan.genes, int) else _USUAL_GENES
+        genes = study.plan.genes
+        self._planned = (
+            genes if isinstance(genes, int) else min(study.plan.short_list or _USUAL_GENES, _USUAL_GENES)
+        )
         self._patients = patients * max(len(study.training), 1)  # In a sum, were all cohorts like this one.
         names = b"".join(hashlib.sha256(gene.encode()).digest()[:16] for gene in universe)
         self._genes = np.frombuffer(names, dtype="V16")

@@ -1,5 +1,6 @@
 """The plan: all that a study's operator chooses. docs/reference.md explains each key."""
 
+import hashlib
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
@@ -62,6 +63,15 @@ class Plan(Settings):
     time_unit: TimeUnit | None = None
     risk_groups: int = Field(default=2, ge=2, le=5)
     agreement: bool = True
+
+    @property
+    def short_list(self) -> int | None:
+        """Ridge spreads its weight over all that it gets, so `max_genes` picks from only the best genes."""
+        applies = not self.l1_ratio and self.genes in ("significant", "agreement")
+        return 3 * self.max_genes if self.max_genes and applies else None
+
+    def seed_for(self, purpose: str) -> int:
+        return int.from_bytes(hashlib.sha256(f"{self.seed} {purpose}".encode()).digest()[:7])
 
     @model_validator(mode="before")
     @classmethod

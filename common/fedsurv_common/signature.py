@@ -36,6 +36,7 @@ class Signature(Settings):
     l1_ratio: float = 0.0
     gene_ids: GeneIds = "as-is"
     endpoint: str = "OS"
+    trained_on: tuple[str, ...] = ()  # The names of the cohorts.
     universe: tuple[str, ...] = Field(min_length=1, repr=False)
 
     @model_validator(mode="after")

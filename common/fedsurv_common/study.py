@@ -1,6 +1,5 @@
 """A study as sites approve it, and the groups of cohorts that it may sum over."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +19,7 @@ MOST_COHORT_FOLDS = 10
 MOST_PATIENT_FOLDS = 5
 SAFE_COMPARATORS: tuple[Comparator, ...] = ("single-genes", "riester", "random")
 LOCAL_COMPARATORS: tuple[Comparator, ...] = ("single-cohort-cox", "merged-cox")
+_SIZES = (3, 10, 30, 100, None)
 
 
 @dataclass(frozen=True)
@@ -108,8 +108,11 @@ class Study(Settings):
     def measures_agreement(self) -> bool:
         return self.task == "validate" and self.plan.agreement
 
-    def seed_for(self, purpose: str) -> int:
-        return int.from_bytes(hashlib.sha256(f"{self.plan.seed} {purpose}".encode()).digest()[:7])
+    @property
+    def other_sizes(self) -> tuple[int | None, ...]:
+        """Under `max_genes`, validation also tests these limits, to show what each size costs."""
+        limit = self.plan.max_genes
+        return tuple(size for size in _SIZES if size != limit) if limit and self.task == "validate" else ()
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,8 @@ def show_result(result: StudyResult, out: Path) -> None:
     if not result.pooled.empty:
         ours = result.pooled[result.pooled["method"] == OURS].iloc[0]
         c_index = with_interval(ours["c_index"], ours["c_index_low"], ours["c_index_high"])
-        print(f"On cohorts that it never saw, its mean c-index is {c_index}.")
+        where = "On cohorts that it never saw" if details.training else "On these cohorts"
+        print(f"{where}, its mean c-index is {c_index}.")
     print(f"{details.traffic.rounds} rounds in {details.traffic.seconds:.1f} s. Open {out / 'report.html'}")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fedsurv_common.arrays import Floats, Integers
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_server.fitting import fit
+from fedsurv_server.fitting import Fit, fit
 from fedsurv_server.rounds import Step
 from fedsurv_server.screen import Screen, strongest
 from fedsurv_server.training import Screened, fit_warnings
@@ -59,5 +59,20 @@ def ridge_cox(method: str, screened: Screened, cohorts: tuple[str, ...], genes: 
     """On our genes, solver and search for the penalty. Stratified, unless the cohorts are merged."""
     plan = screened.study.plan.model_copy(update={"penalty": "search", "l1_ratio": 0.0, "max_genes": None})
     model = yield from fit(screened.objective(cohorts, genes, pb.COX), plan, published=False)
+    return _trained(method, cohorts, model)
+
+
+def size_name(limit: int | None) -> str:
+    return f"max-genes-{limit or 'none'}"
+
+
+def of_size(limit: int | None, screened: Screened, cohorts: tuple[str, ...]) -> Step[Trained]:
+    """Our method under another `max_genes`."""
+    plan = screened.study.plan.model_copy(update={"max_genes": limit})
+    model = yield from fit(screened.objective(cohorts, screened.screen(cohorts, plan)), plan, published=False)
+    return _trained(size_name(limit), cohorts, model)
+
+
+def _trained(method: str, cohorts: tuple[str, ...], model: Fit) -> Trained:
     warnings = () if model.convergence.converged else fit_warnings(f"The comparator {method}", model)
     return Trained(cohorts, weighted_ranks(method, model.genes, model.weights), tuple(warnings))

@@ -8,6 +8,7 @@ from scipy.special import ndtr
 
 from fedsurv_common.arrays import Floats, Integers
 from fedsurv_common.errors import FedsurvError
+from fedsurv_common.plan import Plan
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.agreement.cohorts import genes_by_agreement
@@ -49,9 +50,9 @@ def collect_z_scores(study: Study, universe: Universe) -> Step[ZScores]:
     return ZScores({group: each.sum.reshape(2, -1) for group, each in zip(groups, answers, strict=True)})
 
 
-def screen(study: Study, z_scores: ZScores, cohorts: tuple[str, ...], null_z: Floats | None = None) -> Screen:
+def screen(plan: Plan, z_scores: ZScores, cohorts: tuple[str, ...], null_z: Floats | None = None) -> Screen:
     """`null_z` holds these cohorts' z-scores under permuted outcomes, which only local cohorts give."""
-    plan, meta_z = study.plan, z_scores.meta_z(cohorts)
+    meta_z = z_scores.meta_z(cohorts)
     p = 2 * ndtr(-np.abs(meta_z))
     q = benjamini_hochberg(p)
     significant = int(np.sum(q < plan.fdr))
@@ -62,19 +63,18 @@ def screen(study: Study, z_scores: ZScores, cohorts: tuple[str, ...], null_z: Fl
             count = max(significant, plan.min_genes)
         case "agreement":
             own = np.array(list(z_scores.own(cohorts).values()))
-            count = max(genes_by_agreement(own, study.seed_for("agreement"), null_z), plan.min_genes)
+            count = max(genes_by_agreement(own, plan.seed_for("agreement"), null_z), plan.min_genes)
         case fixed:
             count = fixed
-    if not len(selected := strongest(meta_z, count)):
-        cause = (
-            f"passes the screen at q < {plan.fdr:g}"
-            if np.isfinite(meta_z).any()
-            else "varies between patients"
-        )
+    count = min(count, plan.short_list or count)
+    if not np.isfinite(meta_z).any():
         raise FedsurvError(
-            f"No gene {cause} in {', '.join(cohorts)}. Add cohorts, or set `min_genes` or `genes`."
+            f"No gene's rank varies between the patients of {', '.join(cohorts)}. Check the files."
         )
-    return Screen(meta_z, p, q, significant, np.sort(selected))
+    if not count:
+        cause = "is agreed on" if plan.genes == "agreement" else f"passes the screen at q < {plan.fdr:g}"
+        raise FedsurvError(f"No gene {cause} in {', '.join(cohorts)}. Add cohorts, or set `min_genes`.")
+    return Screen(meta_z, p, q, significant, np.sort(strongest(meta_z, count)))
 
 
 def strongest(z: Floats, count: int) -> Integers:

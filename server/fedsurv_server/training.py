@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fedsurv_common.plan import Plan
 from fedsurv_common.signature import Signature
 from fedsurv_common.study import Folds, Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -34,11 +35,10 @@ class Screened:
         z_scores = run(consortium, collect_z_scores(consortium.study, universe))
         return cls(consortium.study, summaries, universe, z_scores, consortium.pool)
 
-    def screen(self, cohorts: tuple[str, ...]) -> Screen:
-        permuted = (
-            self.pool.permuted_z(cohorts) if self.pool and self.study.plan.genes == "agreement" else None
-        )
-        return screen(self.study, self.z_scores, cohorts, permuted)
+    def screen(self, cohorts: tuple[str, ...], plan: Plan | None = None) -> Screen:
+        plan = plan or self.study.plan
+        permuted = self.pool.permuted_z(cohorts) if self.pool and plan.genes == "agreement" else None
+        return screen(plan, self.z_scores, cohorts, permuted)
 
     def objective(self, cohorts: tuple[str, ...], genes: Screen, loss: pb.Loss = pb.HINGE) -> Objective:
         folds = Folds(cohorts)
@@ -74,6 +74,7 @@ def findings(screened: Screened, genes: Screen, model: Fit) -> Findings:
         l1_ratio=plan.l1_ratio,
         gene_ids=plan.gene_ids,
         endpoint=plan.endpoint,
+        trained_on=screened.study.training,
         universe=screened.universe.common,
     )
     selected = np.isin(np.arange(len(names)), genes.selected)

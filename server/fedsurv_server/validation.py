@@ -1,6 +1,7 @@
 """Validation: every cohort tests models that never saw it."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from fedsurv_server.comparators import PooledCox, Trained, ridge_cox, weighted_r
 from fedsurv_server.consortium import Consortium
 from fedsurv_server.evidence import OURS
 from fedsurv_server.fitting import Fit, fit
+from fedsurv_server.results import SizePoint
 from fedsurv_server.rounds import Step, run, together
 from fedsurv_server.screen import Screen
 from fedsurv_server.training import Findings, Screened, findings, fit_warnings
@@ -39,15 +41,11 @@ def validate(consortium: Consortium, summaries: Mapping[str, pb.Summary], publis
     screens = {group: screened.screen(group) for group in groups}
 
     ours = (fit(screened.objective(g, screens[g]), plan, published=g == study.training) for g in groups)
-    steps: list[Step[list[Any]]] = [
-        together(ours),
-        together(comparators.pool_cox(group) for group in groups if "riester" in study.comparators),
-        together(
-            ridge_cox("stratified-cox", screened, g, screens[g])
-            for g in tested
-            if "stratified-cox" in study.comparators
-        ),
-    ]
+    others = [comparators.of_size(limit, screened, g) for g in tested for limit in study.other_sizes]
+    if "stratified-cox" in study.comparators:
+        others += [ridge_cox("stratified-cox", screened, g, screens[g]) for g in tested]
+    cox_screens = (comparators.pool_cox(group) for group in groups if "riester" in study.comparators)
+    steps: list[Step[list[Any]]] = [together(ours), together(cox_screens), together(others)]
     fits, pooled_list, rivals = run(consortium, together(steps))
     models: dict[Cohorts, Fit] = dict(zip(groups, fits, strict=True))
     pooled: dict[Cohorts, PooledCox] = dict(zip(groups, pooled_list, strict=False))
@@ -77,6 +75,9 @@ def validate(consortium: Consortium, summaries: Mapping[str, pb.Summary], publis
     if study.measures_agreement:
         agreement = _agreement(screened, models[study.training], pooled.get(study.training), answers)
     evaluations = {cohort: answer.evaluation for cohort, answer in answers.items()}
+    if study.other_sizes and result.training:
+        curve = _size_curve(evaluations.values(), {OURS, *map(comparators.size_name, study.other_sizes)})
+        result = replace(result, training=replace(result.training, size_curve=curve))
     return Validation(replace(result, warnings=tuple(dict.fromkeys(warnings))), evaluations, agreement)
 
 
@@ -88,9 +89,21 @@ def validate_existing(
     request = pb.Evaluate(scorers=[ours, *published], random_signatures="random" in study.comparators)
     consortium.ask([universe.question(study)])
     answers = _evaluate(consortium, dict.fromkeys(study.cohorts, request))
-    return Validation(
-        Findings(signature, None), {cohort: each.evaluation for cohort, each in answers.items()}
-    )
+    seen = ", ".join(sorted(set(study.cohorts) & set(signature.trained_on)))
+    warning = f"The signature was trained on {seen}, going by the name. Results there are far too good."
+    found = Findings(signature, None, (warning,) if seen else ())
+    return Validation(found, {cohort: each.evaluation for cohort, each in answers.items()})
+
+
+def _size_curve(evaluations: Iterable[pb.Evaluation], methods: Container[str]) -> tuple[SizePoint, ...]:
+    """Means over the held-out cohorts, weighted by patients."""
+    rows = defaultdict(list)
+    for evaluation in evaluations:
+        for each in evaluation.performances:
+            if each.method in methods:
+                rows[each.method].append((each.genes, each.c_index, evaluation.patients))
+    means = [np.average(table, axis=0, weights=np.array(table)[:, 2]) for table in rows.values()]
+    return tuple(SizePoint(round(genes), c_index) for genes, c_index, _ in sorted(np.array(means).tolist()))
 
 
 def _evaluate(consortium: Consortium, requests: Mapping[str, pb.Evaluate]) -> dict[str, pb.Answer]:
@@ -139,7 +152,7 @@ def _agreement(
 
     return study_agreement(
         screened.z_scores.own(cohorts),
-        study.seed_for("agreement"),
+        study.plan.seed_for("agreement"),
         null_z=screened.pool.permuted_z(cohorts) if screened.pool and len(cohorts) > 1 else None,
         methods={"c-index meta-z": screened.z_scores.meta_z(cohorts)}
         | ({"Cox meta-z": cox.z} if cox else {}),

@@ -69,7 +69,7 @@ def test_max_genes_caps_the_size_and_shows_its_cost(hospitals):
     result = fedsurv.train(hospitals.cohorts, plan={"max_genes": 7})
     curve = {point.genes: point.c_index for point in result.details.training.size_curve}
     assert len(result.signature.genes) == 7
-    assert {1, 7, 300} <= set(curve)
+    assert {1, 7, 21} <= set(curve)
     assert 0.5 < curve[1] < curve[7]
 
 
@@ -116,6 +116,12 @@ def test_a_mistake_is_named_and_leaves_nothing(hospitals, tmp_path, change, plan
     with pytest.raises(FedsurvError, match=message):
         fedsurv.train(changed(hospitals.cohorts, **change), tmp_path / "out", plan=plan)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_patient_enrolled_twice_is_told_without_her_name(hospitals):
+    cohorts = hospitals.cohorts | {"copy": hospitals.cohorts["hospital-1"]}
+    (warning,) = fedsurv.train(cohorts, plan={"penalty": 1.0}).run["warnings"]
+    assert "may be there twice" in warning and "H1-P" not in warning
 
 
 def test_cohorts_too_small_for_folds_need_a_fixed_penalty():

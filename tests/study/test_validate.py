@@ -108,6 +108,23 @@ def test_ridge_cox_comparators_are_lifelines_fits(hospitals, monkeypatch, method
     assert best.fun < 0.01 * abs(weights).max()
 
 
+def test_the_size_curve_is_that_of_whole_validations(hospitals):
+    result = fedsurv.validate(hospitals.cohorts, plan={"max_genes": 7} | OURS_ALONE)
+    curve = {point.genes: point.c_index for point in result.details.training.size_curve}
+    assert list(curve) == [3, 7, 10, 30, 100, 300]
+    for size, plan in ((10, {"max_genes": 10}), (300, {})):
+        assert curve[size] == pytest.approx(
+            fedsurv.validate(hospitals.cohorts, plan=plan | OURS_ALONE).pooled["c_index"][0]
+        )
+    protected = across_sites("validate", hospitals.cohorts, max_genes=7, agreement=False)
+    assert len(protected.details.training.size_curve) == 6
+
+
+def test_testing_a_signature_on_its_own_cohorts_is_told(hospitals, trained):
+    result = fedsurv.validate({"hospital-2": hospitals.cohorts["hospital-2"]}, signature=trained.signature)
+    assert "was trained on hospital-2" in result.run["warnings"][0]
+
+
 def test_a_validation_only_cohort_trains_nothing(hospitals):
     result = fedsurv.validate(hospitals.cohorts, plan={"validation_only": ["hospital-3"]} | OURS_ALONE)
     assert result.signature == fedsurv.train(dict(list(hospitals.cohorts.items())[:2])).signature

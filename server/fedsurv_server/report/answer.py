@@ -80,9 +80,7 @@ def _outlook(low: float, high: float) -> str:
 
 def _what_was_tested(results: Results, validation: pd.DataFrame) -> str:
     if results.training is None:
-        return (
-            "This is a test only if none of these patients trained the signature, which fedsurv cannot tell."
-        )
+        return "This is a test only if none of these patients trained the signature."
     ours = validation[validation["method"] == OURS]
     external = ours[~ours["cohort"].isin(results.held_out_in_turn)]
     if external.empty:

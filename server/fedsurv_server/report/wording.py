@@ -14,6 +14,7 @@ _METHODS = {
 }
 # By the start of their names: how to label one, and what to call each when they are counted.
 _FAMILIES = {
+    "max-genes-": ("Size limit: ", "other size limit"),
     "single-gene-": ("Top gene ", "single gene"),
     "single-cohort-cox: ": ("Cox on ", "single-cohort Cox model"),
 }
