@@ -12,6 +12,7 @@ import pandas as pd
 from fedsurv_client.cohort import Cohort
 from fedsurv_client.genes import map_gene_names
 from fedsurv_client.reading import cohort_from_frames, cohort_name, read_cohort, read_table
+from fedsurv_client.reading.naming import TOTALS
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import Plan
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -69,13 +70,12 @@ def load_plan(source: PlanSource) -> tuple[Plan, list[Path]]:
 def load_published(files: Iterable[Path], plan: Plan) -> list[pb.Scorer]:
     scorers: list[pb.Scorer] = []
     for file in files:
-        if file.stem in (*_BUILT_IN_METHODS, *(each.method for each in scorers)) or file.stem.startswith(
-            ("single-", "max-genes-")
-        ):
+        taken = (*_BUILT_IN_METHODS, *(each.method for each in scorers))
+        if file.stem in taken or file.stem.startswith(("single-", "max-genes-")):
             raise FedsurvError(f"Another comparator is named like '{file.stem}'. Rename {file}.")
         table = read_table(file)
-        if plan.gene_ids != "as-is":
-            heading = gene_column(file.stem, table)
-            table[heading] = map_gene_names(table[heading].fillna("").tolist())
+        heading = gene_column(file.stem, table)
+        names = ["" if TOTALS.fullmatch(name) else name for name in table[heading].fillna("")]
+        table[heading] = pd.array(names if plan.gene_ids == "as-is" else map_gene_names(names), dtype="str")
         scorers.append(published_scorer(file.stem, table))
     return scorers

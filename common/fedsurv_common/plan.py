@@ -34,7 +34,7 @@ class Plan(Settings):
     # Who takes part, and with what.
     sites: tuple[str, ...] = ()
     validation_only: tuple[str, ...] = ()
-    endpoint: str = "OS"
+    endpoint: str = Field(default="OS", min_length=1)
     gene_ids: GeneIds = "symbols"
     gene_coverage: float = Field(default=1.0, gt=0, le=1)
     strata: str | None = None

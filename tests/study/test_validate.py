@@ -6,6 +6,7 @@ from scipy.optimize import minimize_scalar
 
 import fedsurv
 from benchmarks.sites import across_sites
+from fedsurv.inputs import load_published
 from fedsurv_server import validation
 from tests.study.conftest import NO_NOISE
 
@@ -144,3 +145,13 @@ def test_an_existing_signature_is_tested_without_training(trained):
     lacking = {name: (expression[:150], clinical) for name, (expression, clinical) in new.items()}
     with pytest.raises(fedsurv.FedsurvError, match="hospital-4 lacks 150 of the 300"):
         fedsurv.validate(lacking, signature=trained.signature)
+
+
+def test_a_published_signature_is_read_as_people_save_it(tmp_path):
+    path = tmp_path / "theirs.csv"
+    path.write_text("Gene;Weight\r\nTP53;0,5\r\nC10orf3;-1,5\r\nTotal;-1\r\n", encoding="utf-8-sig")
+    (scorer,) = load_published([path], fedsurv.Plan())
+    assert dict(zip(scorer.names, scorer.weights, strict=True)) == {"TP53": 0.5, "CEP55": -1.5}
+    path.write_text("gene,weight\n")
+    with pytest.raises(fedsurv.FedsurvError, match="has no genes"):
+        load_published([path], fedsurv.Plan())
