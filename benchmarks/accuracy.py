@@ -115,6 +115,7 @@ def simulated(repeats=3):
 
 
 def price():
+    """Of the noise alone: both fits have the same penalty."""
     rows = []
     for consortium in CONSORTIA:
         folders, correlations, rounds = real_cohorts(consortium), [], []
@@ -123,19 +124,15 @@ def price():
             noisy = across_sites("train", folders, secrets=seed)
             exact = fedsurv.train(folders, plan={"penalty": noisy.signature.penalty})
             scores = [[r.signature.score(c.genes, c.values)[0] for c in cohorts] for r in (noisy, exact)]
-            correlations.append(
-                np.corrcoef([np.concatenate([s - s.mean() for s in each]) for each in scores])[0, 1]
-            )
+            centred = [np.concatenate([s - s.mean() for s in each]) for each in scores]
+            correlations.append(np.corrcoef(centred)[0, 1])
             rounds.append(noisy.run["rounds"])
-        rows.append(
-            [
-                consortium,
-                f"{np.mean(correlations):.4f}",
-                f"{min(correlations):.4f}",
-                f"{min(rounds)} to {max(rounds)}",
-            ]
-        )
-    print_table(["Consortium", "Correlation with exact scores", "Lowest", "Rounds"], rows)
+        plan = {"penalty": noisy.signature.penalty} | _OURS_ALONE
+        held_out = [across_sites("validate", folders, secrets=seed, **plan) for seed in range(NOISE_DRAWS)]
+        change = np.mean([*map(mean_c_index, held_out)]) - mean_c_index(fedsurv.validate(folders, plan=plan))
+        cells = f"{np.mean(correlations):.4f}", f"{min(correlations):.4f}", f"{change:+.3f}"
+        rows.append([consortium, *cells, f"{min(rounds)} to {max(rounds)}"])
+    print_table(["Consortium", "Correlation with exact scores", "Lowest", "Held-out c-index", "Rounds"], rows)
 
 
 def variants():

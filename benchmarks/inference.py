@@ -129,18 +129,24 @@ def gradient_tests(patients: Patients, groups: list[Gradients]) -> dict[str, flo
     }
 
 
-def whole_cohort_test(patients: Patients, groups: list[Gradients]) -> float:
+def whole_cohort_tests(patients: Patients, groups: list[Gradients]) -> dict[str, float]:
     """Membership AUC for someone who holds every candidate's profile, and solves for the members."""
     first = groups[0]
-    profiles = patients.profiles[:, first.genes]
-    gram = profiles @ profiles.T
-    inverse = np.linalg.inv(gram + 0.01 * np.trace(gram) / len(gram) * np.eye(len(gram)))
-    solver = _unit(inverse @ profiles)
-    candidates = (first.sums, first.centred())
-    return max(
-        auc(_within_cohorts(((solver @ each.T) ** 2).sum(axis=1), patients), patients.member)
-        for each in candidates
-    )
+    profiles, whole = patients.profiles[:, first.genes], first.sums[first.folds == 0]
+    gram, results = profiles @ profiles.T, {}
+    for ridge in (0.01, 0.1, 1):
+        solver = _unit(
+            np.linalg.solve(gram + ridge * np.trace(gram) / len(gram) * np.eye(len(gram)), profiles)
+        )
+        parts = solver @ whole.mean(axis=0)
+        statistics = {
+            "profiles": np.abs(parts),
+            "profiles and outcomes": -parts * patients.risk,
+            "all gradients": ((solver @ first.sums.T) ** 2).sum(axis=1),
+        }
+        for name, statistic in statistics.items():
+            results[f"{name} {ridge}"] = auc(_within_cohorts(statistic, patients), patients.member)
+    return results
 
 
 def outcome_test(patients: Patients, vector: np.ndarray) -> float:
