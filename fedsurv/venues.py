@@ -2,13 +2,12 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from fedsurv.inputs import Frames, Location, load_cohort, write_frames
+from fedsurv.inputs import Frames, Location, load_cohort
 from fedsurv.local import local_consortium
 from fedsurv_client.reading import near_duplicates
 from fedsurv_common.errors import FedsurvError
@@ -79,23 +78,18 @@ class Venue:
         sources = self._chosen(brief)
         brief.on_cohorts(sources)  # A bad plan fails before any process starts.
         self.progress.step(f"starting a coordinator and {len(sources)} sites")
-        with tempfile.TemporaryDirectory(prefix="fedsurv-cohorts-") as scratch:
-            paths = {
-                name: source if isinstance(source, Path) else write_frames(source, Path(scratch, str(number)))
-                for number, (name, source) in enumerate(sources.items())
-            }
-            policy = None if self.policy is None else Path(self.policy)
-            with rehearsal(paths, seed=brief.plan.seed, policy=policy) as stage:
-                try:
-                    with self._federation(brief, stage.federation, None) as consortium:
-                        for site in stage.sites:
-                            consent.approve(site, consortium.study)
-                        yield consortium
-                except Refused as refusal:
-                    # The sites are the user's own, and their logs are about to go.
-                    entries = (entry for site in stage.sites for entry, _ in AuditLog(site.path).verified())
-                    details = [e["detail"] for e in entries if e.get("code") == pb.Refusal.Name(refusal.code)]
-                    raise FedsurvError(f"{refusal}\nIts log says: {details[0]}") from refusal
+        policy = None if self.policy is None else Path(self.policy)
+        with rehearsal(sources, seed=brief.plan.seed, policy=policy) as stage:
+            try:
+                with self._federation(brief, stage.federation, None) as consortium:
+                    for site in stage.sites:
+                        consent.approve(site, consortium.study)
+                    yield consortium
+            except Refused as refusal:
+                # The sites are the user's own, and their logs are about to go.
+                entries = (entry for site in stage.sites for entry, _ in AuditLog(site.path).verified())
+                details = [e["detail"] for e in entries if e.get("code") == pb.Refusal.Name(refusal.code)]
+                raise FedsurvError(f"{refusal}\nIts log says: {details[0]}") from refusal
 
     @contextmanager
     def _federation(self, brief: Brief, folder: Path, out: Location | None) -> Iterator[Consortium]:

@@ -23,6 +23,9 @@ def write_atomically(path: Path, contents: bytes | str, *, private: bool = False
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        error.filename = str(path)  # A failed write names no file, and the draft's name would only puzzle.
+        raise
     finally:
         draft.unlink(missing_ok=True)
 

@@ -1,5 +1,6 @@
 """The command line. Commands import their work when they run, so that --help is quick."""
 
+import errno
 import sys
 
 import typer
@@ -27,6 +28,13 @@ app.add_typer(site.app, name="site")
 def main() -> None:
     try:
         app()
-    except (FedsurvError, OSError) as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
-        sys.exit(2)
+    except FedsurvError as error:
+        _fail(str(error))
+    except OSError as error:
+        remedy = " Free some space, and run the same command again." if error.errno == errno.ENOSPC else ""
+        _fail(f"{error.filename}: {error.strerror}.{remedy}" if error.filename else f"{error}.{remedy}")
+
+
+def _fail(message: str) -> None:
+    print(f"Error: {printable(message)}", file=sys.stderr)
+    sys.exit(2)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from fedsurv_client.genes.table import GeneTable, Match
@@ -29,9 +29,9 @@ def map_names(
     others = [name for name in distinct if name not in table.symbols]
     keys = {name: _keys(name) for name in others}
     found = table.find({key for group in keys.values() for key in group})
-    matches = {name: match for name in others if (match := _first_match(keys[name], found))}
+    matches = {name: match for name in others if found and (match := _first_match(keys[name], found))}
     if not are_genes:
-        matches = _without_chance_numbers(matches, others, len(distinct))
+        matches = _without_chance_numbers(matches, keys, len(distinct))
         if not _look_like_genes(len(distinct), others, matches):
             return Renaming(list(names), applied=False)
 
@@ -69,14 +69,16 @@ def _first_match(keys: tuple[str, ...], found: dict[str, Match]) -> Match | None
     return next(matches, None)
 
 
-def _without_chance_numbers(matches: dict[str, Match], names: list[str], count: int) -> dict[str, Match]:
+def _without_chance_numbers(
+    matches: dict[str, Match], keys: Mapping[str, tuple[str, ...]], count: int
+) -> dict[str, Match]:
     """Most small numbers are some gene's Entrez ID. A real list has nearly all right, and has gaps."""
-    numbered = {name: int(entrez[1]) for name in names if (entrez := _ENTREZ.fullmatch(name.upper()))}
+    numbered = {name: int(first) for name, (first, *_) in keys.items() if first.isdecimal()}
     if not numbered:
         return matches
     numbers = set(numbered.values())
     counts_up = len(numbers) > 2 and max(numbers) - min(numbers) < 1.1 * len(numbers)
-    has_probes = sum(name.endswith("_at") and name not in numbered for name in names) > len(numbers) / 20
+    has_probes = sum(name.endswith("_at") and name not in numbered for name in keys) > len(numbers) / 20
     if counts_up or has_probes or sum(name in matches for name in numbered) < 0.9 * len(numbered):
         doubtful = set(numbered)
     else:  # Among symbols, "X11" is a name and not a number that R has prefixed.
@@ -86,13 +88,13 @@ def _without_chance_numbers(matches: dict[str, Match], names: list[str], count: 
 
 def _look_like_genes(count: int, others: list[str], matches: dict[str, Match]) -> bool:
     """Whether most names are human genes' identifiers, and few are a protein's phosphorylated forms."""
-    if sum(_PHOSPHOSITE.search(name) is not None for name in others) > 0.02 * count:
+    if len(list(filter(_PHOSPHOSITE.search, others))) > 0.02 * count:
         return False
     votes = count - len(others)
     votes += sum(
         match.column != "alias_symbol" or _is_spelled_as_a_symbol(name) for name, match in matches.items()
     )
-    votes += sum(name not in matches and _ENSEMBL.fullmatch(name) is not None for name in others)
+    votes += sum(name not in matches for name in filter(_ENSEMBL.fullmatch, others))
     return 2 * votes >= count
 
 

@@ -31,6 +31,7 @@ _DATE = re.compile(
 )
 _DAY_NUMBER = re.compile("(3[6-9]|4[0-9])[0-9]{3}")  # As Excel counts them, from 1998 to 2036.
 _MAY_BE_NO_GENE = re.compile(r"(?![A-Z]+[0-9]+[A-Z0-9]*$)")
+_PROBE = re.compile("_at$|^ILMN_|^A_[0-9]+_P")
 _PROBE_TARGETS = (SYMBOL_HEADER, re.compile("genes?"), re.compile("(entrez|ensembl)(gene)?(id)?|geneid"))
 
 
@@ -93,7 +94,7 @@ def name_genes(
         )
         if not renaming.applied:
             report(
-                [name for name in kept if re.search("_at$|^ILMN_|^A_[0-9]+_P", name)],
+                list(filter(_PROBE.search, kept)),
                 "Rows are probes, which need a probe_map to meet other platforms",
             )
     new = dict(zip(kept, renamed, strict=True))
