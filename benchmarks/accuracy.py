@@ -1,6 +1,6 @@
 """Held-out c-indices of the default method, the paper's and the comparators; and the price of noise.
 
-python -m benchmarks.accuracy [real|simulated|price|variants]...
+python -m benchmarks.accuracy [real|simulated|price|variants|coverage]...
 """
 
 import sys
@@ -159,7 +159,22 @@ def variants():
     print_table(["Plan, local", *CONSORTIA, "Mean"], rows)
 
 
+def coverage(studies=300):
+    """On pure noise, how often the 95% intervals hold the true c-index of 0.5."""
+    pooled, single = [], []
+    for seed in range(studies):
+        cohorts = fedsurv.simulate(4, 60, 200, effect=0, seed=seed).cohorts
+        result = fedsurv.validate(cohorts, plan={"gene_ids": "as-is"} | _OURS_ALONE)
+        for covered, table in ((pooled, result.pooled), (single, result.validation)):
+            covered += [*((table["c_index_low"] < 0.5) & (table["c_index_high"] > 0.5))]
+    rows = [
+        [name, len(each), f"{np.mean(each):.1%}"]
+        for name, each in (("A cohort's", single), ("The mean's", pooled))
+    ]
+    print_table(["Interval", "Tested", "Covers 0.5"], rows)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (real, price, variants, simulated)}
+    parts = {part.__name__: part for part in (real, price, variants, simulated, coverage)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.statistics.pooling import fixed_effect
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.fitting import Fit, fit
 from fedsurv_server.rounds import Step
@@ -43,9 +44,8 @@ def single_genes(genes: Screen) -> Iterable[pb.Scorer]:
 
 def pool_cox(cohorts: tuple[str, ...]) -> Step[PooledCox]:
     (answer,) = yield [pb.Question(cohorts=cohorts, cox_screen=pb.CoxScreen())]
-    weighted, precisions = answer.sum.reshape(2, -1)
-    precisions = np.where(precisions > 0, precisions, np.nan)
-    return PooledCox(weighted / precisions, weighted / np.sqrt(precisions))
+    coefficients, errors = fixed_effect(*answer.sum.reshape(2, -1))
+    return PooledCox(coefficients, coefficients / errors)
 
 
 def riester(pooled: PooledCox) -> pb.Scorer:

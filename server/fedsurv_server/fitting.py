@@ -49,7 +49,7 @@ def fit(objective: Objective, plan: Plan, *, published: bool = True) -> Step[Fit
     at_zero = yield from objective.gradients(folds, np.zeros((len(folds), len(objective.genes))))
     if not at_zero.values[0].any():
         raise FedsurvError(f"No selected gene has any bearing on survival in {', '.join(objective.cohorts)}.")
-    penalties = Penalties(plan, at_zero)
+    penalties = Penalties(plan, at_zero, objective.flattered)
     fold_goal, goal = _goals(penalties.noisy, plan.exact_hinge and objective.loss == pb.HINGE, published)
 
     if isinstance(plan.penalty, str):

@@ -26,6 +26,7 @@ class Objective:
     genes: Integers
     loss: pb.Loss
     folds: int  # For cross-validation. 0 if the cohorts are too few and too small to split.
+    flattered: bool  # The held-out patients helped to pick many genes by chance, so overfitting looks good.
 
     def gradients(self, folds: Integers, weights: Floats) -> Step[Gradients]:
         """Of the joint mean loss without each model's fold."""

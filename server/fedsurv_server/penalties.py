@@ -20,6 +20,7 @@ _C_INDEX_SLACK = 0.005
 class Penalties:
     plan: Plan
     at_zero: Gradients  # On all cohorts, then without each fold.
+    flattered: bool  # As the objective is.
 
     @property
     def noisy(self) -> bool:
@@ -56,6 +57,8 @@ class Penalties:
     def beyond(self, tried: Floats, best: float) -> Floats:
         """More to try, if the best so far lies at an end."""
         if self.plan.penalty != "search" or tried.min() < best < tried.max():
+            return np.empty(0)
+        if self.flattered and best == tried.min():
             return np.empty(0)
         if self.plan.max_genes and best == tried.max():  # A larger one only rescales the scores.
             return np.empty(0)

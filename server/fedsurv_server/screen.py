@@ -40,6 +40,11 @@ class Screen:
     significant: int
     selected: Integers  # Ascending positions in the universe.
 
+    @property
+    def picks_by_chance(self) -> bool:
+        """Most selected genes did not pass, and were preferred to others largely by luck."""
+        return 2 * self.significant < len(self.selected) < int(np.isfinite(self.meta_z).sum())
+
 
 def collect_z_scores(study: Study, universe: Universe) -> Step[ZScores]:
     groups = [(cohort,) for cohort in study.training] if study.needs_own_z_scores else [study.training]

@@ -44,7 +44,7 @@ class Screened:
         folds = Folds(cohorts)
         drawn = max(self.summaries[cohort].folds for cohort in cohorts)
         count = min(drawn, folds.most) if folds.within_cohorts else folds.most
-        return Objective(cohorts, genes.selected, loss, count)
+        return Objective(cohorts, genes.selected, loss, count, genes.picks_by_chance)
 
 
 @dataclass(frozen=True)

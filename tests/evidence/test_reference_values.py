@@ -53,8 +53,9 @@ def test_cox_fits_one_by_one_and_all_at_once(breast):
 def test_pooling(shared, expected):
     for row in pd.read_csv(shared / "expected/breast_pooled_cox.csv").itertuples():
         values, errors = expected[expected.gene == row.gene][["cox_coef", "cox_se"]].to_numpy().T
-        fixed, random = fixed_effect(values, errors), random_effects(values, errors)
-        assert_allclose([fixed.value, fixed.standard_error], [row.fixed, row.fixed_se], atol=1e-9)
+        fixed = fixed_effect(np.sum(values / errors**2), np.sum(1 / errors**2))
+        random = random_effects(values, errors)
+        assert_allclose(fixed, [row.fixed, row.fixed_se], atol=1e-9)
         assert_allclose(
             np.array(
                 [random.mean.value, random.mean.standard_error, random.tau_squared, random.i_squared / 100]

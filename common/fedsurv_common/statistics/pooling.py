@@ -30,10 +30,10 @@ class RandomEffects:
         return Estimate(self.mean.value, spread, self.mean.degrees_of_freedom).interval
 
 
-def fixed_effect(values: Floats, standard_errors: Floats) -> Estimate:
-    """The inverse-variance mean, which takes the true value to be the same in every cohort."""
-    weights = 1 / standard_errors**2
-    return Estimate(float(np.average(values, weights=weights)), float(weights.sum() ** -0.5))
+def fixed_effect(weighted_values: Floats, precisions: Floats) -> tuple[Floats, Floats]:
+    """Inverse-variance means and their standard errors, from Σ value / variance and Σ 1 / variance."""
+    precisions = np.where(precisions > 0, precisions, nan)
+    return weighted_values / precisions, precisions**-0.5
 
 
 def weighted_mean(
