@@ -1,6 +1,6 @@
 """Times every command and function, with the peers on the same data in the same run.
 
-python -m benchmarks.speed [kernels|studies|masking|scaling|large|starting|features]...
+python -m benchmarks.speed [kernels|studies|masking|scaling|starting|features]...
 
 R's survival and glmnet are timed if Rscript is on the PATH.
 """
@@ -40,6 +40,13 @@ from fedsurv_server.universe import meet
 
 PAPER_SIZE = {"sites": 9, "patients": 167, "genes": 12_000, "seed": 2027}
 _PEER_GENES = 300
+# A child starts with its parent's peak memory, so the parent must be small.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
@@ -50,18 +57,9 @@ class Cost:
 
 def command(*arguments, **environment):
     """The whole process, as a user starts it."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "fedsurv", *map(str, arguments)],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env=os.environ | environment,
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    if status:
-        raise SystemExit(f"fedsurv {' '.join(map(str, arguments))} failed")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1e6)
+    line = [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, "-m", "fedsurv", *map(str, arguments)]
+    seconds, kilobytes = subprocess.check_output(line, env=os.environ | environment).split()
+    return Cost(float(seconds), int(kilobytes) / 1e6)
 
 
 def r_seconds(work, folder, time, event, cohort, genes):
@@ -228,8 +226,8 @@ def starting(folder):
 
 
 def features(folder):
-    for benchmark in ("reading", "cox", "agreement", "rounds"):
-        subprocess.run([sys.executable, "-m", f"benchmarks.{benchmark}"], check=True)
+    for benchmark, *options in (["reading", "--large"], ["cox"], ["agreement"], ["rounds"]):
+        subprocess.run([sys.executable, "-m", f"benchmarks.{benchmark}", *options], check=True)
 
 
 if __name__ == "__main__":

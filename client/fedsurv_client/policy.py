@@ -30,7 +30,7 @@ exact_hinge = false
 # Gradients of Cox's likelihood, for the stratified Cox comparator.
 cox_gradients = false
 
-# How many weight vectors each cohort answers, ever. A training takes about 1,000, a validation about 8,000.
+# How many weight vectors each cohort answers, ever. A training takes about 200, a validation about 2,000.
 gradient_budget = 50000
 
 # The largest Euclidean length of a weight vector.
