@@ -27,10 +27,10 @@ def study_socket(folder: CoordinatorFolder) -> Iterator[socket.socket]:
         claim = FileLock(folder.path / "serve.lock").acquire(timeout=1)
     except Timeout as error:
         raise FedsurvError(f"The coordinator in {folder.path} is already running.") from error
-    with claim, socket.socket(socket.AF_UNIX) as listener:
+    # The address must last as long as the socket: from Python 3.13 on, asyncio looks it up again.
+    with claim, unix_address(path) as address, socket.socket(socket.AF_UNIX) as listener:
         path.unlink(missing_ok=True)
-        with unix_address(path) as address:
-            listener.bind(address)
+        listener.bind(address)
         path.chmod(0o600)
         listener.listen()
         yield listener
