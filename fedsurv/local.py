@@ -20,10 +20,16 @@ from fedsurv_server.results import Traffic
 
 
 class LocalConsortium:
-    def __init__(self, study: Study, cohorts: Sequence[Cohort], notify: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        study: Study,
+        cohorts: Sequence[Cohort],
+        notify: Callable[[str], None],
+        warnings: tuple[str, ...],
+    ) -> None:
         self.study, self._notify, self._rounds = study, notify, 0
         self._participants = {cohort.name: Participant(study, cohort) for cohort in cohorts}
-        self.pool = _Pool(study, self._participants)
+        self.pool = _Pool(study, self._participants, warnings)
 
     @property
     def traffic(self) -> Traffic:
@@ -37,16 +43,16 @@ class LocalConsortium:
 
 @contextmanager
 def local_consortium(
-    study: Study, cohorts: Sequence[Cohort], notify: Callable[[str], None]
+    study: Study, cohorts: Sequence[Cohort], notify: Callable[[str], None], warnings: tuple[str, ...] = ()
 ) -> Iterator[LocalConsortium]:
     """Cohorts answer side by side, so BLAS gets only the cores that they leave free."""
     with threadpool_limits(max(CORES // len(cohorts), 1), user_api="blas"):
-        yield LocalConsortium(study, cohorts, notify)
+        yield LocalConsortium(study, cohorts, notify, warnings)
 
 
 class _Pool:
-    def __init__(self, study: Study, participants: dict[str, Participant]) -> None:
-        self._study, self._participants = study, participants
+    def __init__(self, study: Study, participants: dict[str, Participant], warnings: tuple[str, ...]) -> None:
+        self._study, self._participants, self.warnings = study, participants, warnings
         self._permuted: dict[str, Floats] = {}
 
     def ask(self, questions: Sequence[pb.Question]) -> list[Answers]:

@@ -1,7 +1,6 @@
 """`train` and `validate`: on cohorts in this process, in a rehearsal, or across a federation."""
 
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,11 +13,6 @@ from fedsurv_common.study import Brief, Task
 from fedsurv_server.conduct import conduct
 from fedsurv_server.outputs import StudyResult
 from fedsurv_server.progress import Progress
-
-_DUPLICATES = (
-    "Some patients have near-identical profiles, and may be there twice, which flatters the results. "
-    "`fedsurv check` on all the cohorts names them."
-)
 
 
 def train(
@@ -79,18 +73,9 @@ def _study(
     published = [] if task == "train" else load_published(files, plan)
     if out is not None:
         require_free(Path(out), overwrite)
-    cautions: list[str] = []
-
-    def caution(text: str, tell: Callable[[str], None] = venue.progress.caution) -> None:
-        cautions.append(text)
-        tell(text)
-
-    venue = replace(venue, progress=replace(venue.progress, caution=caution))
     with venue.open(Brief.of(task, plan, existing), out) as consortium:
         signature, details = conduct(consortium, venue.mode, venue.progress, existing, published)
         details = replace(details, traffic=replace(details.traffic, seconds=time.monotonic() - start))
-        if cautions:
-            details = replace(details, warnings=(_DUPLICATES, *details.warnings))
         result = StudyResult(consortium.study, signature, details)
         if out is not None:  # While the checkpoint is still there, in case the disk is full.
             publish(Path(out), result.files(), overwrite=overwrite)

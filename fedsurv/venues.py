@@ -19,6 +19,11 @@ from fedsurv_server.consortium import Consortium
 from fedsurv_server.progress import Progress
 from fedsurv_server.results import Mode
 
+_DUPLICATES = (
+    "Some patients have near-identical profiles, and may be there twice, which flatters the results. "
+    "`fedsurv check` on all the cohorts names them."
+)
+
 
 @dataclass(frozen=True)
 class Venue:
@@ -64,9 +69,11 @@ class Venue:
         study = brief.on_cohorts(sources)
         self.progress.step("reading the cohorts")
         cohorts = on_all_cores(lambda name: load_cohort(name, sources[name], brief.plan), study.cohorts)
-        for warning in near_duplicates(cohorts):
+        duplicates = near_duplicates(cohorts)
+        for warning in duplicates:
             self.progress.caution(warning)
-        with local_consortium(study, cohorts, self.progress.step) as consortium:
+        warnings = (_DUPLICATES,) if duplicates else ()
+        with local_consortium(study, cohorts, self.progress.step, warnings) as consortium:
             yield consortium
 
     @contextmanager

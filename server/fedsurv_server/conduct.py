@@ -40,6 +40,6 @@ def conduct(
         traffic=consortium.traffic,
         training=outcome.findings.training,
         evaluations=outcome.evaluations,
-        warnings=outcome.findings.warnings,
+        warnings=(consortium.pool.warnings if consortium.pool else ()) + outcome.findings.warnings,
         agreement=outcome.agreement,
     )
