@@ -16,9 +16,8 @@ from fedsurv_common.study import Folds, Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import GRADIENT_EXTRAS, Models
 
-_WEIGHT_PER_PAIR = (
-    2.0**-12
-)  # Only ratios of weights matter, and this keeps a large cohort's within a sum's range.
+# Only ratios of weights matter, and this keeps a large cohort's within a sum's range.
+_WEIGHT_PER_PAIR = 2.0**-12
 _C_INDEX_INFLUENCE = 0.25  # A typical patient moves the c-index by this much, over the number of patients.
 
 
@@ -59,10 +58,9 @@ class Learner:
             noise, variances = self.noise.on_gradients(own, left_out, self._sampling_error(own.loss), slopes)
             spread = self._spread[own.genes]
             gradients += noise * spread
+            # The solver needs only the variances' rough size.
             mantissas, exponents = np.frexp(variances * (spread @ spread))
-            answer[used, -2:] = np.ldexp(
-                np.round(mantissas * 16) / 16, exponents
-            )  # Their rough size is enough.
+            answer[used, -2:] = np.ldexp(np.round(mantissas * 16) / 16, exponents)
         answer[used, :-GRADIENT_EXTRAS], answer[used, -GRADIENT_EXTRAS] = gradients, shares
         return answer
 

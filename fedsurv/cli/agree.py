@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fedsurv.cli.study import Overwrite
 from fedsurv.cli.terminal import printable, warn
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def agree(
         int | None, typer.Option(help="Cluster the lists on their items down to this depth only.")
     ] = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same result.")] = 0,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Measure how far down ranked lists agree."""
     from rich.console import Console

@@ -1,8 +1,8 @@
 import sys
-import warnings
 
 import pytest
 
+from fedsurv.cli import main
 from tests.privacy.federation import Federation
 
 
@@ -14,11 +14,6 @@ def sites(tmp_path):
 @pytest.fixture
 def command(monkeypatch, capsys):
     """Runs the command line, checks its exit status, and returns all that it printed."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "'click", DeprecationWarning
-        )  # Typer imports names that Click retires.
-        from fedsurv.cli import main
 
     def run(*words, status=0):
         monkeypatch.setattr(sys, "argv", ["fedsurv", *map(str, words)])
