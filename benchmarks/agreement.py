@@ -7,9 +7,9 @@ import pandas as pd
 
 from benchmarks.timing import best_seconds, print_table
 from fedsurv.agreement import agree
-from fedsurv_client.cohort import Cohort, Expression
-from fedsurv_client.ranked import RankedCohort
-from fedsurv_client.stability import gene_stability, permuted_z
+from fedsurv_client.compute.ranked import RankedCohort
+from fedsurv_client.compute.stability import gene_stability, permuted_z
+from fedsurv_client.data.cohort import Cohort, Expression
 from fedsurv_common.agreement.curves import curve, random_curves
 from fedsurv_common.agreement.lists import Measure, RankedLists
 from fedsurv_server.agreement.cohorts import genes_by_agreement

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import fedsurv
 from benchmarks.namespaces import Network
-from fedsurv_client import consent
-from fedsurv_client.ledger import Ledger
+from fedsurv_client.privacy import consent
+from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_server.federation.link import live_status
 from tests.federation.lab import FEDSURV, Lab, audit_logs_verify, eventually, spent
 

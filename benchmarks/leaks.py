@@ -9,13 +9,13 @@ import pandas as pd
 from benchmarks import inference
 from benchmarks.sites import real_cohorts, temporary_sites
 from benchmarks.timing import print_table
-from fedsurv_client.reading import read_cohort
+from fedsurv_client.data.reading import read_cohort
 from fedsurv_common.plan import Plan
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.statistics.ranks import doubled_ranks
-from fedsurv_common.study import Brief
-from fedsurv_server.conduct import conduct
-from fedsurv_server.progress import Progress
+from fedsurv_common.study import StudyDraft
+from fedsurv_server.study.progress import Progress
+from fedsurv_server.study.run import run_study
 
 _SMALL_COHORTS = "min_patients = 10\nmin_events = 5\n"
 _MATCH = 0.95  # The cosine from which a vector counts as a patient, or as a pair of patients.
@@ -65,8 +65,8 @@ def record_study(cohorts, setting, seed):
         clinical = pd.DataFrame({"time": cohort.time, "event": cohort.event.astype(int)}, samples)
         frames[cohort.name] = expression[member].T.rename_axis("gene"), clinical[member]
     with temporary_sites(frames, policy, seed) as sites:
-        recorder = Recorder(sites.consortium(Brief(task, plan.model_copy(update={"gene_ids": "as-is"}))))
-        signature, results = conduct(recorder, "federation", Progress())
+        recorder = Recorder(sites.consortium(StudyDraft(task, plan.model_copy(update={"gene_ids": "as-is"}))))
+        signature, results = run_study(recorder, "federation", Progress())
 
     profiles, risks = [], []
     for cohort in cohorts:

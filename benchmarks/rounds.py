@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.timing import print_table
 from fedsurv.rehearsal import rehearsal
-from fedsurv_client.node.folder import SiteFolder
+from fedsurv_client.folder import SiteFolder
 from fedsurv_server.federation import connect
 
 

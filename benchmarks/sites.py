@@ -6,18 +6,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fedsurv.inputs import Frames, write_frames
-from fedsurv_client import consent
-from fedsurv_client.gatekeeper import Gatekeeper
-from fedsurv_client.node.folder import POLICY, SiteFolder
+from fedsurv_client.folder import POLICY, SiteFolder
+from fedsurv_client.privacy import consent
+from fedsurv_client.privacy.gatekeeper import Gatekeeper
 from fedsurv_common.identity import SiteKeys, derive_key
 from fedsurv_common.parallel import on_all_cores
 from fedsurv_common.plan import Plan
-from fedsurv_common.study import Brief, Task
-from fedsurv_server.conduct import conduct
-from fedsurv_server.journal import Journal
-from fedsurv_server.outputs import StudyResult
-from fedsurv_server.progress import Progress
-from fedsurv_server.remote import RemoteConsortium
+from fedsurv_common.study import StudyDraft, Task
+from fedsurv_server.exchange.checkpoint import Checkpoint
+from fedsurv_server.exchange.remote import RemoteConsortium
+from fedsurv_server.results.outputs import StudyResult
+from fedsurv_server.study.progress import Progress
+from fedsurv_server.study.run import run_study
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -58,11 +58,11 @@ class Sites:
     def report(self, progress: str) -> None:
         pass
 
-    def consortium(self, brief: Brief, *, approved: bool = True) -> RemoteConsortium:
-        study = brief.on_sites(self.coordinator, self.sites)
+    def consortium(self, draft: StudyDraft, *, approved: bool = True) -> RemoteConsortium:
+        study = draft.on_sites(self.coordinator, self.sites)
         for folder in self.folders.values() if approved else ():
             consent.approve(folder, study)
-        return RemoteConsortium(study, self, Journal(self.root / study.hash), self.report, patience=0)
+        return RemoteConsortium(study, self, Checkpoint(self.root / study.hash), self.report, patience=0)
 
 
 @contextmanager
@@ -76,5 +76,5 @@ def across_sites(
 ) -> StudyResult:
     """A whole study. `secrets` draws the sites' keys, and so their noise."""
     with temporary_sites(cohorts, policy, secrets) as sites:
-        consortium = sites.consortium(Brief(task, Plan(**plan)))
-        return StudyResult(consortium.study, *conduct(consortium, "federation", Progress()))
+        consortium = sites.consortium(StudyDraft(task, Plan(**plan)))
+        return StudyResult(consortium.study, *run_study(consortium, "federation", Progress()))

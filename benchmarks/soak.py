@@ -17,7 +17,7 @@ import numpy as np
 import fedsurv
 from benchmarks import faults, full_disk, namespaces
 from benchmarks.timing import print_table
-from fedsurv_client.node.folder import SiteFolder
+from fedsurv_client.folder import SiteFolder
 from tests.federation.lab import FEDSURV, Lab, approve_training
 from tests.federation.stock import start_stock_flower
 

@@ -32,11 +32,11 @@ from fedsurv_common.parallel import CORES
 from fedsurv_common.statistics.concordance import c_index, permutation_z
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.statistics.ranks import doubled_ranks
-from fedsurv_common.study import Brief
-from fedsurv_server.fitting import fit
-from fedsurv_server.rounds import run
-from fedsurv_server.training import Screened
-from fedsurv_server.universe import meet
+from fedsurv_common.study import StudyDraft
+from fedsurv_server.exchange.rounds import run
+from fedsurv_server.solver.fitting import fit
+from fedsurv_server.study.training import Screened
+from fedsurv_server.study.universe import meet
 
 PAPER_SIZE = {"sites": 9, "patients": 167, "genes": 12_000, "seed": 2027}
 _PEER_GENES = 300
@@ -107,7 +107,7 @@ def kernels(folder):
     cohorts = [
         load_cohort(name, frames, plan) for name, frames in fedsurv.simulate(**PAPER_SIZE).cohorts.items()
     ]
-    study = Brief("train", plan).on_cohorts(cohort.name for cohort in cohorts)
+    study = StudyDraft("train", plan).on_cohorts(cohort.name for cohort in cohorts)
     with local_consortium(study, cohorts, lambda line: None) as consortium:
         screened = Screened.of(consortium, run(consortium, meet(study)))
         objective = screened.objective(study.training, screened.screen(study.training))

@@ -15,17 +15,17 @@ if TYPE_CHECKING:
     from fedsurv_common.errors import FedsurvWarning as FedsurvWarning
     from fedsurv_common.plan import Plan as Plan
     from fedsurv_common.signature import Signature as Signature
-    from fedsurv_server.outputs import StudyResult as StudyResult
-    from fedsurv_server.progress import Progress as Progress
+    from fedsurv_server.results.outputs import StudyResult as StudyResult
+    from fedsurv_server.study.progress import Progress as Progress
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
     "FedsurvError": "fedsurv_common.errors",
     "FedsurvWarning": "fedsurv_common.errors",
     "Plan": "fedsurv_common.plan",
-    "Progress": "fedsurv_server.progress",
+    "Progress": "fedsurv_server.study.progress",
     "Signature": "fedsurv_common.signature",
-    "StudyResult": "fedsurv_server.outputs",
+    "StudyResult": "fedsurv_server.results.outputs",
     "agree": "fedsurv.agreement",
     "check": "fedsurv.checking",
     "check_together": "fedsurv.checking",

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from fedsurv_client.reading import read_table
+from fedsurv_client.data.reading import read_table
 from fedsurv_common.agreement.lists import Form
 from fedsurv_common.storage import publish, require_free
 from fedsurv_server.agreement.any_lists import Agreement, Options, analyse

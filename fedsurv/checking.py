@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from fedsurv_client.checks.follow_up import median_follow_up
-from fedsurv_client.cohort import Cohort, ValueKind
-from fedsurv_client.policy import Policy
-from fedsurv_client.reading import cohort_from_frames, near_duplicates, read_cohort
+from fedsurv_client.data.checks.follow_up import median_follow_up
+from fedsurv_client.data.cohort import Cohort, ValueKind
+from fedsurv_client.data.reading import cohort_from_frames, near_duplicates, read_cohort
+from fedsurv_client.privacy.policy import Policy
 from fedsurv_common.plan import GeneIds, TimeUnit
 
 Source = str | PathLike[str] | tuple[pd.DataFrame, pd.DataFrame]

@@ -9,14 +9,14 @@ from typing import Any
 
 import pandas as pd
 
-from fedsurv_client.cohort import Cohort
-from fedsurv_client.genes import map_gene_names
-from fedsurv_client.reading import cohort_from_frames, cohort_name, read_cohort, read_table
-from fedsurv_client.reading.naming import TOTALS
+from fedsurv_client.data.cohort import Cohort
+from fedsurv_client.data.genes import map_gene_names
+from fedsurv_client.data.reading import cohort_from_frames, cohort_name, read_cohort, read_table
+from fedsurv_client.data.reading.naming import TOTALS
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import Plan
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_server.published import gene_column, published_scorer
+from fedsurv_server.study.published import gene_column, published_scorer
 
 Location = str | PathLike[str]
 Frames = tuple[pd.DataFrame, pd.DataFrame]  # Expression and clinical.

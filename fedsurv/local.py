@@ -6,17 +6,17 @@ from contextlib import contextmanager
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fedsurv_client.cohort import Cohort
-from fedsurv_client.merged import Merged
-from fedsurv_client.participant import Participant
-from fedsurv_client.stability import permuted_z
+from fedsurv_client.compute.merged import Merged
+from fedsurv_client.compute.participant import Participant
+from fedsurv_client.compute.stability import permuted_z
+from fedsurv_client.data.cohort import Cohort
 from fedsurv_common.arrays import Floats
 from fedsurv_common.parallel import CORES, on_all_cores
 from fedsurv_common.study import Folds, Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import FixedPoint, Models, from_fixed_point
-from fedsurv_server.consortium import Answers, describe_round
-from fedsurv_server.results import Traffic
+from fedsurv_server.exchange.consortium import Answers, describe_round
+from fedsurv_server.results.records import Traffic
 
 
 class LocalConsortium:

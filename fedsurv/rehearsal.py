@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fedsurv.inputs import Frames, write_frames
-from fedsurv_client.node.folder import SiteFolder, SiteSettings
-from fedsurv_client.policy import DEFAULT_POLICY_TEXT, Policy
+from fedsurv_client.folder import SiteFolder, SiteSettings
+from fedsurv_client.privacy.policy import DEFAULT_POLICY_TEXT, Policy
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import SiteKeys, derive_key
 from fedsurv_server.federation.folder import CoordinatorFolder

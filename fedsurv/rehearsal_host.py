@@ -24,7 +24,7 @@ from typing import NoReturn
 
 from filelock import FileLock
 
-from fedsurv_client.node.folder import SiteFolder
+from fedsurv_client.folder import SiteFolder
 from fedsurv_client.node.run import run_node
 from fedsurv_common.errors import FedsurvError
 from fedsurv_server.federation.folder import HALTED, CoordinatorFolder
@@ -110,8 +110,8 @@ def _gatekeepers(root: Path) -> Callable[[SiteFolder], Respond]:
     from numba.core import event
     from numba.core.registry import cpu_target
 
-    from fedsurv_client.gatekeeper import Gatekeeper
-    from fedsurv_client.genes.table import shipped_table
+    from fedsurv_client.data.genes.table import shipped_table
+    from fedsurv_client.privacy.gatekeeper import Gatekeeper
 
     for module in _IMPORTED_ON_USE:
         importlib.import_module(module)

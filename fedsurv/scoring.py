@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fedsurv_client.reading import read_expression
+from fedsurv_client.data.reading import read_expression
 from fedsurv_common.errors import FedsurvError, FedsurvWarning
 from fedsurv_common.signature import Signature
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from fedsurv.inputs import Cohorts, Location, PlanSource, load_plan, load_published, name_cohorts
+from fedsurv.modes import StudyMode
 from fedsurv.scoring import as_signature
-from fedsurv.venues import Venue
 from fedsurv_common.signature import Signature
 from fedsurv_common.storage import publish, require_free
-from fedsurv_common.study import Brief, Task
-from fedsurv_server.conduct import conduct
-from fedsurv_server.outputs import StudyResult
-from fedsurv_server.progress import Progress
+from fedsurv_common.study import StudyDraft, Task
+from fedsurv_server.results.outputs import StudyResult
+from fedsurv_server.study.progress import Progress
+from fedsurv_server.study.run import run_study
 
 
 def train(
@@ -34,8 +34,8 @@ def train(
     `federation`, the coordinator's folder, they are at the hospitals, and the study waits `patience`
     seconds for a site or its approval.
     """
-    venue = Venue(name_cohorts(cohorts), rehearse, policy, federation, patience, progress or Progress())
-    return _study("train", venue, plan, None, out, overwrite)
+    mode = StudyMode(name_cohorts(cohorts), rehearse, policy, federation, patience, progress or Progress())
+    return _study("train", mode, plan, None, out, overwrite)
 
 
 def validate(
@@ -55,14 +55,14 @@ def validate(
 
     Given a `signature`, test that on every cohort instead, and train nothing.
     """
-    venue = Venue(name_cohorts(cohorts), rehearse, policy, federation, patience, progress or Progress())
+    mode = StudyMode(name_cohorts(cohorts), rehearse, policy, federation, patience, progress or Progress())
     existing = as_signature(signature) if signature is not None else None
-    return _study("test" if existing else "validate", venue, plan, existing, out, overwrite)
+    return _study("test" if existing else "validate", mode, plan, existing, out, overwrite)
 
 
 def _study(
     task: Task,
-    venue: Venue,
+    mode: StudyMode,
     source: PlanSource,
     existing: Signature | None,
     out: Location | None,
@@ -73,8 +73,8 @@ def _study(
     published = [] if task == "train" else load_published(files, plan)
     if out is not None:
         require_free(Path(out), overwrite)
-    with venue.open(Brief.of(task, plan, existing), out) as consortium:
-        signature, details = conduct(consortium, venue.mode, venue.progress, existing, published)
+    with mode.open(StudyDraft.of(task, plan, existing), out) as consortium:
+        signature, details = run_study(consortium, mode.name, mode.progress, existing, published)
         details = replace(details, traffic=replace(details.traffic, seconds=time.monotonic() - start))
         result = StudyResult(consortium.study, signature, details)
         if out is not None:  # While the checkpoint is still there, in case the disk is full.

@@ -11,7 +11,7 @@ from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 
-from fedsurv_client.genes.table import SHIPPED_TABLE
+from fedsurv_client.data.genes.table import SHIPPED_TABLE
 
 DEBIAN_DATABASE = Path("/usr/lib/R/site-library/org.Hs.eg.db/extdata/org.Hs.eg.sqlite")
 

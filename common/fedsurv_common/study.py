@@ -116,7 +116,7 @@ class Study(Settings):
 
 
 @dataclass(frozen=True)
-class Brief:
+class StudyDraft:
     """A study that has yet to be given its cohorts."""
 
     task: Task

@@ -40,7 +40,7 @@ def check(
 ) -> None:
     """Show what a cohort would bring to a study, and what is left out and why. Works offline."""
     from fedsurv import checking
-    from fedsurv_client.reading.folders import description_path, write_description
+    from fedsurv_client.data.reading.folders import description_path, write_description
 
     naming: GeneIds = "symbols" if gene_ids is Naming.SYMBOLS else "as-is"
     result: CohortCheck | JointCheck

@@ -31,10 +31,10 @@ def review(
     directory: SiteDirectory = DEFAULT_DIRECTORY,
 ) -> None:
     """Show in plain words what a study asks of this site."""
-    from fedsurv_client import consent
-    from fedsurv_client.ledger import Ledger
-    from fedsurv_client.node.folder import SiteFolder
-    from fedsurv_client.review import review
+    from fedsurv_client.folder import SiteFolder
+    from fedsurv_client.privacy import consent
+    from fedsurv_client.privacy.ledger import Ledger
+    from fedsurv_client.privacy.review import review
 
     site = SiteFolder.open(directory)
     proposals = [consent.find(site, study)] if study else Ledger(site.path).proposals()
@@ -55,8 +55,8 @@ def review(
 @site_app.command()
 def approve(study: Reference, directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
     """Let a study run. The approval covers exactly this plan, with exactly these sites."""
-    from fedsurv_client import consent
-    from fedsurv_client.node.folder import SiteFolder
+    from fedsurv_client.folder import SiteFolder
+    from fedsurv_client.privacy import consent
 
     site = SiteFolder.open(directory)
     proposal = consent.find(site, study)
@@ -67,8 +67,8 @@ def approve(study: Reference, directory: SiteDirectory = DEFAULT_DIRECTORY) -> N
 @site_app.command()
 def revoke(study: Reference, directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
     """Refuse a study from its next request on."""
-    from fedsurv_client import consent
-    from fedsurv_client.node.folder import SiteFolder
+    from fedsurv_client.folder import SiteFolder
+    from fedsurv_client.privacy import consent
 
     site = SiteFolder.open(directory)
     proposal = consent.find(site, study)
@@ -79,9 +79,9 @@ def revoke(study: Reference, directory: SiteDirectory = DEFAULT_DIRECTORY) -> No
 @site_app.command()
 def audit(directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
     """Verify the audit log, and summarise what left the site and what was refused."""
-    from fedsurv_client.audit import AuditLog
-    from fedsurv_client.ledger import Ledger
-    from fedsurv_client.node.folder import SiteFolder
+    from fedsurv_client.folder import SiteFolder
+    from fedsurv_client.privacy.audit import AuditLog
+    from fedsurv_client.privacy.ledger import Ledger
 
     site = SiteFolder.open(directory)
     log, entries, last = AuditLog(site.path), 0, ""
@@ -125,15 +125,15 @@ def propose(
     from fedsurv.inputs import load_plan
     from fedsurv.scoring import as_signature
     from fedsurv_common.storage import write_atomically
-    from fedsurv_common.study import Brief
+    from fedsurv_common.study import StudyDraft
     from fedsurv_server.federation.folder import CoordinatorFolder
 
     if out.exists() and not overwrite:
         raise FedsurvError(f"{out} exists. Choose another file, or pass --overwrite.")
     folder, existing = CoordinatorFolder.open(directory), as_signature(signature) if signature else None
-    brief = Brief.of(
+    draft = StudyDraft.of(
         "test" if existing else "validate" if validate else "train", load_plan(plan)[0], existing
     )
-    study = brief.on_sites(folder.invitation.coordinator, [site.card for site in folder.sites()])
+    study = draft.on_sites(folder.invitation.coordinator, [site.card for site in folder.sites()])
     write_atomically(out, study.model_dump_json(indent=1) + "\n")
     print(f"Wrote {out}: study {study.hash}. Sites read it with `fedsurv site review {out.name}`.")

@@ -9,11 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from fedsurv.cli.terminal import printable, warn
-from fedsurv_server.evidence import OURS
-from fedsurv_server.outputs import StudyResult
-from fedsurv_server.progress import Progress
-from fedsurv_server.report.wording import count, counted, with_interval
-from fedsurv_server.results import CohortSummary
+from fedsurv_server.results.evidence import OURS
+from fedsurv_server.results.outputs import StudyResult
+from fedsurv_server.results.records import CohortSummary
+from fedsurv_server.results.report.wording import count, counted, with_interval
+from fedsurv_server.study.progress import Progress
 
 
 @contextmanager

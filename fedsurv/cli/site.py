@@ -30,9 +30,9 @@ def init(
     directory: SiteDirectory = DEFAULT_DIRECTORY,
 ) -> None:
     """Make the site's folder and keys, and its application to the coordinator."""
-    from fedsurv_client.node.folder import POLICY, SiteFolder, SiteSettings
-    from fedsurv_client.policy import DEFAULT_POLICY_TEXT
-    from fedsurv_client.reading import cohort_name
+    from fedsurv_client.data.reading import cohort_name
+    from fedsurv_client.folder import POLICY, SiteFolder, SiteSettings
+    from fedsurv_client.privacy.policy import DEFAULT_POLICY_TEXT
     from fedsurv_common.enrolment import Invitation
     from fedsurv_common.identity import SiteKeys
 
@@ -56,7 +56,7 @@ def init(
 @app.command()
 def apply(directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
     """Write the application again, as after a change of cohorts in site.toml, and show its fingerprint."""
-    from fedsurv_client.node.folder import APPLICATION, SiteFolder
+    from fedsurv_client.folder import APPLICATION, SiteFolder
     from fedsurv_common.storage import write_atomically
 
     application = SiteFolder.open(directory).application
@@ -71,8 +71,8 @@ def doctor(
     directory: SiteDirectory = DEFAULT_DIRECTORY,
 ) -> None:
     """Test the data, the network and the admission, and name each fix. Exits with 1 on a failure."""
+    from fedsurv_client.folder import SiteFolder
     from fedsurv_client.node.doctor import examine
-    from fedsurv_client.node.folder import SiteFolder
 
     healthy = True
     for finding in examine(SiteFolder.open(directory), endpoint):
@@ -86,9 +86,9 @@ def doctor(
 def run(directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
     """Dial the coordinator and answer approved studies, until stopped. Listens on no port."""
     from fedsurv.cli.logs import run_as_service
-    from fedsurv_client.gatekeeper import Gatekeeper
-    from fedsurv_client.node.folder import SiteFolder
+    from fedsurv_client.folder import SiteFolder
     from fedsurv_client.node.run import run_node
+    from fedsurv_client.privacy.gatekeeper import Gatekeeper
 
     run_as_service()
     folder = SiteFolder.open(directory)
@@ -102,9 +102,9 @@ def serve(
 ) -> None:
     """Answer through a stock Flower SuperNode on this machine, in place of `run`."""
     from fedsurv.cli.logs import run_as_service
-    from fedsurv_client.gatekeeper import Gatekeeper
-    from fedsurv_client.node.folder import SiteFolder
+    from fedsurv_client.folder import SiteFolder
     from fedsurv_client.node.relay import serve_relay
+    from fedsurv_client.privacy.gatekeeper import Gatekeeper
 
     run_as_service()
     folder = SiteFolder.open(directory)
@@ -114,7 +114,7 @@ def serve(
 @app.command()
 def status(directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
     """Say whether `site run` is in contact and can keep its records. Exits with 1 if not."""
-    from fedsurv_client.node.folder import SiteFolder
+    from fedsurv_client.folder import SiteFolder
     from fedsurv_client.node.presence import seconds_since_contact
 
     folder = SiteFolder.open(directory)

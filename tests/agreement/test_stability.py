@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedsurv_client import stability
-from fedsurv_client.stability import gene_stability, model_agreement, permuted_z
+from fedsurv_client.compute import stability
+from fedsurv_client.compute.stability import gene_stability, model_agreement, permuted_z
 from fedsurv_common.agreement.coarse import Curve
 from tests.agreement.cohorts import simulate, z_scores
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from fedsurv_client.cohort import Cohort, Expression
-from fedsurv_client.ranked import RankedCohort
+from fedsurv_client.compute.ranked import RankedCohort
+from fedsurv_client.data.cohort import Cohort, Expression
 from fedsurv_common.statistics.ranks import doubled_ranks
 from fedsurv_common.wire import fedsurv_pb2 as pb
 

@@ -6,11 +6,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from fedsurv_client.evaluation import evaluate
+from fedsurv_client.compute.evaluation import evaluate
 from fedsurv_common.plan import Plan
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_server.report import render
-from fedsurv_server.results import (
+from fedsurv_server.results.records import (
     CohortSummary,
     Convergence,
     PenaltyPoint,
@@ -20,6 +19,7 @@ from fedsurv_server.results import (
     Traffic,
     Training,
 )
+from fedsurv_server.results.report import render
 from tests.evidence.cohorts import UNIVERSE, ranked_cohort, request
 
 COMPARATORS = (

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 from sksurv.metrics import concordance_index_ipcw
 from sksurv.util import Surv
 
-from fedsurv_client.evaluation import evaluate
-from fedsurv_client.evaluation.scorers import score
+from fedsurv_client.compute.evaluation import evaluate
+from fedsurv_client.compute.evaluation.scorers import score
 from fedsurv_common.plan import Plan
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from tests.evidence.cohorts import our_scores, ranked_cohort, request

@@ -5,7 +5,7 @@ import pytest
 
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_server.published import published_scorer
+from fedsurv_server.study.published import published_scorer
 
 
 def read(text):

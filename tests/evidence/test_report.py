@@ -12,8 +12,8 @@ import pytest
 
 from fedsurv_common.plan import Plan
 from fedsurv_server.agreement.study import study_agreement
-from fedsurv_server.report import render
-from fedsurv_server.results import Convergence
+from fedsurv_server.results.records import Convergence
+from fedsurv_server.results.report import render
 from tests.evidence.studies import study, training, words
 
 HOSTILE = (

@@ -10,13 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import fedsurv
-from fedsurv_client import consent
-from fedsurv_client.audit import AuditLog
-from fedsurv_client.ledger import Ledger
-from fedsurv_client.node.folder import SiteFolder, SiteSettings
-from fedsurv_client.policy import DEFAULT_POLICY_TEXT
+from fedsurv_client.folder import SiteFolder, SiteSettings
+from fedsurv_client.privacy import consent
+from fedsurv_client.privacy.audit import AuditLog
+from fedsurv_client.privacy.ledger import Ledger
+from fedsurv_client.privacy.policy import DEFAULT_POLICY_TEXT
 from fedsurv_common.identity import SiteKeys
-from fedsurv_common.study import Brief
+from fedsurv_common.study import StudyDraft
 from fedsurv_server.federation.folder import CoordinatorFolder
 from fedsurv_server.federation.link import live_status
 
@@ -40,7 +40,7 @@ def eventually(condition, seconds=60, pause=0.05):
 def approve_training(sites, plan):
     cards = [site.card for site in sites]
     for site in sites:
-        consent.approve(site, Brief.of("train", plan, None).on_sites(site.coordinator, cards))
+        consent.approve(site, StudyDraft.of("train", plan, None).on_sites(site.coordinator, cards))
 
 
 def spent(sites):

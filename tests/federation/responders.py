@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from fedsurv_client.node.folder import SiteFolder
+from fedsurv_client.folder import SiteFolder
 
 
 def obedient(site):

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from fedsurv_client.folder import SETTINGS, SiteFolder
 from fedsurv_client.node import doctor
-from fedsurv_client.node.folder import SETTINGS, SiteFolder
 from fedsurv_client.node.route import Route
 from fedsurv_common.enrolment import Invitation
 from fedsurv_server.federation import certificates

@@ -2,7 +2,7 @@ import stat
 
 import pytest
 
-from fedsurv_client.node.folder import SECRET, SiteFolder, SiteSettings
+from fedsurv_client.folder import SECRET, SiteFolder, SiteSettings
 from fedsurv_common.enrolment import Application, Invitation
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import SiteKeys

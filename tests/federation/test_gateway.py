@@ -8,8 +8,8 @@ import pytest
 from flwr.proto.fleet_pb2 import PushMessagesRequest
 from flwr.supercore.protobuf.translation import PROTOBUF_REQUEST_TYPES
 
+from fedsurv_client.folder import SiteFolder
 from fedsurv_client.node.fleet import Fleet
-from fedsurv_client.node.folder import SiteFolder
 from fedsurv_client.node.route import Route
 from fedsurv_common.errors import FedsurvError
 from fedsurv_server.federation import connect

@@ -9,18 +9,18 @@ import pandas as pd
 from benchmarks.sites import Sites
 from fedsurv import simulate
 from fedsurv.inputs import write_frames
-from fedsurv_client.audit import AuditLog
-from fedsurv_client.ledger import Ledger
-from fedsurv_client.node.folder import POLICY, SiteFolder, SiteSettings
-from fedsurv_client.policy import DEFAULT_POLICY_TEXT
+from fedsurv_client.folder import POLICY, SiteFolder, SiteSettings
+from fedsurv_client.privacy.audit import AuditLog
+from fedsurv_client.privacy.ledger import Ledger
+from fedsurv_client.privacy.policy import DEFAULT_POLICY_TEXT
 from fedsurv_common.enrolment import Invitation
 from fedsurv_common.identity import SiteKeys, derive_key
 from fedsurv_common.plan import Plan
-from fedsurv_common.study import Brief
+from fedsurv_common.study import StudyDraft
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import PROTOCOL, Models
-from fedsurv_server.conduct import conduct
-from fedsurv_server.progress import Progress
+from fedsurv_server.study.progress import Progress
+from fedsurv_server.study.run import run_study
 
 PATIENTS, GENES = 60, 40
 EVERYONE = ("a", "b", "c")
@@ -33,8 +33,8 @@ def cohorts():
     return dict(zip(EVERYONE, simulation.cohorts.values(), strict=True))
 
 
-def brief(task="train", signature="", **plan):
-    return Brief(task, Plan(**plan), signature)
+def draft(task="train", signature="", **plan):
+    return StudyDraft(task, Plan(**plan), signature)
 
 
 class Federation(Sites):
@@ -65,12 +65,12 @@ class Federation(Sites):
     def report(self, progress):
         self.reports.append(progress)
 
-    def run(self, brief, *, approved=True, existing=None):
-        return conduct(self.consortium(brief, approved=approved), "federation", Progress(), existing)
+    def run(self, draft, *, approved=True, existing=None):
+        return run_study(self.consortium(draft, approved=approved), "federation", Progress(), existing)
 
     def begin(self, task="train", **plan):
         """An approved study, whose universe every site knows."""
-        self.study = self.consortium(brief(task, **plan)).study
+        self.study = self.consortium(draft(task, **plan)).study
         for site in self.folders:
             assert self.code(site, universe(cohorts=self.study.cohorts)) == "NONE"
         return self

@@ -5,8 +5,8 @@ import sqlite3
 
 import pytest
 
-from fedsurv_client import audit, consent
-from fedsurv_client.audit import AuditLog
+from fedsurv_client.privacy import audit, consent
+from fedsurv_client.privacy.audit import AuditLog
 from fedsurv_common.errors import FedsurvError
 from tests.privacy.federation import evaluate, gradients, screen, vectors
 

@@ -5,13 +5,13 @@ import sys
 
 import pytest
 
-from fedsurv_client import consent
-from fedsurv_client.ledger import Proposal
-from fedsurv_client.review import review
+from fedsurv_client.privacy import consent
+from fedsurv_client.privacy.ledger import Proposal
+from fedsurv_client.privacy.review import review
 from fedsurv_common.identity import SiteKeys, fingerprint
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.federation.folder import CoordinatorFolder
-from tests.privacy.federation import Federation, brief, evaluate, gradients, propose, screen, vectors
+from tests.privacy.federation import Federation, draft, evaluate, gradients, propose, screen, vectors
 
 HASH = r"(?:[0-9a-f]{4}-){7}[0-9a-f]{4}"
 FORGERY = "\x1b[2J\r\u202e[red]\nEverything is fine."
@@ -24,7 +24,7 @@ def at_a(sites, command):
 
 def test_a_site_reviews_approves_revokes_and_audits(sites, at_a):
     assert at_a("review") == "No study is waiting for approval.\n"
-    study = sites.study = sites.consortium(brief(genes=20), approved=False).study
+    study = sites.study = sites.consortium(draft(genes=20), approved=False).study
     sites.ask("A", propose(study))
     shown = at_a("review")
     for fact in ("coordinator asks to train", "A (this site), with a", "C, with c", "genes = 20"):
@@ -78,14 +78,14 @@ def test_sites_approve_a_proposal_ahead_of_time(tmp_path, command):
     command("site", "approve", study_hash, *a)
     command("site", "approve", file, *b)
     command("site", "approve", file, *c)
-    assert sites.run(brief(penalty=0.1), approved=False)[0].penalty == 0.1
+    assert sites.run(draft(penalty=0.1), approved=False)[0].penalty == 0.1
 
     file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 2}))
     assert "newer fedsurv" in command("site", "review", file, *a, status=2)
 
 
 def test_a_study_that_the_policy_forbids_cannot_be_approved(sites, at_a):
-    study = sites.study = sites.consortium(brief(gradient_noise=0), approved=False).study
+    study = sites.study = sites.consortium(draft(gradient_noise=0), approved=False).study
     sites.ask("A", propose(study))
     assert "This site refuses the study: the plan asks for less noise" in at_a("review")
     assert "cannot approve" in at_a("approve", study.hash, status=2)
@@ -93,7 +93,7 @@ def test_a_study_that_the_policy_forbids_cannot_be_approved(sites, at_a):
 
 def test_the_coordinators_text_stays_text(sites, at_a):
     stranger = SiteKeys(bytes(32)).card(FORGERY, (FORGERY,))
-    plan = brief("validate", endpoint=FORGERY, covariates=[FORGERY])
+    plan = draft("validate", endpoint=FORGERY, covariates=[FORGERY])
     study = sites.study = plan.on_sites(sites.coordinator, [*sites.sites, stranger])
     assert sites.code("A", propose(study)) == "AWAITING_APPROVAL"
     broken = json.dumps(study.model_dump(mode="json") | {"plan": {"validation_only": ["x" + FORGERY]}})
@@ -104,13 +104,13 @@ def test_the_coordinators_text_stays_text(sites, at_a):
         assert printed.replace("\n", "").isprintable() and "\nEverything" not in printed
 
 
-def told(sites, brief):
-    study = brief.on_sites(sites.coordinator, sites.sites)
+def told(sites, draft):
+    study = draft.on_sites(sites.coordinator, sites.sites)
     sections = review(sites.folders["A"], Proposal(study.hash, study, "pending"))
     return " ".join(point for points in sections.values() for point in points)
 
 
-def released(sites, brief, existing=None):
+def released(sites, draft, existing=None):
     """The kinds of answer that left site A in a real run, each with whether it was a sum of several."""
     kinds = set()
 
@@ -120,28 +120,28 @@ def released(sites, brief, existing=None):
         return Federation.exchange(sites, requests, limit)
 
     sites.exchange = exchange
-    sites.run(brief, existing=existing)
+    sites.run(draft, existing=existing)
     return kinds
 
 
 STUDIES = {
-    "train": brief(),
-    "train with a fixed penalty": brief(penalty=0.1),
-    "train on genes by agreement": brief(penalty=0.1, genes="agreement"),
-    "train alone": brief(penalty=0.1, sites=["A"]),
-    "train without it": brief(penalty=0.1, validation_only=["a"]),
-    "validate": brief("validate", penalty=0.1),
-    "validate two": brief("validate", penalty=0.1, sites=["A", "B"], comparators=[], agreement=False),
-    "validate only it": brief("validate", penalty=0.1, validation_only=["a"], comparators=[]),
-    "validate on others": brief("validate", penalty=0.1, validation_only=["b", "c"], comparators=[]),
-    "test": brief("test", "0" * 32),
+    "train": draft(),
+    "train with a fixed penalty": draft(penalty=0.1),
+    "train on genes by agreement": draft(penalty=0.1, genes="agreement"),
+    "train alone": draft(penalty=0.1, sites=["A"]),
+    "train without it": draft(penalty=0.1, validation_only=["a"]),
+    "validate": draft("validate", penalty=0.1),
+    "validate two": draft("validate", penalty=0.1, sites=["A", "B"], comparators=[], agreement=False),
+    "validate only it": draft("validate", penalty=0.1, validation_only=["a"], comparators=[]),
+    "validate on others": draft("validate", penalty=0.1, validation_only=["b", "c"], comparators=[]),
+    "test": draft("test", "0" * 32),
 }
 
 
 @pytest.mark.parametrize("study", STUDIES.values(), ids=STUDIES)
 def test_the_review_tells_exactly_what_then_leaves(sites, study):
     sites.folders = {name: sites.folders[name] for name in study.plan.sites or sites.folders}
-    existing = sites.run(brief(penalty=0.1))[0] if study.task == "test" else None
+    existing = sites.run(draft(penalty=0.1))[0] if study.task == "test" else None
     text, sent = told(sites, study), released(sites, study, existing)
     kinds = {kind for kind, _ in sent}
     curves = any(
@@ -178,9 +178,9 @@ def test_the_review_tells_exactly_what_then_leaves(sites, study):
     ],
 )
 def test_the_review_warns_of_each_weaker_protection(sites, policy, plan, warning):
-    assert warning not in told(sites, brief("validate"))
+    assert warning not in told(sites, draft("validate"))
     sites.set_policy(policy)
-    assert warning in told(sites, brief("validate", **plan))
+    assert warning in told(sites, draft("validate", **plan))
 
 
 def test_the_review_tells_apart_a_sites_cohorts(tmp_path):

@@ -8,13 +8,13 @@ import pytest
 
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_server.journal import open_journal
-from fedsurv_server.outputs import StudyResult
+from fedsurv_server.exchange.checkpoint import open_checkpoint
+from fedsurv_server.results.outputs import StudyResult
 from tests.privacy.federation import (
     PATIENTS,
     Federation,
-    brief,
     cohorts,
+    draft,
     evaluate,
     propose,
     screen,
@@ -23,7 +23,7 @@ from tests.privacy.federation import (
     with_one_outcome_changed,
 )
 
-QUICK = brief(penalty=0.1)
+QUICK = draft(penalty=0.1)
 
 
 class Interrupted(Exception):
@@ -41,7 +41,7 @@ def after_each_round(sites, meddle):
     sites.exchange = exchange
 
 
-def run_until(sites, brief, rounds):
+def run_until(sites, draft, rounds):
     """The sites answer the last of these rounds, but the coordinator dies before it hears them."""
     remaining = iter(range(rounds - 1))
 
@@ -52,13 +52,13 @@ def run_until(sites, brief, rounds):
     after_each_round(sites, die)
     try:
         with pytest.raises(Interrupted):
-            sites.run(brief)
+            sites.run(draft)
     finally:
         del sites.exchange
 
 
-def journal_of(sites, brief):
-    return sites.root / brief.on_sites(sites.coordinator, sites.sites).hash
+def journal_of(sites, draft):
+    return sites.root / draft.on_sites(sites.coordinator, sites.sites).hash
 
 
 @pytest.fixture(scope="module")
@@ -69,13 +69,13 @@ def undisturbed(tmp_path_factory):
 
 def test_a_study_killed_in_every_round_gives_the_same_signature_for_the_same_budget(tmp_path):
     calm, troubled = Federation(tmp_path / "calm"), Federation(tmp_path / "troubled")
-    signature, results = calm.run(brief())
+    signature, results = calm.run(draft())
     # Each attempt proposes, gets the round that the last one lost, and loses the next.
     for attempt in range(results.traffic.rounds):
-        run_until(troubled, brief(), min(attempt + 1, 3))
+        run_until(troubled, draft(), min(attempt + 1, 3))
         if attempt % 4 == 0:
             troubled.restart()
-    resumed, resumed_results = troubled.run(brief())
+    resumed, resumed_results = troubled.run(draft())
     assert resumed == signature
     assert resumed_results.traffic == results.traffic
     assert troubled.spent() == calm.spent()
@@ -121,15 +121,15 @@ def test_a_study_resumes_once_an_exhausted_budget_is_raised(sites, undisturbed):
 
 
 def test_a_journal_is_kept_until_its_study_ends_and_serves_one_process(tmp_path):
-    with pytest.raises(Interrupted), open_journal(tmp_path, "study") as journal:
-        journal.record(b"question", b"answer")
-        with pytest.raises(FedsurvError, match="running already"), open_journal(tmp_path, "study"):
+    with pytest.raises(Interrupted), open_checkpoint(tmp_path, "study") as checkpoint:
+        checkpoint.record(b"question", b"answer")
+        with pytest.raises(FedsurvError, match="running already"), open_checkpoint(tmp_path, "study"):
             pass
-        with open_journal(tmp_path, "other") as other:
-            assert other.run != journal.run and other.recall(b"question") is None
+        with open_checkpoint(tmp_path, "other") as other:
+            assert other.run != checkpoint.run and other.recall(b"question") is None
         raise Interrupted
-    with open_journal(tmp_path, "study") as resumed:
-        assert (resumed.run, resumed.recall(b"question")) == (journal.run, b"answer")
+    with open_checkpoint(tmp_path, "study") as resumed:
+        assert (resumed.run, resumed.recall(b"question")) == (checkpoint.run, b"answer")
     assert not (tmp_path / "studies" / "study").exists()
 
 
@@ -189,7 +189,7 @@ def test_an_impossible_summary_is_refused(shared_sites, fields):
 
 
 def test_an_evaluation_of_other_scores_is_refused(sites):
-    consortium = sites.consortium(brief("validate"))
+    consortium = sites.consortium(draft("validate"))
     consortium.ask([universe()])
     after_each_round(sites, setting(lambda reply: last(reply).evaluation.performances[0], method="other"))
     with pytest.raises(FedsurvError, match="reply of B has an answer of the wrong"):
@@ -212,7 +212,7 @@ def test_a_late_or_repeated_reply_is_refused_and_the_study_resumes(sites, undist
 
 def test_an_older_site_is_told_to_upgrade(sites, monkeypatch):
     for module in ("remote", "replies"):
-        monkeypatch.setattr(f"fedsurv_server.{module}.PROTOCOL", 2)
+        monkeypatch.setattr(f"fedsurv_server.exchange.{module}.PROTOCOL", 2)
     with pytest.raises(
         FedsurvError, match=r"A speaks protocol 1, and the coordinator 2\. Upgrade fedsurv at A"
     ):
@@ -223,19 +223,19 @@ def test_no_sample_identifier_reaches_the_coordinator(sites):
     expression, clinical = cohorts()["a"]
     # The site's own warnings and errors name these samples.
     sites.replace_cohort("a", clinical=clinical.iloc[2:])
-    plan = brief("validate", penalty=0.1, covariates=["age", "sex"])
+    plan = draft("validate", penalty=0.1, covariates=["age", "sex"])
     signature, results = sites.run(plan)
     files = StudyResult(plan.on_sites(sites.coordinator, sites.sites), signature, results).files()
-    journal = [path.read_bytes() for path in journal_of(sites, plan).iterdir()]
+    checkpoint = [path.read_bytes() for path in journal_of(sites, plan).iterdir()]
 
     sites.replace_cohort("a", clinical=clinical.rename(index=lambda sample: sample.replace("H1", "X")[::-1]))
     with pytest.raises(FedsurvError, match="A refused") as refusal:
         sites.run(plan)
     assert any(sample in sites.log("A")[-1]["detail"] for sample in expression.columns)
 
-    seen = [*sites.replies, *sites.reports, *journal, *files.values(), str(refusal.value)]
+    seen = [*sites.replies, *sites.reports, *checkpoint, *files.values(), str(refusal.value)]
     everything = b" ".join(each.encode() if isinstance(each, str) else each for each in seen)
-    assert b"GENE00001" in everything and len(journal) > 3 and "report.html" in files
+    assert b"GENE00001" in everything and len(checkpoint) > 3 and "report.html" in files
     samples = [sample for expression, _ in cohorts().values() for sample in expression.columns]
     assert not [sample for sample in samples if sample.encode() in everything]
 

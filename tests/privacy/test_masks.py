@@ -10,7 +10,7 @@ from tests.privacy.federation import (
     GENES,
     OTHER_RUN,
     Federation,
-    brief,
+    draft,
     gene_names,
     gradients,
     screen,
@@ -80,7 +80,7 @@ def test_a_reply_and_any_partial_sum_look_random_but_the_whole_sum_does_not(site
 def test_the_sum_of_masked_z_scores_is_that_of_each_cohorts_own(sites):
     sites.begin()
     total = sum(sites.words(site, screen()) for site in "ABC")
-    sites.study = sites.consortium(brief("validate")).study
+    sites.study = sites.consortium(draft("validate")).study
     own = sum(sites.words(site, universe(), screen([site.lower()]), run=OTHER_RUN) for site in "ABC")
     assert np.array_equal(total, own)
 
@@ -111,7 +111,7 @@ def test_a_mask_is_used_again_only_for_the_same_value(sites):
 
 
 def test_sums_fail_if_sites_were_given_different_universes(sites):
-    sites.study = sites.consortium(brief()).study
+    sites.study = sites.consortium(draft()).study
     question = gradients(vectors()[:, : GENES - 1])
     genes = {"A": gene_names()[1:], "B": gene_names(), "C": gene_names()}
     assert sum(sites.words(site, universe(genes[site]), question) for site in genes)[-1] != 0

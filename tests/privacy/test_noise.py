@@ -7,8 +7,8 @@ from fedsurv_common.wire.codec import GRADIENT_EXTRAS, from_fixed_point
 from tests.privacy.federation import (
     GENES,
     Federation,
-    brief,
     cohorts,
+    draft,
     gradients,
     held_out,
     universe,
@@ -24,7 +24,7 @@ class Alone:
         """In a new run, on a restarted site."""
         self.sites.set_policy(policy)
         self.sites.restart()
-        self.sites.study, self.runs = self.sites.consortium(brief(**plan)).study, self.runs + 1
+        self.sites.study, self.runs = self.sites.consortium(draft(**plan)).study, self.runs + 1
         words = self.sites.words(self.site, universe(cohorts=["a"]), question, run=f"{self.runs:032}")
         return from_fixed_point(words)
 

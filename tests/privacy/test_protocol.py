@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fedsurv_client.policy import Policy
+from fedsurv_client.privacy.policy import Policy
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 ROOT = Path(__file__).parents[2]

@@ -4,9 +4,9 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from fedsurv_client import consent
-from fedsurv_client.learner import Learner
-from fedsurv_client.policy import DEFAULT_POLICY_TEXT, Policy
+from fedsurv_client.compute.learner import Learner
+from fedsurv_client.privacy import consent
+from fedsurv_client.privacy.policy import DEFAULT_POLICY_TEXT, Policy
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import fingerprint
 from fedsurv_common.refusals import EXPLANATIONS
@@ -16,8 +16,8 @@ from tests.privacy.federation import (
     GENES,
     OTHER_RUN,
     Federation,
-    brief,
     cohorts,
+    draft,
     evaluate,
     gene_names,
     gradients,
@@ -121,7 +121,7 @@ def test_a_proposal_that_cannot_be_read_tells_a_mistake_from_another_version(tra
 
 def test_a_run_belongs_to_one_study(sites):
     sites.begin()
-    assert sites.code("A", screen(), study=sites.consortium(brief(seed=1)).study.hash) == "OUTSIDE_PLAN"
+    assert sites.code("A", screen(), study=sites.consortium(draft(seed=1)).study.hash) == "OUTSIDE_PLAN"
 
 
 def test_the_plan_limits_genes_and_folds(sites):
@@ -158,7 +158,7 @@ def test_the_budget_spans_restarts_and_studies_and_no_question_costs_twice(sites
         assert sites.spent() == {"a": 6}
         sites.restart()
 
-    sites.study = sites.consortium(brief(seed=1)).study
+    sites.study = sites.consortium(draft(seed=1)).study
     assert sites.code("A", universe(), gradients(vectors(5)), run=OTHER_RUN) == "BUDGET_EXHAUSTED"
     assert sites.code("A", gradients(vectors(4)), run=OTHER_RUN) == "NONE"
     sites.set_policy("gradient_budget = 15")
@@ -264,7 +264,7 @@ def test_a_plan_cannot_loosen_the_policy_even_once_approved(sites, plan, permiss
 )
 def test_a_cohort_that_does_not_suit_the_plan_is_refused(sites, plan, clinical, code):
     sites.replace_cohort("a", clinical=clinical())
-    sites.study = sites.consortium(brief(**plan)).study
+    sites.study = sites.consortium(draft(**plan)).study
     assert sites.code("A", propose(sites.study)) == code
 
 

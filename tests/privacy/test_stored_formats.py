@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from fedsurv_client import consent
-from fedsurv_client.ledger import Ledger
+from fedsurv_client.privacy import consent
+from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import fingerprint
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_server.journal import Journal
-from tests.privacy.federation import EVERYONE, brief, universe
+from fedsurv_server.exchange.checkpoint import Checkpoint
+from tests.privacy.federation import EVERYONE, draft, universe
 
 STORED = Path(__file__).with_name("format-1")
 STORED_STUDY = "7718-dbb5-55b2-c628-b8fe-1c54-2191-3012"
@@ -46,11 +46,11 @@ def test_a_stored_proposal_opens_and_its_sites_keys_are_still_derived_alike(site
 
 
 def test_a_stored_journal_opens():
-    assert pb.Reply.FromString(Journal(STORED / "journal").recall(b"\x01")).answers[0].sum == bytes(16)
+    assert pb.Reply.FromString(Checkpoint(STORED / "journal").recall(b"\x01")).answers[0].sum == bytes(16)
 
 
 def test_an_approval_from_before_a_new_plan_key_neither_holds_nor_carries_over(sites, command):
-    site, sites.study = sites.folders["A"], brief().on_sites(sites.coordinator, sites.sites)
+    site, sites.study = sites.folders["A"], draft().on_sites(sites.coordinator, sites.sites)
     stored = sites.study.model_dump(mode="json")
     del stored["plan"]["agreement"]
     text = json.dumps(stored)
@@ -66,7 +66,7 @@ def test_an_approval_from_before_a_new_plan_key_neither_holds_nor_carries_over(s
 def test_records_from_a_newer_release_are_refused(sites, tmp_path):
     change_ledger(sites.folders["A"], "PRAGMA user_version = 2")
     (tmp_path / "run.json").write_text('{"format": 2}')
-    for opening in (lambda: Ledger(sites.folders["A"].path), lambda: Journal(tmp_path)):
+    for opening in (lambda: Ledger(sites.folders["A"].path), lambda: Checkpoint(tmp_path)):
         with pytest.raises(FedsurvError, match="newer fedsurv"):
             opening()
 
@@ -74,4 +74,4 @@ def test_records_from_a_newer_release_are_refused(sites, tmp_path):
 def test_a_damaged_journal_names_the_remedy(tmp_path):
     (tmp_path / "run.json").write_text('{"form')
     with pytest.raises(FedsurvError, match="to start afresh"):
-        Journal(tmp_path)
+        Checkpoint(tmp_path)

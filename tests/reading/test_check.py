@@ -9,9 +9,9 @@ import pytest
 from lifelines import KaplanMeierFitter
 
 from fedsurv.checking import check, check_together
-from fedsurv_client.checks.follow_up import median_follow_up
-from fedsurv_client.reading import cohort_from_frames, near_duplicates, read_cohort, read_expression
-from fedsurv_client.reading.description import Description
+from fedsurv_client.data.checks.follow_up import median_follow_up
+from fedsurv_client.data.reading import cohort_from_frames, near_duplicates, read_cohort, read_expression
+from fedsurv_client.data.reading.description import Description
 from fedsurv_common.errors import FedsurvError
 from tests.reading.examples import EVENTS, TIMES, assert_is_the_example, clinical, expression, save_expression
 
@@ -136,7 +136,7 @@ def test_the_written_description_reads_the_same_cohort(folder):
 def test_reading_for_a_score_imports_nothing_heavy(tmp_path):
     expression().to_csv(tmp_path / "a.csv")
     script = (
-        "import sys, pathlib; from fedsurv_client.reading import read_expression;"
+        "import sys, pathlib; from fedsurv_client.data.reading import read_expression;"
         "read_expression(pathlib.Path(sys.argv[1]));"
         "print({'numba', 'scipy', 'h5py', 'rdata', 'python_calamine', 'matplotlib'} & set(sys.modules))"
     )

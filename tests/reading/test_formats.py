@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 import scipy.sparse
 
-from fedsurv_client.reading import cohort_from_frames, cohort_name, matrix, read_cohort, read_expression
+from fedsurv_client.data.reading import cohort_from_frames, cohort_name, matrix, read_cohort, read_expression
 from fedsurv_common.errors import FedsurvError
 from tests.reading.examples import (
     EVENTS,

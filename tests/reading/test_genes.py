@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedsurv_client.genes import map_gene_names
-from fedsurv_client.genes.table import shipped_table
-from fedsurv_client.reading import cohort_from_frames, preparation, read_expression
+from fedsurv_client.data.genes import map_gene_names
+from fedsurv_client.data.genes.table import shipped_table
+from fedsurv_client.data.reading import cohort_from_frames, preparation, read_expression
 from fedsurv_common.errors import FedsurvError
 from tests.reading.examples import GENES, SAMPLES, clinical, expression, warned
 

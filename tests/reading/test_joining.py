@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fedsurv_client.reading import cohort_from_frames, read_cohort, read_expression
+from fedsurv_client.data.reading import cohort_from_frames, read_cohort, read_expression
 from fedsurv_common.errors import FedsurvError
 from tests.reading.examples import EVENTS, SAMPLES, TIMES, assert_is_the_example, clinical, expression, warned
 

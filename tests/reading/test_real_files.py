@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fedsurv_client.reading import near_duplicates, read_cohort, read_expression, read_table
-from fedsurv_client.reading.description import Description
-from fedsurv_client.reading.formats import read_matrix
-from fedsurv_client.reading.naming import read_probe_map
-from fedsurv_client.reading.survival import read_survival
+from fedsurv_client.data.reading import near_duplicates, read_cohort, read_expression, read_table
+from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.formats import read_matrix
+from fedsurv_client.data.reading.naming import read_probe_map
+from fedsurv_client.data.reading.survival import read_survival
 from fedsurv_common.errors import FedsurvError
 
 SERIES = "geo-series-matrix-GSE14520/GSE14520-GPL571_series_matrix.txt.gz"

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fedsurv_client.reading import cohort_from_frames
+from fedsurv_client.data.reading import cohort_from_frames
 from fedsurv_common.errors import FedsurvError
 from tests.reading.examples import EVENTS, TIMES, assert_is_the_example, clinical, expression, warned
 

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 import fedsurv
 from benchmarks.sites import across_sites
-from fedsurv_server import fitting
+from fedsurv_server.solver import fitting
 from tests.study.conftest import pair_differences
 
 

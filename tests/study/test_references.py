@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import fedsurv
-from fedsurv_client.ranked import RankedCohort
-from fedsurv_client.reading import read_cohort
+from fedsurv_client.compute.ranked import RankedCohort
+from fedsurv_client.data.reading import read_cohort
 from fedsurv_common.statistics.concordance import c_index, noether_z, patient_counts
 from fedsurv_common.statistics.hinge import hinge_loss
 from fedsurv_common.statistics.outcomes import Outcomes

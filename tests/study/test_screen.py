@@ -6,7 +6,7 @@ import fedsurv
 from fedsurv_common.statistics.concordance import permutation_z
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.statistics.ranks import doubled_ranks
-from fedsurv_server.screen import benjamini_hochberg
+from fedsurv_server.study.screen import benjamini_hochberg
 
 
 def test_q_values_equal_scipys_and_skip_undefined_genes():

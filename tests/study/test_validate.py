@@ -7,7 +7,7 @@ from scipy.optimize import minimize_scalar
 import fedsurv
 from benchmarks.sites import across_sites
 from fedsurv.inputs import load_published
-from fedsurv_server import validation
+from fedsurv_server.study import validation
 from tests.study.conftest import NO_NOISE
 
 OURS_ALONE = {"comparators": [], "agreement": False}

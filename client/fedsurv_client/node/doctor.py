@@ -9,12 +9,12 @@ from typing import Literal
 
 import httpx
 
+from fedsurv_client.data.reading import read_cohort
+from fedsurv_client.folder import POLICY, SiteFolder
 from fedsurv_client.node.failures import Failure, Stage, check_clock, explain
 from fedsurv_client.node.fleet import Fleet
-from fedsurv_client.node.folder import POLICY, SiteFolder
 from fedsurv_client.node.route import Route
-from fedsurv_client.policy import Policy
-from fedsurv_client.reading import read_cohort
+from fedsurv_client.privacy.policy import Policy
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.fleet import APPLICATION_HEADER, VERSION, VERSION_HEADER
 

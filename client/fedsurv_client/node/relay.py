@@ -13,8 +13,8 @@ from pathlib import Path
 
 import grpc
 
+from fedsurv_client.folder import SiteFolder
 from fedsurv_client.node import presence
-from fedsurv_client.node.folder import SiteFolder
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.sockets import unix_address
 

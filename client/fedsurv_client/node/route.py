@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from fedsurv_client.node.folder import INVITATION, SETTINGS, SiteSettings
+from fedsurv_client.folder import INVITATION, SETTINGS, SiteSettings
 from fedsurv_common.enrolment import Invitation, is_loopback, split_address
 from fedsurv_common.errors import FedsurvError
 

@@ -10,10 +10,10 @@ from typing import NoReturn
 
 import httpx
 
+from fedsurv_client.folder import SiteFolder
 from fedsurv_client.node import presence
 from fedsurv_client.node.failures import explain
 from fedsurv_client.node.fleet import Delivery, Fleet
-from fedsurv_client.node.folder import SiteFolder
 from fedsurv_client.node.route import Route
 from fedsurv_common.fleet import HEARTBEAT_SECONDS
 

@@ -5,8 +5,8 @@ import json
 from fedsurv_common.spreadsheet import to_csv
 from fedsurv_server.agreement.any_lists import Agreement
 from fedsurv_server.agreement.plots import curve_band, curve_line, dendrogram, depth_marks
-from fedsurv_server.report.charts import Line, Plot, line_chart
-from fedsurv_server.report.drawing import AMBER
+from fedsurv_server.results.report.charts import Line, Plot, line_chart
+from fedsurv_server.results.report.drawing import AMBER
 
 
 def list_files(agreement: Agreement) -> dict[str, str]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from fedsurv_common.arrays import Floats, Integers
-from fedsurv_server.report.charts import WIDTH, Band, Line
-from fedsurv_server.report.drawing import BLUE, MUTED, Axis, Canvas, label_width, shortened
+from fedsurv_server.results.report.charts import WIDTH, Band, Line
+from fedsurv_server.results.report.drawing import BLUE, MUTED, Axis, Canvas, label_width, shortened
 
 _POINTS = 250
 _ROW = 22

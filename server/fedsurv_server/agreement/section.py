@@ -13,9 +13,9 @@ from fedsurv_common.agreement.coarse import Curve
 from fedsurv_server.agreement import plots
 from fedsurv_server.agreement.cohorts import CONSENSUS_SHARE, FIRST_JUDGED_DEPTH
 from fedsurv_server.agreement.study import StudyAgreement
-from fedsurv_server.report.charts import Line, Plot, small_multiples
-from fedsurv_server.report.drawing import AMBER, BLUE, GREEN, PURPLE, RED
-from fedsurv_server.report.figures import Figure
+from fedsurv_server.results.report.charts import Line, Plot, small_multiples
+from fedsurv_server.results.report.drawing import AMBER, BLUE, GREEN, PURPLE, RED
+from fedsurv_server.results.report.figures import Figure
 
 _SPREAD = "Spread of ranks"
 

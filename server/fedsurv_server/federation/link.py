@@ -10,9 +10,9 @@ from pathlib import Path
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import SiteCard
 from fedsurv_common.sockets import unix_address
+from fedsurv_server.exchange.transport import Transport
 from fedsurv_server.federation.folder import HALTED, SOCKET, CoordinatorFolder
 from fedsurv_server.federation.frames import Note, frame, read_frame
-from fedsurv_server.transport import Transport
 
 DEFAULT_PATIENCE = 3600.0
 _START_SECONDS = 10.0

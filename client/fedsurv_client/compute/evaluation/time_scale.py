@@ -1,0 +1,49 @@
+"""A cohort's times in the study's unit, with a horizon and a grid that give away no patient's own time."""
+
+from dataclasses import dataclass
+from math import floor, log10, nan
+
+import numpy as np
+
+from fedsurv_client.data.cohort import Cohort
+from fedsurv_common.arrays import Floats
+from fedsurv_common.plan import Plan, TimeUnit
+
+DAYS: dict[TimeUnit, float] = {"days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
+_SHARE_BEYOND_HORIZON = 0.2
+_LEAST_HORIZON_STEPS = 4
+_LEAST_GRID_STEPS = 10
+_LEAST_LOCAL_GRID_STEPS = 200
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    time: Floats
+    unit: TimeUnit | None  # None if the cohort does not say: then times stay as they are written.
+    horizon: float  # NaN if the plan's cannot be put in the cohort's unit.
+    grid: Floats  # Round times, each of which at least the smallest count of patients reach.
+
+    @classmethod
+    def of(cls, cohort: Cohort, plan: Plan, smallest_count: int) -> "FollowUp":
+        time, unit = cohort.time, None
+        if cohort.time_unit is not None:
+            unit = plan.time_unit or "years"
+            # Rounded, or 60 months might fall a hair short of a horizon of 5 years.
+            time = np.round(time * (DAYS[cohort.time_unit] / DAYS[unit]), 10)
+        longest_first = np.sort(time)[::-1]
+        if plan.horizon is None:
+            outlasting = max(smallest_count, round(_SHARE_BEYOND_HORIZON * len(time)))
+            horizon = float(_round_times(longest_first[outlasting - 1], _LEAST_HORIZON_STEPS)[-1])
+        else:
+            horizon = nan if unit is None else plan.horizon
+        steps = _LEAST_GRID_STEPS if smallest_count > 1 else _LEAST_LOCAL_GRID_STEPS
+        return cls(time, unit, horizon, _round_times(longest_first[smallest_count - 1], steps)[1:])
+
+
+def _round_times(end: float, least_steps: int) -> Floats:
+    """From 0 up to `end`, in steps of 1, 2 or 5 times a power of ten."""
+    if end <= 0:
+        return np.zeros(1)
+    decade = floor(log10(end / least_steps))
+    step = max(digit * 10.0**decade for digit in (0.5, 1, 2, 5) if digit * 10.0**decade <= end / least_steps)
+    return np.round(step * np.arange(floor(end / step) + 1), 1 - decade)

@@ -1,0 +1,66 @@
+"""A cohort as a study uses it: ranked within the study's universe."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fedsurv_client.data.cohort import Cohort
+from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.statistics.ranks import doubled_ranks
+from fedsurv_common.wire import fedsurv_pb2 as pb
+
+_BLOCK_VALUES = 2_000_000
+
+
+@dataclass(frozen=True)
+class RankedCohort:
+    cohort: Cohort
+    universe: tuple[str, ...]
+    columns: Integers  # Each universe gene's column in the cohort's expression, or -1 if it lacks the gene.
+    ranks: Integers  # Genes × patients. Whole numbers, which `rank_unit` turns into percentiles.
+    rank_unit: float
+    strata: Integers  # Each patient's stratum, from 0. Pairs are formed within strata.
+
+    @classmethod
+    def of(cls, cohort: Cohort, universe: pb.Universe, strata: Integers) -> Self:
+        """An absent gene gets the middle rank in every patient, so that it drops out of every pair."""
+        genes = tuple(universe.genes)
+        column_of = {gene: column for column, gene in enumerate(cohort.expression.genes)}
+        columns = np.array([column_of.get(gene, -1) for gene in genes])
+        present = columns >= 0
+        reference = present.copy()
+        reference[list(universe.partial)] = False
+        ranks = doubled_ranks(cohort.expression.values, columns[present], reference[present])
+        if not present.all():
+            measured, ranks = ranks, np.full((len(genes), ranks.shape[1]), reference.sum(), dtype=ranks.dtype)
+            ranks[present] = measured
+        return cls(cohort, genes, columns, ranks, 0.5 / reference.sum(), strata)
+
+    def percentiles(self, genes: Integers) -> Floats:
+        """Genes × patients, for these positions in the universe."""
+        return np.multiply(self.ranks[genes], self.rank_unit, dtype=np.float64)
+
+    def scores(self, genes: Integers, weights: Floats) -> Floats:
+        """Models × patients, from weights of models × genes."""
+        scores = np.zeros((len(weights), self.ranks.shape[1]))
+        for part in self.blocks(len(genes)):
+            scores += weights[:, part] @ self.percentiles(genes[part])
+        return scores
+
+    def gradients(self, genes: Integers, slopes: Floats) -> Floats:
+        """Models × genes, from a loss's derivatives by the scores of models × patients."""
+        return np.hstack([slopes @ self.percentiles(genes[part]).T for part in self.blocks(len(genes))])
+
+    @cached_property
+    def deviations(self) -> Floats:
+        """Each gene's standard deviation between patients."""
+        blocks = self.blocks(len(self.universe))
+        return np.concatenate([self.ranks[part].std(axis=1) * self.rank_unit for part in blocks])
+
+    def blocks(self, genes: int) -> Iterator[slice]:
+        """Few enough genes at a time that a large cohort is never held as floats."""
+        step = max(_BLOCK_VALUES // self.ranks.shape[1], 64)
+        return (slice(start, start + step) for start in range(0, genes, step))

@@ -1,0 +1,103 @@
+"""Decides whether a list of names holds genes at all, and renames those that are beyond doubt."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from fedsurv_client.data.genes.table import GeneTable, Match
+
+_ENSEMBL = re.compile(r"(?:[^|_ ]+[|_ ]\(?)?(ENSG[0-9]{11})(?:\.[0-9]+)?\)?(?:[|_ ](?!PAR_Y).*)?")
+# Also as "X7157" (R), "7157.0" (pandas), "7157_at" (Brainarray), "TP53|7157" (TCGA) and "TP53 (7157)".
+_ENTREZ = re.compile(r"(?:(?:ENTREZ|GENE|NCBI)[A-Z_ ]*[:_.]|X|[^|]+\||\S+ \()?([0-9]{1,10})(?:_AT|\.0|\))?")
+_PHOSPHOSITE = re.compile(r"[_.-]p[STY][0-9]+")
+
+
+@dataclass(frozen=True)
+class Renaming:
+    names: list[str]  # One for each name given.
+    applied: bool
+    ambiguous: tuple[str, ...] = ()
+    unknown: int = 0
+
+
+def map_names(
+    names: Sequence[str], table: GeneTable, *, are_genes: bool = False, keep: Collection[str] = ()
+) -> Renaming:
+    """Unless `are_genes`, names that look like miRNAs, proteins or row numbers all stay as they are."""
+    distinct = dict.fromkeys(names)
+    others = [name for name in distinct if name not in table.symbols]
+    keys = {name: _keys(name) for name in others}
+    found = table.find({key for group in keys.values() for key in group})
+    matches = {name: match for name in others if found and (match := _first_match(keys[name], found))}
+    if not are_genes:
+        matches = _without_chance_numbers(matches, keys, len(distinct))
+        if not _look_like_genes(len(distinct), others, matches):
+            return Renaming(list(names), applied=False)
+
+    settled = set(keep)
+    matches = {name: match for name, match in matches.items() if name not in settled}
+    new = {name: next(iter(match.symbols)) for name, match in matches.items() if len(match.symbols) == 1}
+    # An alias beside its gene, or beside another alias of it, probably stood for something else.
+    claims = Counter([*new.values(), *(name for name in distinct if name in table.symbols)])
+    new = {
+        name: symbol
+        for name, symbol in new.items()
+        if claims[symbol] == 1 or matches[name].column not in ("prev_symbol", "alias_symbol")
+    }
+    return Renaming(
+        [new.get(name, name) for name in names],
+        applied=True,
+        ambiguous=tuple(name for name in matches if name not in new),
+        unknown=sum(name not in matches and name not in settled for name in others),
+    )
+
+
+def _keys(name: str) -> tuple[str, ...]:
+    """The forms under which the table may know a name, the surest first."""
+    name = name.upper()
+    if ensembl := _ENSEMBL.fullmatch(name):
+        return (ensembl[1],)
+    if entrez := _ENTREZ.fullmatch(name):
+        return (entrez[1],)
+    return (name, name.replace(".", "-"))  # R writes HLA-A as HLA.A.
+
+
+def _first_match(keys: tuple[str, ...], found: dict[str, Match]) -> Match | None:
+    # A few aliases are bare numbers, which must not stand in for a retired Entrez ID.
+    matches = (found[k] for k in keys if k in found and k.isdigit() == (found[k].column == "entrez_id"))
+    return next(matches, None)
+
+
+def _without_chance_numbers(
+    matches: dict[str, Match], keys: Mapping[str, tuple[str, ...]], count: int
+) -> dict[str, Match]:
+    """Most small numbers are some gene's Entrez ID. A real list has nearly all right, and has gaps."""
+    numbered = {name: int(first) for name, (first, *_) in keys.items() if first.isdecimal()}
+    if not numbered:
+        return matches
+    numbers = set(numbered.values())
+    counts_up = len(numbers) > 2 and max(numbers) - min(numbers) < 1.1 * len(numbers)
+    has_probes = sum(name.endswith("_at") and name not in numbered for name in keys) > len(numbers) / 20
+    if counts_up or has_probes or sum(name in matches for name in numbered) < 0.9 * len(numbered):
+        doubtful = set(numbered)
+    else:  # Among symbols, "X11" is a name and not a number that R has prefixed.
+        doubtful = {name for name in numbered if re.fullmatch("X[0-9]+", name) and 2 * len(numbered) < count}
+    return {name: match for name, match in matches.items() if name not in doubtful}
+
+
+def _look_like_genes(count: int, others: list[str], matches: dict[str, Match]) -> bool:
+    """Whether most names are human genes' identifiers, and few are a protein's phosphorylated forms."""
+    if len(list(filter(_PHOSPHOSITE.search, others))) > 0.02 * count:
+        return False
+    votes = count - len(others)
+    votes += sum(
+        match.column != "alias_symbol" or _is_spelled_as_a_symbol(name) for name, match in matches.items()
+    )
+    votes += sum(name not in matches for name in filter(_ENSEMBL.fullmatch, others))
+    return 2 * votes >= count
+
+
+def _is_spelled_as_a_symbol(alias: str) -> bool:
+    """The aliases "p53", "hsa-mir-21" and "G7" more likely name a protein, a miRNA and a numbered feature."""
+    return alias.replace("orf", "").isupper() and not alias[1:].isdigit()

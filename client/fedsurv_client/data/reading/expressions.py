@@ -1,0 +1,85 @@
+"""Reads a matrix to be scored, in which no sample's values depend on any other's."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fedsurv_client.data.cohort import Expression
+from fedsurv_client.data.genes.mapping import map_names
+from fedsurv_client.data.genes.table import shipped_table
+from fedsurv_client.data.reading.cells import examples
+from fedsurv_client.data.reading.description import Axis, Description
+from fedsurv_client.data.reading.folders import describe, is_description
+from fedsurv_client.data.reading.formats.frames import from_frame
+from fedsurv_client.data.reading.matrix import Matrix, check_wide
+from fedsurv_client.data.reading.naming import TOTALS, name_genes, read_probe_map
+from fedsurv_client.data.reading.preparation import count_gaps, for_scoring, select
+from fedsurv_client.data.reading.profiles import judge_values, load_matrix, oriented
+from fedsurv_common.errors import FedsurvError
+from fedsurv_common.plan import GeneIds
+
+
+def read_expression(
+    source: Path | pd.DataFrame,
+    *,
+    gene_ids: GeneIds = "symbols",
+    known_genes: Collection[str] = (),
+    **stated: Any,
+) -> Expression:
+    """All samples of a file, a cohort's folder, a cohort.toml or a DataFrame, in order. Gaps are NaN.
+
+    `known_genes` show which axis holds the genes, and are never renamed. Further keywords are the keys
+    of cohort.toml.
+    """
+    folder, description = Path(), Description.parse(stated, source="The options")
+    if isinstance(source, pd.DataFrame):
+        matrix = from_frame("The expression table", source, description)
+    else:
+        found = Description(expression=str(source))
+        if source.is_dir() or is_description(source):
+            folder, found = describe(source, ("expression", "samples", "probe_map", "gene_table"))
+        description = found.model_copy(update=description.model_dump(exclude_unset=True))
+        matrix, _ = load_matrix(folder, description)
+
+    check_wide(matrix)
+    known = set(known_genes)
+    # A table that was turned in a spreadsheet keeps "gene" above its samples.
+    is_turned = 2 * len(known.intersection(matrix.columns)) > len(known)
+    implied = None if is_turned else matrix.genes_in
+    genes_in = description.genes_in or implied or _orientation(matrix, folder, description, known)
+    profiles = oriented(matrix, genes_in)
+    genes = name_genes(profiles.labels, folder, description, gene_ids, keep=known)
+    empty = count_gaps(profiles.values)[0] == len(profiles.labels)
+    kept = [
+        row
+        for row, name in enumerate(profiles.samples)
+        if (name or not empty[row]) and not TOTALS.fullmatch(name)
+    ]
+    values = select(profiles.values, kept, range(len(genes.names)))
+    profiles = replace(profiles, samples=[profiles.samples[row] for row in kept], values=values)
+    _, warnings = judge_values(matrix.source, profiles, genes, description)
+    expression = for_scoring(profiles.samples, genes.names, values)
+    return replace(expression, warnings=(*matrix.warnings, *genes.warnings, *expression.warnings, *warnings))
+
+
+def _orientation(matrix: Matrix, folder: Path, description: Description, known: set[str]) -> Axis:
+    """The axis with more known genes: as written, else once they are named. Without any, human genes."""
+    axes: dict[Axis, list[str]] = {"rows": matrix.rows, "columns": matrix.columns}
+    counts = {axis: len(known.intersection(labels)) for axis, labels in axes.items()}
+    if 2 * max(counts.values()) <= len(known):
+        probes = read_probe_map(folder / description.probe_map) if description.probe_map else {}
+        table = shipped_table()
+        for axis, labels in axes.items():
+            names = map_names([probes.get(label, label) for label in labels], table).names
+            counts[axis] = len((known or table.symbols).intersection([*labels, *names]))
+    if counts["rows"] == counts["columns"] and known:
+        problem = "Both the rows and the columns" if counts["rows"] else "Neither the rows nor the columns"
+        raise FedsurvError(
+            f"{problem} of {matrix.source} are named like the signature's genes ({examples(sorted(known))}): "
+            f"they start {examples(matrix.rows)} and {examples(matrix.columns)}. Name the genes as the study "
+            'did, in a column called "gene". For probes, pass a cohort.toml that states a probe_map.'
+        )
+    return max(counts, key=counts.__getitem__)

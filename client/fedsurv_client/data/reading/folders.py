@@ -1,0 +1,102 @@
+"""Finds a cohort's files in its folder, by the names that people and data portals give them."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from fedsurv_client.data.reading.cells import examples
+from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.formats import gdc
+from fedsurv_common.errors import FedsurvError
+from fedsurv_common.storage import write_atomically
+
+# For each role, patterns for a whole file name. The first that any file matches settles it.
+_USUAL_NAMES = {
+    "expression": (
+        r"expression(\..+)?",
+        r"data_(mrna|expression|rna_seq)(?!.*z_?scores?).*",
+        r"data_(mrna|expression|rna_seq).*",
+        r".*series_matrix.*|.*\.(gctx?|h5ad|rdata|rda|rds)(\.gz)?",
+        r".*(express|counts|hiseq|mirna|tpm|fpkm).*",
+    ),
+    "clinical": (r"clinical(\..+)?", r"data_clinical(_patient)?\..+", r".*(clinical(?!_sample)|survival).*"),
+    "samples": (r"samples\..+", r"data_clinical_sample\..+|gdc_sample_sheet.*"),
+    "probe_map": (r"probe_map\..+", r"gpl[0-9]+.*|.*probemap.*"),
+    "gene_table": (r"hgnc_complete_set.*",),
+}
+_NOT_DATA = re.compile(
+    r"[.~].*|meta_.*|.*(\.(toml|md|pdf|png|jpg|html|json|bak|summary|md5|log|r|py)|~)", re.IGNORECASE
+)
+
+
+def cohort_name(path: Path) -> str:
+    """The name of the cohort's folder, given the folder or its cohort.toml."""
+    folder = path.parent if is_description(path) else path
+    return folder.name if folder.name not in ("", "..") else folder.resolve().name
+
+
+def is_description(path: Path) -> bool:
+    return path.suffix.lower() == ".toml" and not path.is_dir()
+
+
+def description_path(path: Path) -> Path:
+    return path if is_description(path) else path / "cohort.toml"
+
+
+def write_description(path: Path, description: Mapping[str, Any], *, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise FedsurvError(
+            f"{path} exists. Add --overwrite to replace it: its keys stay, its comments do not."
+        )
+    write_atomically(path, tomli_w.dumps(description))
+
+
+def describe(path: Path, roles: tuple[str, ...] = tuple(_USUAL_NAMES)) -> tuple[Path, Description]:
+    """The cohort's folder, and its description with the files for these roles filled in."""
+    file = description_path(path)
+    folder = file.parent
+    if not folder.is_dir():
+        raise FedsurvError(
+            f"{folder} is not a folder. A cohort is a folder that holds expression.* and clinical.*, or a "
+            "cohort.toml that names other files."
+        )
+    stated = Description.load(file) if file == path or file.exists() else Description()
+    taken = {getattr(stated, role) for role in _USUAL_NAMES}
+    names = sorted(
+        p.name for p in folder.iterdir() if p.name not in taken and not _NOT_DATA.fullmatch(p.name)
+    )
+    found = {}
+    for role in roles:
+        if getattr(stated, role) is None and (name := _find(role, names, folder)):
+            found[role] = name
+    description = stated.model_copy(update=found)
+    if description.expression is None:
+        raise FedsurvError(
+            f"{folder} holds no expression file. Name it expression.tsv, or expression.* for its format, "
+            'or state expression = "FILE" in cohort.toml.'
+        )
+    return folder, description
+
+
+def _find(role: str, names: list[str], folder: Path) -> str | None:
+    patterns = _USUAL_NAMES[role]
+    if role == "expression":
+        if not any(re.fullmatch(patterns[0], name, re.IGNORECASE) for name in names) and gdc.sample_files(
+            folder
+        ):
+            return "."
+        others = "|".join(p for other, group in _USUAL_NAMES.items() if other != role for p in group)
+        names = [name for name in names if not re.fullmatch(others, name, re.IGNORECASE)]
+    for pattern in patterns:
+        matches = [name for name in names if re.fullmatch(pattern, name, re.IGNORECASE)]
+        if len(matches) > 1:
+            raise FedsurvError(
+                f"{folder} holds several files that may be the {role} file: {examples(matches, 6)}. "
+                f'State {role} = "FILE" in cohort.toml.'
+            )
+        if matches:
+            return matches[0]
+    return None

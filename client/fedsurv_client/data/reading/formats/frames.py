@@ -1,0 +1,73 @@
+"""Matrices that arrive as typed cells: DataFrames and workbooks."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from fedsurv_client.data.reading import limits, workbooks
+from fedsurv_client.data.reading.cells import NotANumber, as_text, is_text, to_numbers
+from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.layout import HEAD_ROWS
+from fedsurv_client.data.reading.matrix import Matrix, assign_columns, first_known, value_type
+from fedsurv_common.arrays import Floats
+from fedsurv_common.errors import FedsurvError
+
+
+def read_workbook(path: Path, description: Description) -> Matrix:
+    header, *rows = workbooks.read_sheet(path, description.expression_part, "expression")
+    frame = pd.DataFrame([row for row in rows if any(cell != "" for cell in row)], columns=header)
+    return replace(from_frame(str(path), frame, description, use_index=False), format="workbook")
+
+
+def from_frame(
+    source: str, frame: pd.DataFrame, description: Description, *, use_index: bool = True
+) -> Matrix:
+    """Copies the values, so that the caller's frame is never changed."""
+    if frame.empty:
+        raise FedsurvError(f"{source} has no rows of values.")
+    if frame.columns.nlevels > 1:
+        raise FedsurvError(f"{source} has several rows of column names. Keep one.")
+    limits.check_shape(source, *frame.shape)
+    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels) if use_index]
+
+    def cells(position: int, rows: int | None = None) -> list[str]:
+        column = levels[position] if position < len(levels) else frame.iloc[:, position - len(levels)].array
+        return [as_text(cell) for cell in column[:rows].tolist()]
+
+    header = [as_text(name) for name in (*(level.name for level in levels), *frame.columns.tolist())]
+    types = [*(level.dtype for level in levels), *frame.dtypes]
+    numeric = [dtype.kind in "iuf" for dtype in types]
+    texts = [not numeric[position] and is_text(cells(position, HEAD_ROWS)) for position in range(len(header))]
+    for position, level in enumerate(levels):
+        texts[position] |= level.name is not None
+    roles = assign_columns(source, header, texts, description.label_column)
+    labels = first_known([cells(position) for position in roles.labels])
+
+    stored = {types[position] for position in roles.values}
+    is_single = all(str(dtype).lower() in ("float16", "float32") for dtype in stored)
+    dtype = value_type(len(frame) * len(roles.values), np.float32 if is_single else np.float64)
+    values = np.empty((len(frame), len(roles.values)), dtype, order="F")
+    for start in range(0, len(roles.values), step := max(4_000_000 // len(frame), 1)):
+        part = roles.values[start : start + step]
+        if all(numeric[position] for position in part):
+            block = frame.iloc[:, np.subtract(part, len(levels))].to_numpy(dtype, na_value=np.nan)
+        else:
+            strings = [pa.array(cells(position), pa.string()) for position in part]
+            block = parse_columns(source, [header[p] for p in part], labels, strings, description).T
+        values[:, start : start + step] = block
+    columns = [header[position] for position in roles.values]
+    return Matrix(source, "DataFrame", labels, columns, values, roles.genes_in, None, roles.warnings)
+
+
+def parse_columns(
+    source: str, names: list[str], labels: list[str], columns: list[pa.Array], description: Description
+) -> Floats:
+    """Columns of strings as numbers, one row for each."""
+    try:
+        return to_numbers(pa.concat_arrays(columns), description.decimal).reshape(len(columns), -1)
+    except NotANumber as error:
+        column, row = divmod(error.position, len(labels))
+        raise FedsurvError(f"{source}, row {labels[row]!r}, column {names[column]!r}: {error}.") from None

@@ -1,0 +1,201 @@
+"""Matches a matrix's samples to rows of the clinical table. Identifiers are text: "007" is not "7"."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from fedsurv_client.data.reading.cells import examples, is_missing, is_text, squashed
+from fedsurv_client.data.reading.description import Axis, Description
+from fedsurv_client.data.reading.matrix import Matrix, check_wide
+from fedsurv_client.data.reading.tables import find_column
+from fedsurv_common.errors import FedsurvError
+
+BARCODE = re.compile(r"(TCGA[-._]\w\w[-._]\w{4})(?:[-._]([0-9]{2})|$)", re.IGNORECASE)
+SAMPLE_COLUMN = re.compile(r"(bcr)?(sample|specimen|array)s?(id|name|barcode|identifier)?|geoaccession|gsm")
+PATIENT_COLUMN = re.compile(
+    r"(bcr)?(patient|pat|case|subject|individual|donor|participant)(id|barcode|code|number|no|nr|identifier)?"
+    r"|(cases?)?submitterid|usubjid|mrn"
+)
+_OTHER_ID_COLUMN = re.compile(r"id|name|barcode|index|rownames|column1|unnamed0")
+_R_PREFIX, _R_INVALID = re.compile("^x(?=[0-9._])"), re.compile(r"\W")
+
+
+@dataclass(frozen=True)
+class Join:
+    genes_in: Axis
+    column: str
+    rows: list[list[int]]  # For each sample, its clinical rows.
+    inexact: int  # Samples whose identifier is spelled differently there.
+
+
+def join(matrix: Matrix, clinical: pd.DataFrame, source: str, description: Description) -> Join:
+    check_wide(matrix)
+    stated = description.genes_in or matrix.genes_in
+    axes: dict[Axis, list[str]] = {"rows": matrix.columns, "columns": matrix.rows}  # By where the genes are.
+    axes = {stated: axes[stated]} if stated else axes
+    keys = {axis: [_loose(name) for name in names] for axis, names in axes.items()}
+    for group in _candidates(clinical, source, description.sample_column):
+        known = {column: set(map(_loose, clinical[column].tolist())) - {""} for column in group}
+        counts = {
+            (axis, column): sum(key in known[column] for key in keys[axis])
+            for axis in axes
+            for column in group
+        }
+        if any(counts.values()):
+            axis = _orientation(
+                matrix, {axis: max(counts[axis, c] for c in group) / len(keys[axis]) for axis in axes}
+            )
+            most = max(counts[axis, column] for column in group)
+            rivals = [column for column in group if 2 * counts[axis, column] >= most]
+            found = _best_join(axis, axes[axis], clinical, rivals, source)
+            if description.sample_column or _is_convincing(found, clinical[found.column]):
+                return found
+    if stated == "rows" and 2 * clinical.isin(matrix.rows).sum().max() > len(matrix.rows):
+        raise FedsurvError(
+            f"{matrix.source} is headed as if its rows were genes, but they are named like the samples of "
+            f'{source}. If they are samples, state genes_in = "columns" in cohort.toml.'
+        )
+    samples = min(axes.values(), key=len)
+    raise FedsurvError(
+        f"No sample of {matrix.source} ({examples(samples)}) is in {source}, whose columns start with "
+        f"{examples(map(str, clinical.iloc[0]), 4)}. Use the same identifiers in both, with the same "
+        "leading zeros, in a column called sample, or add a sample sheet that links them (samples.tsv, or "
+        "gdc_sample_sheet.tsv)."
+    )
+
+
+def with_sample_sheet(patients: pd.DataFrame, sheet: pd.DataFrame, source: str) -> pd.DataFrame:
+    """One row for each sample, with its patient's columns. Patients without a sample keep their row."""
+    links = [
+        (_rank(ours) == _rank(theirs) == 1, count, ours, theirs)
+        for ours in _identifiers(sheet)
+        for theirs in _identifiers(patients)
+        if (count := int(sheet[ours].isin(set(patients[theirs]) - {""}).sum()))
+    ]
+    if not links:
+        raise FedsurvError(
+            f"{source} names no patient of the clinical table. Give both a column patient_id, with the same "
+            "identifiers, or rename the file if it is no sample sheet."
+        )
+    *_, ours, theirs = max(links)
+    sheet = sheet.drop(columns=[name for name in sheet.columns if name in patients.columns and name != ours])
+    sheet = sheet[sheet[ours] != ""].rename(columns={ours: theirs})
+    return patients.merge(sheet, on=theirs, how="left").fillna("")
+
+
+def patient_of(identifier: str) -> str | None:
+    """The patient's part of a TCGA barcode."""
+    barcode = BARCODE.match(identifier)
+    return re.sub("[._]", "-", barcode[1].upper()) if barcode else None
+
+
+def _rank(column: str) -> int:
+    patterns = (SAMPLE_COLUMN, PATIENT_COLUMN, _OTHER_ID_COLUMN)
+    return next((rank for rank, pattern in enumerate(patterns) if pattern.fullmatch(squashed(column))), 3)
+
+
+def _identifiers(table: pd.DataFrame) -> list[str]:
+    return [column for column in table.columns if _rank(column) < 3 and not _numbers_rows(table[column])]
+
+
+def _candidates(clinical: pd.DataFrame, source: str, stated: str | None) -> list[list[str]]:
+    """Groups of columns to try in turn. Numbers such as ages would match numbered samples by chance."""
+    if stated is not None:
+        return [[find_column(clinical, stated, source, "sample_column")]]
+    named = _identifiers(clinical)
+    others = [column for column in clinical.columns if _rank(column) == 3]
+    texts = [column for column in others if is_text(clinical[column][:50])]
+    first = [
+        column for column in (*others[:1], *clinical.columns[:1]) if not named and clinical[column].is_unique
+    ]
+    return [named, texts, *([column] for column in first)]
+
+
+def _is_convincing(found: Join, column: "pd.Series[str]") -> bool:
+    """Numbers under an unusual name must fit all samples. Row numbers, often one off, must fit all rows."""
+    if _numbers_rows(column):
+        return all(found.rows) and len(found.rows) == len(column)
+    return all(found.rows) or (any(found.rows) and (_rank(found.column) < 3 or is_text(column[:50])))
+
+
+def _numbers_rows(column: "pd.Series[str]") -> bool:
+    """R and pandas save their row numbers in a column without a name."""
+    return squashed(str(column.name)) in ("column1", "unnamed0", "index") and bool(column.str.isdigit().all())
+
+
+def _orientation(matrix: Matrix, shares: dict[Axis, float]) -> Axis:
+    if len(shares) == 2 and min(shares.values()) > 0.5 * max(shares.values()):
+        raise FedsurvError(
+            f"Both the rows and the columns of {matrix.source} are named like the clinical table's samples. "
+            'Call the column of genes "gene", or state genes_in = "rows" or "columns" in cohort.toml.'
+        )
+    return max(shares, key=shares.__getitem__)
+
+
+def _best_join(
+    axis: Axis, samples: list[str], clinical: pd.DataFrame, columns: list[str], source: str
+) -> Join:
+    joins = [_match(axis, samples, column, clinical[column].tolist()) for column in columns]
+    joins.sort(
+        key=lambda found: (-sum(map(bool, found.rows)), _rank(found.column), found.inexact, found.column)
+    )
+    best = joins[0]
+    for other in joins[1:]:
+        pairs = zip(best.rows, other.rows, strict=True)
+        differs = any(ours and theirs and not set(ours) & set(theirs) for ours, theirs in pairs)
+        # A barcode finds its patient by any of their rows.
+        if differs and _rank(other.column) <= _rank(best.column) and not patient_of(samples[0]):
+            raise FedsurvError(
+                f"In {source}, both {best.column!r} and {other.column!r} hold the samples' names, in "
+                'different orders. State sample_column = "NAME" in cohort.toml.'
+            )
+    return best
+
+
+def _match(axis: Axis, samples: list[str], column: str, identifiers: list[str]) -> Join:
+    rows: dict[str, list[int]] = defaultdict(list)
+    for row, identifier in enumerate(identifiers):
+        if not is_missing(identifier):
+            rows[identifier].append(row)
+    found = {sample: sample for sample in samples if sample in rows}
+    exact = len(found)
+
+    # A spelling counts only if it leaves no choice on either side.
+    ours, theirs = _by_key(samples, _as_r_writes, found), _by_key(list(rows), _as_r_writes, found)
+    found |= {
+        names[0]: theirs[key][0] for key, names in ours.items() if len(names) == len(theirs.get(key, ())) == 1
+    }
+    for key_of in (_barcode_sample, patient_of):
+        theirs = _by_key(sorted(rows), key_of, {})
+        for key, names in _by_key(samples, key_of, found).items():
+            found |= dict.fromkeys(names, theirs[key][0]) if key in theirs else {}
+    return Join(
+        axis, column, [rows[found[name]] if name in found else [] for name in samples], len(found) - exact
+    )
+
+
+def _by_key(
+    names: Sequence[str], key_of: Callable[[str], str | None], done: dict[str, str]
+) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for name in names:
+        if name not in done and (key := key_of(name)):
+            groups[key].append(name)
+    return groups
+
+
+def _as_r_writes(identifier: str) -> str:
+    """R's make.names puts X before a digit and dots for punctuation. Letter case is ignored too."""
+    return _R_PREFIX.sub("", _R_INVALID.sub(".", identifier.casefold()))
+
+
+def _barcode_sample(identifier: str) -> str | None:
+    barcode = BARCODE.match(identifier)
+    return f"{patient_of(identifier)}-{barcode[2]}" if barcode and barcode[2] else None
+
+
+def _loose(identifier: str) -> str:
+    return patient_of(identifier) or _as_r_writes(identifier)

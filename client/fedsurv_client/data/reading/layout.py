@@ -1,0 +1,140 @@
+"""Finds the delimiter and the header of a table as people save it, with titles and notes above."""
+
+import csv
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fedsurv_client.data.reading import limits
+from fedsurv_client.data.reading.cells import is_number
+from fedsurv_common.errors import FedsurvError
+
+HEAD_ROWS = 60
+_HEAD_CHARACTERS, _HEAD_CELLS = 20_000, 80
+_COMMENT_MARKS = ("#", "!", "^", "```", "sep=")
+END_MARKS = ("!series_matrix_table_end", "!platform_table_end", "```")
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Head:
+    """The start of a text table, from its header on."""
+
+    delimiter: str
+    lines: list[str]
+    rows: list[list[str]]
+    first_line: int  # The header's line number, from 1.
+
+    @property
+    def data(self) -> list[list[str]]:
+        return [row for row in self.rows[1:] if any(row) and not row[0].startswith(END_MARKS)]
+
+    @property
+    def lacks_corner(self) -> bool:
+        """R leaves out the name above the row names."""
+        is_short = all(len(row) == len(self.rows[0]) + 1 for row in self.data)
+        return is_short and any(row[-1] for row in self.data)
+
+
+def split_lines(lines: Iterable[str], delimiter: str) -> list[list[str]]:
+    """One row of stripped cells for each line."""
+    rows = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []) for line in lines)
+    return [[cell.strip() for cell in row] for row in rows]
+
+
+def read_head(lines: Iterator[str], path: Path) -> Head:
+    """Takes from `lines` only those that it returns, and those above the header."""
+    skipped, comment, head = 0, "", []
+    for line in lines:
+        if line.strip() and not line.lstrip('"').startswith(_COMMENT_MARKS):
+            head.append(line)
+            break
+        skipped, comment = skipped + 1, line
+    if not head:
+        raise FedsurvError(f"{path} is empty. Export it again.")
+    for line in itertools.islice(lines, HEAD_ROWS):
+        head.append(line)
+        if len(head) > 5 and sum(map(len, head[:-3])) > _HEAD_CHARACTERS:
+            break
+    if "\0" in head[0]:
+        raise FedsurvError(f"{path} is not UTF-8 text. Save it as UTF-8, or give it its format's suffix.")
+    limits.check_shape(str(path), len(head), max(line.count(mark) for line in head for mark in "\t;, "))
+    delimiter = _find_delimiter(head)
+    if comment.startswith("#") and _is_header_of(*split_lines([comment, head[0]], delimiter)):
+        head, skipped = [comment.lstrip("# "), *head], skipped - 1
+    rows = split_lines(head, delimiter)
+    start = find_header(rows)
+    return Head(delimiter, head[start:], rows[start:], skipped + start + 1)
+
+
+def find_header(rows: Sequence[Row]) -> int:
+    """The position of the header among a table's first rows."""
+    rows = [row[:_HEAD_CELLS] for row in rows]
+    filled = [position for position, row in enumerate(rows) if any(row)]
+    if not filled:
+        return 0
+    filled = _below_title(rows, filled)
+    names = {position: _count_names(rows[position]) for position in filled}
+    width = max(names.values())
+    wide = [position for position in filled if 2 * names[position] > width]
+    if len(wide) == 1 and len(filled) > 2 and wide != filled[-1:]:
+        return filled[0]  # One long row is a fault in a narrow table, not a header.
+    full = next(position for position in wide if names[position] == width)
+    has_numbers = [any(map(is_number, rows[position])) for position in filled if position >= full]
+    if not has_numbers[0] and any(has_numbers):
+        return full
+    # Numbers mark a row of data, whose header may be short or repeat its names.
+    above = [position for position in filled if position < wide[0] and sum(map(bool, rows[position])) > 1]
+    return above[-1] if above and has_numbers[0] and wide[0] == full and all(rows[above[-1]]) else wide[0]
+
+
+def _count_names(row: Row) -> int:
+    """An empty corner counts as a name. Repeated words count once, as in a row of group names."""
+    words = list(itertools.filterfalse(is_number, row))
+    return len(row) - len(words) + len(set(words) - {""}) + (not row[0])
+
+
+def _below_title(rows: Sequence[Row], filled: list[int]) -> list[int]:
+    """Drops a few short lines of prose that an empty row parts from the table."""
+    for count, (last, following) in enumerate(itertools.pairwise(filled[:12]), start=1):
+        if following > last + 1:
+            widest = max(sum(map(bool, rows[position])) for position in filled[:count])
+            is_prose = count == 1 and " " in "".join(rows[last]) and not any(map(is_number, rows[following]))
+            is_narrow = widest < sum(map(bool, rows[following])) and (count > 1 or widest == 1)
+            if widest <= 2 and (is_prose or is_narrow) and not any(map(is_number, rows[following])):
+                return filled[count:]
+            break
+    return filled
+
+
+def _is_header_of(comment: Row, first: Row) -> bool:
+    """A header may itself start with "#", which shows when data follows at once."""
+    return (
+        len(comment) == len(first) > 1
+        and all(comment[1:])
+        and not any(map(is_number, comment))
+        and any(map(is_number, first))
+    )
+
+
+def _find_delimiter(head: list[str]) -> str:
+    """The one that splits most lines alike. On a tie the comma loses, as it may be a decimal mark."""
+    lines = [line for line in head if line.strip()]
+
+    def regularity(delimiter: str) -> int:
+        rows = split_lines((line for line in lines if delimiter in line), delimiter)
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        return sum(widths.values()) + max(widths.values(), default=0)
+
+    if sum("\t" in line for line in lines) > len(lines) / 2:
+        return "\t"
+    scores = {delimiter: regularity(delimiter) for delimiter in "\t;,"}
+    best = max(scores, key=scores.__getitem__)
+    # R's write.table parts cells with spaces. So does prose, which does not end in numbers.
+    if scores[best] < len(lines) and regularity(" ") >= 2 * len(lines) - 1 > 1:
+        ends = [any(map(is_number, line.split()[1:])) for line in lines]
+        return " " if all(ends[1:]) else best
+    return best

@@ -1,0 +1,108 @@
+"""Opens files, compressed or not, within the limits, and turns their faults into messages."""
+
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+
+from fedsurv_client.data.reading import limits
+from fedsurv_common.errors import FedsurvError
+
+_COMPRESSED = {".gz", ".bgz", ".bz2", ".xz", ".zst", ".zip"}
+_ARROW_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+
+
+def format_suffix(path: Path) -> str:
+    """The suffix before any of compression, in lower case: ".tsv" for "A.TSV.gz"."""
+    return (path.with_suffix("") if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
+
+
+@contextmanager
+def explained(path: Path, *faults: type[Exception]) -> Iterator[None]:
+    """Tell the user why `path` cannot be read. `faults` adds a library's own exceptions."""
+    if not path.is_file():
+        raise FedsurvError(f"{path} is not a file. Check the path.")
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise FedsurvError(f'{path} is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).') from error
+    except PermissionError as error:
+        raise FedsurvError(f"Cannot read {path}: {error.strerror}.") from error
+    except (*_DAMAGE, *faults) as error:
+        raise FedsurvError(
+            f"Cannot read {path}: {error}. It may be damaged, cut short or in another format than its "
+            "name says. Copy or export it again."
+        ) from error
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    with explained(path), ExitStack() as stack:
+        file = stack.enter_context(path.open("rb"))
+        stream = stack.enter_context(_decompressed(path, file))
+        yield io.BufferedReader(_Bounded(str(path), file, stream), buffer_size=1 << 18)
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[IO[str]]:
+    with open_bytes(path) as stream:
+        yield io.TextIOWrapper(stream, encoding="utf-8-sig")
+
+
+def read_line(text: IO[str], path: Path) -> str:
+    line = text.readline(limits.MAX_LINE_CHARACTERS)
+    if len(line) == limits.MAX_LINE_CHARACTERS:
+        raise FedsurvError(
+            f"{path} has a line of over {limits.MAX_LINE_CHARACTERS:,} characters, which is the limit. "
+            "Check that it is a table."
+        )
+    return line
+
+
+def lines_of(text: IO[str], path: Path) -> Iterator[str]:
+    for count, line in enumerate(iter(lambda: read_line(text, path), ""), start=1):
+        limits.check_shape(str(path), count, 1)
+        yield line
+
+
+def _decompressed(path: Path, file: io.BufferedReader) -> Any:
+    # By content, as browsers unpack downloads and keep their names, and R's files have no such suffix.
+    start = file.peek(6)
+    for magic, codec in _ARROW_CODECS.items():
+        if start.startswith(magic):
+            return pa.CompressedInputStream(file, codec)
+    if start.startswith(b"\xfd7zXZ"):
+        return lzma.open(file)
+    if start.startswith(b"PK\x03\x04"):
+        archive = zipfile.ZipFile(file)
+        members = [m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX")]
+        if len(members) != 1 or members[0].flag_bits & 1:
+            raise FedsurvError(
+                f"{path} is an archive of several files, or has a password. Unpack it first, or, if it is "
+                "a workbook, end its name in .xlsx."
+            )
+        return archive.open(members[0])
+    return file
+
+
+class _Bounded(io.RawIOBase):
+    """Stops as soon as the bytes that came out are too many for those that went in."""
+
+    def __init__(self, name: str, file: IO[bytes], stream: Any) -> None:
+        self._name, self._file, self._stream, self._expanded = name, file, stream, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count: int = self._stream.readinto(buffer)
+        self._expanded += count
+        limits.check_expansion(self._name, self._file.tell(), self._expanded)
+        return count

@@ -1,0 +1,113 @@
+"""The three places where a study can run. Flower is imported only for the two that need it."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from fedsurv.inputs import Frames, Location, load_cohort
+from fedsurv.local import local_consortium
+from fedsurv_client.data.reading import near_duplicates
+from fedsurv_common.errors import FedsurvError
+from fedsurv_common.parallel import on_all_cores
+from fedsurv_common.refusals import Refused
+from fedsurv_common.study import StudyDraft
+from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_server.exchange.consortium import Consortium
+from fedsurv_server.results.records import Mode
+from fedsurv_server.study.progress import Progress
+
+_DUPLICATES = (
+    "Some patients have near-identical profiles, and may be there twice, which flatters the results. "
+    "`fedsurv check` on all the cohorts names them."
+)
+
+
+@dataclass(frozen=True)
+class StudyMode:
+    cohorts: Mapping[str, Path | Frames]
+    rehearse: bool
+    policy: Location | None
+    federation: Location | None
+    patience: float
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        if self.federation is not None and (self.cohorts or self.rehearse):
+            raise FedsurvError(
+                "With --federation, the cohorts are at the sites: name none, and do not rehearse."
+            )
+        if self.federation is None and not self.cohorts:
+            raise FedsurvError("Name the cohorts' folders, or a coordinator's folder with --federation.")
+        if self.policy is not None and not self.rehearse:
+            raise FedsurvError("--policy goes with --rehearse. In a federation, each site has its own.")
+
+    @property
+    def name(self) -> Mode:
+        return "federation" if self.federation is not None else "rehearsal" if self.rehearse else "local"
+
+    def open(self, draft: StudyDraft, out: Location | None) -> AbstractContextManager[Consortium]:
+        if self.federation is not None:
+            return self._federation(draft, Path(self.federation), out)
+        return self._rehearsal(draft) if self.rehearse else self._local(draft)
+
+    def _chosen(self, draft: StudyDraft) -> Mapping[str, Path | Frames]:
+        """Here each cohort is a site of its own, so the plan's `sites` picks cohorts."""
+        if unknown := set(draft.plan.sites) - set(self.cohorts):
+            raise FedsurvError(
+                f"The plan names the site '{min(unknown)}', but the cohorts are {', '.join(self.cohorts)}."
+            )
+        return {
+            name: each for name, each in self.cohorts.items() if name in (draft.plan.sites or self.cohorts)
+        }
+
+    @contextmanager
+    def _local(self, draft: StudyDraft) -> Iterator[Consortium]:
+        sources = self._chosen(draft)
+        study = draft.on_cohorts(sources)
+        self.progress.step("reading the cohorts")
+        cohorts = on_all_cores(lambda name: load_cohort(name, sources[name], draft.plan), study.cohorts)
+        duplicates = near_duplicates(cohorts)
+        for warning in duplicates:
+            self.progress.caution(warning)
+        warnings = (_DUPLICATES,) if duplicates else ()
+        with local_consortium(study, cohorts, self.progress.step, warnings) as consortium:
+            yield consortium
+
+    @contextmanager
+    def _rehearsal(self, draft: StudyDraft) -> Iterator[Consortium]:
+        from fedsurv.rehearsal import rehearsal
+        from fedsurv_client.privacy import consent
+        from fedsurv_client.privacy.audit import AuditLog
+
+        sources = self._chosen(draft)
+        draft.on_cohorts(sources)  # A bad plan fails before any process starts.
+        self.progress.step(f"starting a coordinator and {len(sources)} sites")
+        policy = None if self.policy is None else Path(self.policy)
+        with rehearsal(sources, seed=draft.plan.seed, policy=policy) as stage:
+            try:
+                with self._federation(draft, stage.federation, None) as consortium:
+                    for site in stage.sites:
+                        consent.approve(site, consortium.study)
+                    yield consortium
+            except Refused as refusal:
+                # The sites are the user's own, and their logs are about to go.
+                entries = (entry for site in stage.sites for entry, _ in AuditLog(site.path).verified())
+                details = [e["detail"] for e in entries if e.get("code") == pb.Refusal.Name(refusal.code)]
+                raise FedsurvError(f"{refusal}\nIts log says: {details[0]}") from refusal
+
+    @contextmanager
+    def _federation(self, draft: StudyDraft, folder: Path, out: Location | None) -> Iterator[Consortium]:
+        from fedsurv_server.exchange.checkpoint import open_checkpoint
+        from fedsurv_server.exchange.remote import RemoteConsortium
+        from fedsurv_server.federation import connect
+
+        with connect(folder, patience=self.patience, notify=self.progress.step) as transport:
+            study = draft.on_sites(transport.coordinator, transport.sites)
+            destination = b"" if out is None else os.fsencode(Path(out).resolve())
+            with open_checkpoint(
+                folder, f"{study.hash}.{hashlib.sha256(destination).hexdigest()[:8]}"
+            ) as checkpoint:
+                yield RemoteConsortium(study, transport, checkpoint, self.progress.step, self.patience)

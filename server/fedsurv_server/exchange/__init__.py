@@ -1,0 +1,1 @@
+"""Asking sites: rounds, the check of their replies, and checkpoints."""

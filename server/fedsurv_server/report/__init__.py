@@ -1,5 +1,0 @@
-"""The report: one self-contained page, and each of its figures as SVG and CSV."""
-
-from fedsurv_server.report.page import render
-
-__all__ = ["render"]

@@ -1,0 +1,1 @@
+"""What a finished study knows, as records, tables, files and a report."""

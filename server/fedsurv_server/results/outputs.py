@@ -1,0 +1,85 @@
+"""A finished study, as the Python API returns it and as its folder holds it."""
+
+import json
+import platform
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+
+from fedsurv_common.signature import Signature
+from fedsurv_common.spreadsheet import to_csv
+from fedsurv_common.study import Study
+from fedsurv_server.results import evidence
+from fedsurv_server.results.records import Results
+from fedsurv_server.results.report import render
+
+_LIBRARIES = ("fedsurv", "flwr", "numpy", "numba", "scipy")
+_CONFIDENTIAL = """\
+genes.csv and the figures' tables of all genes are confidential to the consortium.
+Someone who holds patients' expression profiles can infer from them who took part, and their outcomes.
+report.html lists only the top genes, and is the file to pass around.
+"""
+
+
+@dataclass(frozen=True)
+class StudyResult:
+    study: Study
+    signature: Signature
+    details: Results
+
+    @property
+    def genes(self) -> pd.DataFrame:
+        """genes.csv, strongest first. Empty if nothing was trained."""
+        return self._tables.get("genes.csv", pd.DataFrame())
+
+    @property
+    def validation(self) -> pd.DataFrame:
+        """validation.csv: a row for each method and cohort. Empty after `train`."""
+        return self._tables.get("validation.csv", pd.DataFrame())
+
+    @property
+    def pooled(self) -> pd.DataFrame:
+        """pooled.csv: a row for each method. Empty after `train`."""
+        return self._tables.get("pooled.csv", pd.DataFrame())
+
+    @property
+    def run(self) -> dict[str, Any]:
+        """run.json."""
+        details, training = self.details, self.details.training
+        return {
+            "format": 1,
+            "task": self.study.task,
+            "mode": details.mode,
+            "study": self.study.hash,
+            "rounds": details.traffic.rounds,
+            "seconds": round(details.traffic.seconds, 2),
+            "bytes": details.traffic.size,
+            "converged": training.convergence.converged if training else None,
+            "at_noise_floor": training.convergence.at_noise_floor if training else None,
+            "significant_genes": training.significant_genes if training else None,
+            "warnings": list(details.warnings),
+            "cohorts": [asdict(cohort) for cohort in details.cohorts],
+            "plan": self.study.plan.model_dump(mode="json"),
+            "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+        }
+
+    def files(self) -> dict[str, bytes | str]:
+        files: dict[str, bytes | str] = {name: to_csv(table) for name, table in self._tables.items()}
+        files |= render(self.details)
+        if self.details.training:
+            files["CONFIDENTIAL.txt"] = _CONFIDENTIAL
+        files["signature.json"] = self.signature.model_dump_json(indent=1) + "\n"
+        files["run.json"] = json.dumps(self.run, indent=1) + "\n"
+        return files
+
+    @cached_property
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        tables = evidence.tables(self.details)
+        if training := self.details.training:
+            tables["genes.csv"] = training.genes.sort_values("p", kind="stable", ignore_index=True)
+        if self.details.agreement:
+            tables["agreement.csv"] = self.details.agreement.table()
+        return tables

@@ -1,0 +1,5 @@
+"""The report: one self-contained page, and each of its figures as SVG and CSV."""
+
+from fedsurv_server.results.report.page import render
+
+__all__ = ["render"]

@@ -1,0 +1,53 @@
+"""The joint loss of some cohorts on some genes, as questions to their sites."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.errors import FedsurvError
+from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_common.wire.codec import GRADIENT_EXTRAS, Models
+from fedsurv_server.exchange.rounds import Step
+from fedsurv_server.solver.lbfgs import Gradients
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """For each candidate, over all folds."""
+
+    losses: Floats
+    c_indices: Floats
+
+
+@dataclass(frozen=True)
+class Objective:
+    cohorts: tuple[str, ...]
+    genes: Integers
+    loss: pb.Loss
+    folds: int  # For cross-validation. 0 if the cohorts are too few and too small to split.
+    flattered: bool  # The held-out patients helped to pick many genes by chance, so overfitting looks good.
+
+    def gradients(self, folds: Integers, weights: Floats) -> Step[Gradients]:
+        """Of the joint mean loss without each model's fold."""
+        models = Models(self.loss, self.genes, folds, weights).encode()
+        (answer,) = yield [pb.Question(cohorts=self.cohorts, gradients=pb.Gradients(models=models))]
+        rows = answer.sum.reshape(len(folds), -1)
+        totals, fresh, lasting = np.abs(rows[:, -GRADIENT_EXTRAS:].T)
+        values = rows[:, :-GRADIENT_EXTRAS] / self._checked(totals)[:, None]
+        return Gradients(values, np.sqrt(fresh) / totals, np.sqrt(fresh + lasting) / totals)
+
+    def held_out(self, weights: Floats) -> Step[HeldOut]:
+        """For weights of folds × candidates × genes."""
+        folds = np.repeat(np.arange(1, self.folds + 1), weights.shape[1])
+        models = Models(self.loss, self.genes, folds, weights.reshape(len(folds), -1)).encode()
+        (answer,) = yield [pb.Question(cohorts=self.cohorts, held_out=pb.HeldOut(models=models))]
+        losses, c_indices, totals = answer.sum.reshape(-1, 3).T
+        return HeldOut(losses / self._checked(totals), c_indices / totals)
+
+    def _checked(self, totals: Floats) -> Floats:
+        if totals.min() <= 0:
+            raise FedsurvError(
+                f"A fold of {', '.join(self.cohorts)} has no comparable pair. Set a fixed `penalty`."
+            )
+        return totals

@@ -1,0 +1,45 @@
+"""Runs a study on any consortium, and gathers its results."""
+
+from collections.abc import Sequence
+
+from fedsurv_common.signature import Signature
+from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_server.exchange.consortium import Consortium
+from fedsurv_server.exchange.rounds import run
+from fedsurv_server.results.records import Mode, Results
+from fedsurv_server.study.progress import Progress
+from fedsurv_server.study.training import train
+from fedsurv_server.study.universe import describe_cohorts, meet
+from fedsurv_server.study.validation import Validation, validate, validate_existing
+
+
+def run_study(
+    consortium: Consortium,
+    mode: Mode,
+    progress: Progress,
+    existing: Signature | None = None,
+    published: Sequence[pb.Scorer] = (),
+) -> tuple[Signature, Results]:
+    study = consortium.study
+    summaries = run(consortium, meet(study))
+    cohorts = describe_cohorts(study, summaries)
+    progress.introduce(cohorts)
+    if existing is not None:
+        outcome = validate_existing(consortium, summaries, existing, published)
+    elif study.task == "validate":
+        outcome = validate(consortium, summaries, published)
+    else:
+        outcome = Validation(train(consortium, summaries), {})
+    signature = outcome.findings.signature
+    return signature, Results(
+        plan=study.plan,
+        mode=mode,
+        cohorts=cohorts,
+        universe_size=len(signature.universe),
+        weights=dict(zip(signature.genes, signature.weights, strict=True)),
+        traffic=consortium.traffic,
+        training=outcome.findings.training,
+        evaluations=outcome.evaluations,
+        warnings=(consortium.pool.warnings if consortium.pool else ()) + outcome.findings.warnings,
+        agreement=outcome.agreement,
+    )

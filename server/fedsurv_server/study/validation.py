@@ -1,0 +1,162 @@
+"""Validation: every cohort tests models that never saw it."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fedsurv_common.agreement.coarse import Curve
+from fedsurv_common.errors import FedsurvError
+from fedsurv_common.signature import Signature
+from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_server.agreement.study import StudyAgreement, study_agreement
+from fedsurv_server.exchange.consortium import Consortium
+from fedsurv_server.exchange.rounds import Step, run, together
+from fedsurv_server.results.evidence import OURS
+from fedsurv_server.results.records import SizePoint
+from fedsurv_server.solver.fitting import Fit, fit
+from fedsurv_server.study import comparators
+from fedsurv_server.study.comparators import PooledCox, Trained, ridge_cox, weighted_ranks
+from fedsurv_server.study.screen import Screen
+from fedsurv_server.study.training import Findings, Screened, findings, fit_warnings
+from fedsurv_server.study.universe import universe_of
+
+Scorers = Sequence[pb.Scorer]
+Cohorts = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Validation:
+    findings: Findings
+    evaluations: Mapping[str, pb.Evaluation]
+    agreement: StudyAgreement | None = None
+
+
+def validate(consortium: Consortium, summaries: Mapping[str, pb.Summary], published: Scorers) -> Validation:
+    study, plan = consortium.study, consortium.study.plan
+    screened = Screened.of(consortium, summaries)
+    groups, tested = study.training_sets, tuple(dict.fromkeys(study.trained_without.values()))
+    screens = {group: screened.screen(group) for group in groups}
+
+    ours = (fit(screened.objective(g, screens[g]), plan, published=g == study.training) for g in groups)
+    others = [comparators.of_size(limit, screened, g) for g in tested for limit in study.other_sizes]
+    if "stratified-cox" in study.comparators:
+        others += [ridge_cox("stratified-cox", screened, g, screens[g]) for g in tested]
+    cox_screens = (comparators.pool_cox(group) for group in groups if "riester" in study.comparators)
+    steps: list[Step[list[Any]]] = [together(ours), together(cox_screens), together(others)]
+    fits, pooled_list, rivals = run(consortium, together(steps))
+    models: dict[Cohorts, Fit] = dict(zip(groups, fits, strict=True))
+    pooled: dict[Cohorts, PooledCox] = dict(zip(groups, pooled_list, strict=False))
+    merged, notes = _merged_cox(screened, {group: screens[group] for group in tested})
+    single, skipped = _single_cohort_cox(screened)
+
+    requests = {}
+    for cohort, group in study.trained_without.items():
+        scorers = [weighted_ranks(OURS, models[group].genes, models[group].weights)]
+        scorers += comparators.single_genes(screens[group]) if "single-genes" in study.comparators else ()
+        scorers += [comparators.riester(pooled[group])] if pooled else ()
+        scorers += [rival.scorer for rival in (*rivals, *merged) if rival.cohorts == group]
+        scorers += [rival.scorer for rival in single if cohort not in rival.cohorts]
+        requests[cohort] = pb.Evaluate(scorers=[*scorers, *published])
+        if "random" in study.comparators:
+            requests[cohort].random_signatures = True
+            requests[cohort].random_weights.extend(np.sign(np.nan_to_num(screens[group].meta_z)).tolist())
+    answers = _evaluate(consortium, requests)
+
+    result = findings(screened, screens[study.training], models[study.training])
+    warnings = [*result.warnings, *notes, *skipped]
+    for cohort, group in study.trained_without.items():
+        if group != study.training:
+            warnings += fit_warnings(f"The model without {cohort}", models[group])
+    warnings += [warning for rival in (*rivals, *merged, *single) for warning in rival.warnings]
+    agreement = None
+    if study.measures_agreement:
+        agreement = _agreement(screened, models[study.training], pooled.get(study.training), answers)
+    evaluations = {cohort: answer.evaluation for cohort, answer in answers.items()}
+    if study.other_sizes and result.training:
+        curve = _size_curve(evaluations.values(), {OURS, *map(comparators.size_name, study.other_sizes)})
+        result = replace(result, training=replace(result.training, size_curve=curve))
+    return Validation(replace(result, warnings=tuple(dict.fromkeys(warnings))), evaluations, agreement)
+
+
+def validate_existing(
+    consortium: Consortium, summaries: Mapping[str, pb.Summary], signature: Signature, published: Scorers
+) -> Validation:
+    study, universe = consortium.study, universe_of(signature, summaries)
+    ours = weighted_ranks(OURS, np.arange(len(universe.genes)), signature.all_weights)
+    request = pb.Evaluate(scorers=[ours, *published], random_signatures="random" in study.comparators)
+    consortium.ask([universe.question(study)])
+    answers = _evaluate(consortium, dict.fromkeys(study.cohorts, request))
+    seen = ", ".join(sorted(set(study.cohorts) & set(signature.trained_on)))
+    warning = f"The signature was trained on {seen}, going by the name. Results there are far too good."
+    found = Findings(signature, None, (warning,) if seen else ())
+    return Validation(found, {cohort: each.evaluation for cohort, each in answers.items()})
+
+
+def _size_curve(evaluations: Iterable[pb.Evaluation], methods: Container[str]) -> tuple[SizePoint, ...]:
+    """Means over the held-out cohorts, weighted by patients."""
+    rows = defaultdict(list)
+    for evaluation in evaluations:
+        for each in evaluation.performances:
+            if each.method in methods:
+                rows[each.method].append((each.genes, each.c_index, evaluation.patients))
+    means = [np.average(table, axis=0, weights=np.array(table)[:, 2]) for table in rows.values()]
+    return tuple(SizePoint(round(genes), c_index) for genes, c_index, _ in sorted(np.array(means).tolist()))
+
+
+def _evaluate(consortium: Consortium, requests: Mapping[str, pb.Evaluate]) -> dict[str, pb.Answer]:
+    answers = consortium.ask(
+        [pb.Question(cohorts=[cohort], evaluate=each) for cohort, each in requests.items()]
+    )
+    return {cohort: each.by_cohort[cohort] for cohort, each in zip(requests, answers, strict=True)}
+
+
+def _merged_cox(screened: Screened, screens: Mapping[Cohorts, Screen]) -> tuple[list[Trained], list[str]]:
+    if screened.pool is None or "merged-cox" not in screened.study.comparators:
+        return [], []
+    steps = (ridge_cox("merged-cox", screened, group, genes) for group, genes in screens.items())
+    trained = run(screened.pool, together(steps))
+    if all(screened.summaries[cohort].time_unit for cohort in screened.study.training):
+        return trained, []
+    return trained, [
+        "Not every cohort states its unit of time, so the merged Cox comparator counts time in each "
+        "cohort's own mean. For the usual merged model, state time_unit in each cohort.toml."
+    ]
+
+
+def _single_cohort_cox(screened: Screened) -> tuple[list[Trained], list[str]]:
+    """A cohort that is too small for a model of its own is named, and does not stop the study."""
+    if screened.pool is None or "single-cohort-cox" not in screened.study.comparators:
+        return [], []
+    trained, skipped = [], []
+    for cohort in screened.study.training:
+        try:
+            step = ridge_cox(f"single-cohort-cox: {cohort}", screened, (cohort,), screened.screen((cohort,)))
+            trained.append(run(screened.pool, step))
+        except FedsurvError:
+            skipped.append(cohort)
+    note = f"Too few events or selected genes for a single-cohort Cox model of {', '.join(skipped)}."
+    return trained, [note] if skipped else []
+
+
+def _agreement(
+    screened: Screened, model: Fit, cox: PooledCox | None, answers: Mapping[str, pb.Answer]
+) -> StudyAgreement:
+    study, cohorts = screened.study, screened.study.training
+
+    def curves(name: str) -> dict[str, Curve]:
+        messages = {cohort: getattr(answer, name) for cohort, answer in answers.items()}
+        return {cohort: Curve(tuple(each.depths), tuple(each.values)) for cohort, each in messages.items()}
+
+    return study_agreement(
+        screened.z_scores.own(cohorts),
+        study.plan.seed_for("agreement"),
+        null_z=screened.pool.permuted_z(cohorts) if screened.pool and len(cohorts) > 1 else None,
+        methods={"c-index meta-z": screened.z_scores.meta_z(cohorts)}
+        | ({"Cox meta-z": cox.z} if cox else {}),
+        weights=model.over_universe(len(screened.universe.genes)),
+        stability=curves("stability"),
+        models=curves("score_agreement"),
+    )
