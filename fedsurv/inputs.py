@@ -13,6 +13,7 @@ from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.data.genes import map_gene_names
 from fedsurv_client.data.reading import cohort_from_frames, cohort_name, read_cohort, read_table
 from fedsurv_client.data.reading.naming import TOTALS
+from fedsurv_common.comparators import is_built_in
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import Plan
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -22,8 +23,6 @@ Location = str | PathLike[str]
 Frames = tuple[pd.DataFrame, pd.DataFrame]  # Expression and clinical.
 Cohorts = Location | Iterable[Location] | Mapping[str, Location | Frames]
 PlanSource = Plan | Location | Mapping[str, Any] | None
-
-_BUILT_IN_METHODS = ("fedsurv", "riester", "random", "merged-cox", "stratified-cox")
 
 
 def name_cohorts(cohorts: Cohorts) -> dict[str, Path | Frames]:
@@ -70,8 +69,7 @@ def load_plan(source: PlanSource) -> tuple[Plan, list[Path]]:
 def load_published(files: Iterable[Path], plan: Plan) -> list[pb.Scorer]:
     scorers: list[pb.Scorer] = []
     for file in files:
-        taken = (*_BUILT_IN_METHODS, *(each.method for each in scorers))
-        if file.stem in taken or file.stem.startswith(("single-", "max-genes-")):
+        if is_built_in(file.stem) or file.stem in (each.method for each in scorers):
             raise FedsurvError(f"Another comparator is named like '{file.stem}'. Rename {file}.")
         table = read_table(file)
         heading = gene_column(file.stem, table)

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
+from fedsurv_common.comparators import ComparatorName
 from fedsurv_common.settings import Settings
 
 TimeUnit = Literal["days", "weeks", "months", "years"]
 GeneIds = Literal["symbols", "as-is"]
-Comparator = Literal["single-genes", "riester", "random", "single-cohort-cox", "merged-cox", "stratified-cox"]
 Count = Annotated[int, Field(gt=0, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 
@@ -56,7 +56,7 @@ class Plan(Settings):
     gradient_noise: float | None = Field(default=None, ge=0)
 
     # Validation.
-    comparators: tuple[Comparator, ...] | None = None
+    comparators: tuple[ComparatorName, ...] | None = None
     signatures: tuple[str, ...] = ()
     covariates: tuple[str, ...] = ()
     horizon: Positive | None = None

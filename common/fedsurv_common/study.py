@@ -7,9 +7,10 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
+from fedsurv_common.comparators import COMPARATORS, Comparator
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import SiteCard, fingerprint
-from fedsurv_common.plan import Comparator, Plan
+from fedsurv_common.plan import Plan
 from fedsurv_common.settings import Settings
 from fedsurv_common.signature import Signature
 
@@ -17,8 +18,6 @@ Task = Literal["train", "validate", "test"]  # "test" validates an existing sign
 
 MOST_COHORT_FOLDS = 10
 MOST_PATIENT_FOLDS = 5
-SAFE_COMPARATORS: tuple[Comparator, ...] = ("single-genes", "riester", "random")
-LOCAL_COMPARATORS: tuple[Comparator, ...] = ("single-cohort-cox", "merged-cox")
 _SIZES = (3, 10, 30, 100, None)
 
 
@@ -63,7 +62,8 @@ class Study(Settings):
             raise ValueError("no cohort is left to train on. Name fewer in validation_only")
         if self.task == "validate" and len(self.cohorts) < 2:
             raise ValueError("validation needs a second cohort to hold out. Add one, or use `train`")
-        if self.sites and (local := set(self.plan.comparators or ()) & set(LOCAL_COMPARATORS)):
+        local = [name for name in self.plan.comparators or () if COMPARATORS[name].at_sites == "never"]
+        if self.sites and local:
             raise ValueError(f"the comparator '{min(local)}' works on local cohorts only. Remove it")
         return self
 
@@ -91,13 +91,33 @@ class Study(Settings):
         return tuple(dict.fromkeys([self.training, *self.trained_without.values()])) if self.training else ()
 
     @property
-    def comparators(self) -> tuple[Comparator, ...]:
+    def comparators(self) -> dict[str, Comparator]:
+        """Those that this study tests, by name."""
         if self.task == "train":
-            return ()
-        everything: tuple[Comparator, ...] = (*SAFE_COMPARATORS, *LOCAL_COMPARATORS, "stratified-cox")
-        default = SAFE_COMPARATORS if self.sites else everything
+            return {}
+        default = [
+            name for name, each in COMPARATORS.items() if not self.sites or each.at_sites == "by default"
+        ]
         asked = default if self.plan.comparators is None else self.plan.comparators
-        return tuple(c for c in everything if c in asked and (self.task == "validate" or c == "random"))
+        return {
+            name: each
+            for name, each in COMPARATORS.items()
+            if name in asked and (self.task == "validate" or not each.needs_training)
+        }
+
+    @property
+    def needs_cox_screen(self) -> bool:
+        return any(each.needs_cox_screen for each in self.comparators.values())
+
+    @property
+    def needs_cox_gradients(self) -> bool:
+        return any(each.needs_cox_gradients for each in self.comparators.values())
+
+    @property
+    def most_scorers(self) -> int:
+        """How many scores a held-out site may be asked to evaluate."""
+        built_in = sum(each.scorers for each in self.comparators.values())
+        return 1 + built_in + len(self.plan.signatures) + len(self.other_sizes)
 
     @property
     def needs_own_z_scores(self) -> bool:
