@@ -1,15 +1,18 @@
 """A federation of real processes on loopback, each of which a test can kill and start again."""
 
+import io
 import os
 import signal
 import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
+from unittest import mock
 
 import fedsurv
+from fedsurv.cli import main
 from fedsurv_client.folder import SiteFolder, SiteSettings
 from fedsurv_client.privacy import consent
 from fedsurv_client.privacy.audit import AuditLog
@@ -35,6 +38,22 @@ def eventually(condition, seconds=60, pause=0.05):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(pause)
     return result
+
+
+def run_command(*words, status=0):
+    """Run the command line in this process, check its exit status, and return all that it printed."""
+    printed = io.StringIO()
+    with (
+        mock.patch.object(sys, "argv", ["fedsurv", *map(str, words)]),
+        mock.patch.object(sys, "excepthook"),  # Typer replaces it.
+        redirect_stdout(printed),
+        redirect_stderr(printed),
+    ):
+        try:
+            main()
+        except SystemExit as stop:
+            assert stop.code == status, printed.getvalue()
+    return printed.getvalue()
 
 
 def approve_training(sites, plan):
