@@ -1,4 +1,4 @@
-"""format-1/ holds records as the first release wrote them. Never regenerate it: later ones must open it."""
+"""Single records as the first release wrote them. Never regenerate them: later ones must open them."""
 
 import json
 import shutil
@@ -16,7 +16,7 @@ from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.checkpoint import Checkpoint
 from tests.privacy.federation import EVERYONE, draft, universe
 
-STORED = Path(__file__).with_name("format-1")
+STORED = Path(__file__).parents[1] / "stored" / "format-1" / "single-records"
 STORED_STUDY = "7718-dbb5-55b2-c628-b8fe-1c54-2191-3012"
 
 

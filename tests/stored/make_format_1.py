@@ -2,7 +2,7 @@
 
     cd EMPTY-FOLDER && PYTHON-OF-THE-FIRST-RELEASE make_format_1.py
 
-The cohorts are simulated, and the keys protect nothing.
+The cohorts are simulated, and the keys protect nothing. single-records/ is older than this script.
 """
 
 import json

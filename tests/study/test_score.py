@@ -8,7 +8,7 @@ import pytest
 import fedsurv
 from fedsurv import FedsurvError, FedsurvWarning, Signature
 
-STORED = Path(__file__).parent / "stored" / "signature-1.json"
+STORED = Path(__file__).parents[1] / "stored" / "format-1" / "single-records" / "signature.json"
 
 
 @pytest.fixture
