@@ -10,10 +10,10 @@ from fedsurv.agreement import agree
 from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_client.compute.stability import gene_stability, permuted_z
 from fedsurv_client.data.cohort import Cohort, Expression
+from fedsurv_common.agreement.between_cohorts import genes_by_agreement
 from fedsurv_common.agreement.curves import curve, random_curves
+from fedsurv_common.agreement.in_study import study_agreement
 from fedsurv_common.agreement.lists import Measure, RankedLists
-from fedsurv_server.agreement.cohorts import genes_by_agreement
-from fedsurv_server.agreement.study import study_agreement
 
 RNG = np.random.default_rng(0)
 

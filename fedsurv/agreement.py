@@ -8,11 +8,11 @@ from typing import Any
 import pandas as pd
 
 from fedsurv_client.data.reading import read_table
+from fedsurv_common.agreement.any_lists import Agreement, Options, analyse
 from fedsurv_common.agreement.lists import Form
+from fedsurv_common.agreement.named_lists import from_columns
 from fedsurv_common.storage import publish, require_free
-from fedsurv_server.agreement.any_lists import Agreement, Options, analyse
-from fedsurv_server.agreement.list_files import list_files
-from fedsurv_server.agreement.named_lists import from_columns
+from fedsurv_server.results.ranked_list_files import list_files
 
 Lists = str | PathLike[str] | pd.DataFrame | Mapping[Any, Iterable[Any]] | Iterable[Iterable[Any]]
 

@@ -10,7 +10,7 @@ from fedsurv.cli.study import Overwrite
 from fedsurv.cli.terminal import printable, warn
 
 if TYPE_CHECKING:
-    from fedsurv_server.agreement.any_lists import Agreement
+    from fedsurv_common.agreement.any_lists import Agreement
 
 app = typer.Typer()
 

@@ -3,10 +3,10 @@ import pytest
 from scipy import stats
 
 from fedsurv_client.compute.stability import permuted_z
+from fedsurv_common.agreement.between_cohorts import genes_by_agreement
 from fedsurv_common.agreement.coarse import Curve
-from fedsurv_server.agreement.cohorts import genes_by_agreement
-from fedsurv_server.agreement.section import agreement_section
-from fedsurv_server.agreement.study import study_agreement
+from fedsurv_common.agreement.in_study import study_agreement
+from fedsurv_server.results.report.agreement_section import agreement_section
 from fedsurv_server.results.report.page import _templates
 from tests.agreement.cohorts import simulate, z_scores
 

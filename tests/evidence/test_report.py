@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from fedsurv_common.agreement.in_study import study_agreement
 from fedsurv_common.plan import Plan
-from fedsurv_server.agreement.study import study_agreement
 from fedsurv_server.results.records import Convergence
 from fedsurv_server.results.report import render
 from tests.evidence.studies import study, training, words

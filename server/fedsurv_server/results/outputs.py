@@ -30,6 +30,12 @@ class StudyResult:
     signature: Signature
     details: Results
 
+    def __repr__(self) -> str:
+        facts = [self.study.task, f"cohorts={len(self.study.cohorts)}", f"genes={len(self.signature.genes)}"]
+        if not self.pooled.empty:
+            facts.append(f"c_index={self.pooled['c_index'].iloc[0]:.3f}")
+        return f"<StudyResult {' '.join(facts)}>"
+
     @property
     def genes(self) -> pd.DataFrame:
         """genes.csv, strongest first. Empty if nothing was trained."""

@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import pandas as pd
 
+from fedsurv_common.agreement.in_study import StudyAgreement
 from fedsurv_common.plan import Plan
 from fedsurv_common.wire import fedsurv_pb2 as pb
-
-if TYPE_CHECKING:  # Training alone need not load the agreement kernels.
-    from fedsurv_server.agreement.study import StudyAgreement
 
 Mode = Literal["local", "rehearsal", "federation"]
 
@@ -85,7 +83,7 @@ class Traffic:
         return any(release.noised for release in self.releases)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)  # In full, it would fill a terminal many times over.
 class Results:
     plan: Plan
     mode: Mode
@@ -97,7 +95,7 @@ class Results:
     # By cohort, each of a model that never saw it. Empty after `train`.
     evaluations: Mapping[str, pb.Evaluation] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
-    agreement: "StudyAgreement | None" = None
+    agreement: StudyAgreement | None = None
 
     @property
     def training_cohorts(self) -> tuple[str, ...]:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
+from fedsurv_common.agreement.between_cohorts import genes_by_agreement
 from fedsurv_common.arrays import Floats, Integers
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import Plan
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_server.agreement.cohorts import genes_by_agreement
 from fedsurv_server.exchange.rounds import Step
 from fedsurv_server.study.universe import Universe
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from fedsurv_common.agreement.coarse import Curve
+from fedsurv_common.agreement.in_study import StudyAgreement, study_agreement
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.signature import Signature
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_server.agreement.study import StudyAgreement, study_agreement
 from fedsurv_server.exchange.consortium import Consortium
 from fedsurv_server.exchange.rounds import Step, run, together
 from fedsurv_server.results.evidence import OURS

@@ -11,6 +11,7 @@ from fedsurv_common.study import Folds
 from fedsurv_server.results import evidence
 from fedsurv_server.results.records import Results
 from fedsurv_server.results.report import wording
+from fedsurv_server.results.report.agreement_section import agreement_section
 from fedsurv_server.results.report.answer import answer
 from fedsurv_server.results.report.figures import Figure, training_figures, validation_figures
 
@@ -28,9 +29,6 @@ def render(results: Results) -> dict[str, str]:
         figures += training_figures(results.training, len(results.weights))
     templates, agreement = _templates(), None
     if results.agreement is not None:
-        # Imported here, since the section itself draws with this package's charts.
-        from fedsurv_server.agreement.section import agreement_section
-
         agreement = agreement_section(results.agreement, templates)
         figures += agreement.figures
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fedsurv_common.agreement.between_cohorts import EndAgreement, judge_ends, places_of_consensus, rank_genes
+from fedsurv_common.agreement.between_methods import MethodPair, compare_methods
 from fedsurv_common.agreement.coarse import Curve
 from fedsurv_common.arrays import Floats
-from fedsurv_server.agreement.cohorts import EndAgreement, judge_ends, places_of_consensus, rank_genes
-from fedsurv_server.agreement.methods import MethodPair, compare_methods
 
 _COLUMNS = ["end", "depth", "sra", "band_lower", "band_upper", "band", "random_lower", "random_upper"]
 

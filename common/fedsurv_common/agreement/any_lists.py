@@ -9,12 +9,12 @@ from scipy.cluster import hierarchy
 
 from fedsurv_common.agreement.curves import curve, random_curves
 from fedsurv_common.agreement.lists import Form, Measure, average_overlap, count_entered, entry_depths
+from fedsurv_common.agreement.named_lists import NamedLists
 from fedsurv_common.agreement.pairs import pairwise_agreement
 from fedsurv_common.agreement.reference import FEWEST_CURVES, band, depth_under, p_value
 from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.settings import Settings
-from fedsurv_server.agreement.named_lists import NamedLists
 
 _MOST_NULL_VALUES = 10**9  # Four bytes each.
 _NULL_RANKS = 10**9  # About two seconds of shuffling.
@@ -48,6 +48,10 @@ class Agreement:
     lengths: dict[str, int]
     options: Options
     warnings: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        size = f"lists={len(self.lengths)} items={len(self.curve)}"
+        return f"<Agreement {size} depth={self.depth} p_value={self.p_value:.3g}>"
 
     @property
     def agreed_items(self) -> list[str]:

@@ -2,9 +2,9 @@
 
 import json
 
+from fedsurv_common.agreement.any_lists import Agreement
 from fedsurv_common.spreadsheet import to_csv
-from fedsurv_server.agreement.any_lists import Agreement
-from fedsurv_server.agreement.plots import curve_band, curve_line, dendrogram, depth_marks
+from fedsurv_server.results.report.agreement_plots import curve_band, curve_line, dendrogram, depth_marks
 from fedsurv_server.results.report.charts import Line, Plot, line_chart
 from fedsurv_server.results.report.drawing import AMBER
 

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from importlib.resources import files
 from itertools import cycle
 
 import jinja2
 import pandas as pd
 from markupsafe import Markup
 
+from fedsurv_common.agreement.between_cohorts import CONSENSUS_SHARE, FIRST_JUDGED_DEPTH
 from fedsurv_common.agreement.coarse import Curve
-from fedsurv_server.agreement import plots
-from fedsurv_server.agreement.cohorts import CONSENSUS_SHARE, FIRST_JUDGED_DEPTH
-from fedsurv_server.agreement.study import StudyAgreement
+from fedsurv_common.agreement.in_study import StudyAgreement
+from fedsurv_server.results.report import agreement_plots as plots
 from fedsurv_server.results.report.charts import Line, Plot, small_multiples
 from fedsurv_server.results.report.drawing import AMBER, BLUE, GREEN, PURPLE, RED
 from fedsurv_server.results.report.figures import Figure
@@ -29,8 +28,7 @@ class Section:
 def agreement_section(agreement: StudyAgreement, templates: jinja2.Environment) -> Section:
     """`templates` is the report's own, which escapes text and has the filters and macros."""
     figures = tuple(_figures(agreement))
-    source = files("fedsurv_server.agreement").joinpath("section.html").read_text(encoding="utf-8")
-    html = templates.from_string(source).render(
+    html = templates.get_template("agreement.html").render(
         agreement=agreement,
         figures={figure.name: figure for figure in figures},
         first_depth=FIRST_JUDGED_DEPTH,

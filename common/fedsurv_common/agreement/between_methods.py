@@ -6,10 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
+from fedsurv_common.agreement.between_cohorts import ENDS, End
 from fedsurv_common.agreement.curves import curve
 from fedsurv_common.agreement.lists import Measure, RankedLists
 from fedsurv_common.arrays import Floats
-from fedsurv_server.agreement.cohorts import ENDS, End
 
 WEIGHTS = "fitted weights"
 _FILLS = 50

@@ -1,1 +1,0 @@
-"""Whether a study's cohorts agree on the genes, and how far down their rankings."""
