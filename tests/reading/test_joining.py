@@ -165,3 +165,11 @@ def test_a_long_table_is_not_taken_for_one_sample():
 def test_one_sample_may_be_called_sample():
     matrix = read_expression(expression()["P1"].to_frame("sample"))
     np.testing.assert_array_equal(matrix.values, [expression()["P1"]])
+
+
+def test_no_outcome_is_offered_as_a_covariate():
+    outcomes = {"time_days": TIMES, "rfs_time": 1, "DSS_event": 0, "competing_cause": 0, "cause of death": ""}
+    table = clinical().assign(**outcomes, er_status=1, smoking_years=3, dose=2, prior_relapse=0)
+    cohort = cohort_from_frames("a", expression(), table)
+    assert list(cohort.covariates) == ["er_status", "smoking_years", "dose", "prior_relapse"]
+    assert cohort.outcome_columns == ("time", "event", *outcomes) and cohort.is_outcome("dss_EVENT")

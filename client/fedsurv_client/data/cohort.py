@@ -1,6 +1,7 @@
 """A cohort as read, whatever files it came from."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -30,14 +31,21 @@ class Cohort:
     expression: Expression
     time: Floats
     event: Flags
-    covariates: pd.DataFrame  # The other clinical columns, numeric or text, in the same row order.
+    covariates: pd.DataFrame  # The clinical columns that bear on no outcome, in the same row order.
     time_unit: TimeUnit | None = None
     value_kind: ValueKind = "log-intensities"
     left_out: dict[str, int] = field(default_factory=dict)  # A fixed phrase for each reason, to its count.
     how_read: dict[str, str] = field(default_factory=dict)  # For the site's own eyes: a topic, to a sentence.
-    description: dict[str, Any] = field(
-        default_factory=dict
-    )  # The cohort.toml that states all that was inferred.
+    # The cohort.toml that states all that was inferred.
+    description: dict[str, Any] = field(default_factory=dict)
+    outcome_columns: tuple[str, ...] = ()  # The clinical columns that bear on any outcome.
+    # Who is censored by a death that is not the endpoint's event. None if the table does not tell.
+    competing: Flags | None = None
+    files: tuple[Path, ...] = ()  # Every file that was read. A cohort of DataFrames may have none.
+
+    def is_outcome(self, name: str) -> bool:
+        """Whether the column of this name, in any letter case, was kept from the covariates."""
+        return name.casefold() in map(str.casefold, self.outcome_columns)
 
 
 def covariate(covariates: pd.DataFrame, name: str) -> "pd.Series[float] | pd.Series[str]":

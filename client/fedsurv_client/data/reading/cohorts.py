@@ -20,8 +20,9 @@ from fedsurv_client.data.reading.cells import (
     squashed,
     to_numbers,
 )
+from fedsurv_client.data.reading.clinical.headings import parse_heading
 from fedsurv_client.data.reading.description import Description, Endpoint, is_overall
-from fedsurv_client.data.reading.folders import cohort_name, describe
+from fedsurv_client.data.reading.folders import cohort_name, describe, files_of
 from fedsurv_client.data.reading.formats import geo, rdata
 from fedsurv_client.data.reading.formats.frames import from_frame
 from fedsurv_client.data.reading.joining import Join, join, with_sample_sheet
@@ -31,8 +32,9 @@ from fedsurv_client.data.reading.patients import Patients, choose_patients
 from fedsurv_client.data.reading.preparation import count_gaps, for_training, select
 from fedsurv_client.data.reading.profiles import judge_values, load_matrix, oriented
 from fedsurv_client.data.reading.streams import format_suffix
-from fedsurv_client.data.reading.survival import names_outcome
+from fedsurv_client.data.reading.survival import names_outcome, read_survival
 from fedsurv_client.data.reading.tables import read_table, table_from_frame
+from fedsurv_common.arrays import Flags
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import GeneIds, TimeUnit
 
@@ -61,7 +63,8 @@ def read_cohort(
     if sheet is not None:
         clinical = with_sample_sheet(clinical, sheet, str(folder / str(description.samples)))
     source = str(folder / description.clinical) if description.clinical else matrix.source
-    return _assemble(cohort_name(path), matrix, clinical, source, folder, description, endpoint, gene_ids)
+    cohort = _assemble(cohort_name(path), matrix, clinical, source, folder, description, endpoint, gene_ids)
+    return replace(cohort, files=files_of(path, description))
 
 
 def cohort_from_frames(
@@ -130,7 +133,12 @@ def _assemble(
         *expression.warnings,
         *warnings,
     ]
-    taken = {joined.column, patients.patient_column, used.time, used.censored_time, used.event}
+    outcomes = [
+        column
+        for column in clinical.columns
+        if column in (used.time, used.censored_time, used.event) or parse_heading(column).bears_on_outcome
+    ]
+    taken = {joined.column, patients.patient_column, *outcomes}
     return Cohort(
         name,
         replace(expression, warnings=tuple(warnings)),
@@ -142,7 +150,20 @@ def _assemble(
         patients.left_out,
         {**_how_read(matrix, source, joined, used), "genes": genes.how},
         _inferred(description, joined, patients, endpoint),
+        tuple(outcomes),
+        _competing(patients, source, endpoint, description),
     )
+
+
+def _competing(patients: Patients, source: str, endpoint: str, description: Description) -> Flags | None:
+    if is_overall(endpoint):
+        return None
+    try:
+        overall = read_survival(patients.clinical, source, "OS", description)
+    except FedsurvError:
+        return None
+    competing: Flags = (overall.event == 1) & (patients.survival.event == 0)
+    return competing
 
 
 def _clinical_labels(labels: list[str], clinical: pd.DataFrame, used: Endpoint, source: str) -> set[str]:

@@ -81,6 +81,14 @@ def describe(path: Path, roles: tuple[str, ...] = tuple(_USUAL_NAMES)) -> tuple[
     return folder, description
 
 
+def files_of(path: Path, description: Description) -> tuple[Path, ...]:
+    """All files that the cohort at `path` is read from, given its description with the files filled in."""
+    toml = description_path(path)
+    named = [toml.parent / name for role in _USUAL_NAMES if (name := getattr(description, role))]
+    within = [file for place in named if place.is_dir() for file in gdc.files_in(place)]
+    return tuple(file for file in dict.fromkeys([toml, *named, *within]) if file.is_file())
+
+
 def _find(role: str, names: list[str], folder: Path) -> str | None:
     patterns = _USUAL_NAMES[role]
     if role == "expression":

@@ -31,10 +31,12 @@ def sample_files(folder: Path) -> list[Path]:
     )
 
 
+def files_in(folder: Path) -> list[Path]:
+    return sample_files(folder) or sorted(p for p in folder.iterdir() if p.is_file() and p.name[0] != ".")
+
+
 def read(path: Path, description: Description) -> Matrix:
-    files = [path]
-    if path.is_dir():
-        files = sample_files(path) or sorted(p for p in path.iterdir() if p.is_file() and p.name[0] != ".")
+    files = files_in(path) if path.is_dir() else [path]
     if not files:
         raise FedsurvError(f"{path} is empty. It should hold one file of counts for each sample.")
     kinds = {match[1].lower() for file in files if (match := _SAMPLE_FILE.fullmatch(file.name))}

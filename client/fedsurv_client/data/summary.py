@@ -1,0 +1,25 @@
+"""How a cohort was read, in lines for the people at its site. They may name samples, so none may leave."""
+
+from fedsurv_client.data.checks.follow_up import median_follow_up
+from fedsurv_client.data.cohort import Cohort
+
+
+def describe_reading(cohort: Cohort) -> list[tuple[str, str]]:
+    """Pairs of a topic and a sentence: the columns, coding, unit, counts, who was left out, and warnings."""
+    return [
+        ("patients", f"{len(cohort.time):,}, with {cohort.event.sum():,} events"),
+        *cohort.how_read.items(),
+        ("follow-up", describe_follow_up(median_follow_up(cohort.time, cohort.event), cohort.time_unit)),
+        ("left out", describe_left_out(cohort.left_out)),
+        *(("warning", warning) for warning in cohort.expression.warnings),
+    ]
+
+
+def describe_follow_up(median: float | None, unit: str | None) -> str:
+    if median is None:
+        return "no median, as too few patients are censored"
+    return f"median {median:,.1f} {unit or 'time units'}"
+
+
+def describe_left_out(left_out: dict[str, int]) -> str:
+    return "; ".join(f"{count:,}: {reason}" for reason, count in left_out.items()) or "nobody"
