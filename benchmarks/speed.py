@@ -34,7 +34,6 @@ from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.statistics.ranks import doubled_ranks
 from fedsurv_common.study import StudyDraft
 from fedsurv_server.exchange.rounds import run
-from fedsurv_server.solver.fitting import fit
 from fedsurv_server.study.training import Screened
 from fedsurv_server.study.universe import meet
 
@@ -110,12 +109,12 @@ def kernels(folder):
     study = StudyDraft("train", plan).on_cohorts(cohort.name for cohort in cohorts)
     with local_consortium(study, cohorts, lambda line: None) as consortium:
         screened = Screened.of(consortium, run(consortium, meet(study)))
-        objective = screened.objective(study.training, screened.screen(study.training))
-        ours = best_seconds(lambda: run(consortium, fit(objective, plan)))
+        screen = screened.screen(study.training)
+        ours = best_seconds(lambda: run(consortium, screened.fit(study.training, screen, published=True)))
     columns = [pd.Index(c.expression.genes).get_indexer(screened.universe.genes) for c in cohorts]
     x = np.hstack(
         [
-            doubled_ranks(c.expression.values, k)[objective.genes] / (2 * len(k))
+            doubled_ranks(c.expression.values, k)[screen.selected] / (2 * len(k))
             for c, k in zip(cohorts, columns, strict=True)
         ]
     )

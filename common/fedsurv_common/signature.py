@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Sequence
-from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import Literal, Self
 
@@ -50,9 +50,10 @@ class Signature(Settings):
         return self
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a signature.json."""
         try:
-            values = json.loads(path.read_bytes())
+            values = json.loads(Path(path).read_bytes())
         except OSError as error:
             raise FedsurvError(f"Cannot read {path}: {error.strerror}. Name a signature.json.") from error
         except ValueError as error:
@@ -67,16 +68,17 @@ class Signature(Settings):
     def fingerprint(self) -> str:
         return fingerprint(self.model_dump_json().encode())
 
-    @cached_property
+    # Nothing derived is cached on the model: pydantic would compare it, and carry it into changed copies.
+    @property
     def all_genes(self) -> tuple[str, ...]:
         """The universe and the weighted genes outside it, sorted."""
         return tuple(sorted({*self.universe, *self.genes}))
 
-    @cached_property
+    @property
     def in_universe(self) -> Flags:
         return self._among(frozenset(self.universe))
 
-    @cached_property
+    @property
     def all_weights(self) -> Floats:
         by_gene = dict(zip(self.genes, self.weights, strict=True))
         return np.array([by_gene.get(gene, 0.0) for gene in self.all_genes])
@@ -97,7 +99,10 @@ class Signature(Settings):
         """For patients × genes: each one's score, NaN if she lacks too much, and how many genes she lacks."""
         column_of = {gene: column for column, gene in enumerate(genes)}
         columns = np.array([column_of.get(gene, -1) for gene in self.all_genes])
-        present, weighted = columns >= 0, np.flatnonzero(self.all_weights)
+        present = columns >= 0
+        weights = self.all_weights
+        weighted = np.flatnonzero(weights)
+        in_universe = self.in_universe
         scores, lacking = np.empty((2, len(values)))
         step = max(2_000_000 // len(columns), 1)
         for start in range(0, len(values), step):
@@ -106,11 +111,11 @@ class Signature(Settings):
             absent = np.ones((len(columns), len(block)), dtype=bool)
             absent[present] = np.isnan(block).T
             ranks = np.zeros(absent.shape, dtype=np.uint32)
-            ranks[present] = doubled_ranks(block, reference=self.in_universe[present])
-            ranked = np.maximum((~absent[self.in_universe]).sum(axis=0), 1)
+            ranks[present] = doubled_ranks(block, reference=in_universe[present])
+            ranked = np.maximum((~absent[in_universe]).sum(axis=0), 1)
             percentiles = np.where(absent[weighted], ABSENT_RANK, ranks[weighted] / (2 * ranked))
             # Row by row, not by BLAS, so that a patient's last digits do not depend on her batch.
-            summed = np.multiply(percentiles.T, self.all_weights[weighted], order="C").sum(axis=1)
+            summed = np.multiply(percentiles.T, weights[weighted], order="C").sum(axis=1)
             scores[part], lacking[part] = np.where(self._is_sound(absent), summed, np.nan), absent.sum(axis=0)
         return scores, lacking
 

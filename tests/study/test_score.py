@@ -74,3 +74,20 @@ def test_a_bad_signature_is_refused(tmp_path, text, message):
     (tmp_path / "signature.json").write_text(text)
     with pytest.raises(FedsurvError, match=message):
         Signature.load(tmp_path / "signature.json")
+
+
+def test_a_signature_loads_from_a_path_given_as_text():
+    assert Signature.load(str(STORED)) == Signature.load(STORED)
+
+
+def test_signatures_still_compare_once_they_have_scored():
+    first, second = Signature.load(STORED), Signature.load(STORED)
+    for signature in (first, second):
+        signature.score(list("ABCDE"), np.array([[1.0, 9, 5, 5, 3]]))
+    assert first == second
+
+
+def test_a_copy_with_new_weights_scores_with_them(trained, expression):
+    before = fedsurv.score(trained.signature, expression)["score"]
+    copy = trained.signature.model_copy(update={"weights": tuple(2 * w for w in trained.signature.weights)})
+    np.testing.assert_allclose(fedsurv.score(copy, expression)["score"], 2 * before)

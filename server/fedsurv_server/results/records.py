@@ -9,6 +9,7 @@ import pandas as pd
 from fedsurv_common.agreement.in_study import StudyAgreement
 from fedsurv_common.plan import Plan
 from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_server.solver.diagnostics import Convergence, PenaltyPoint, SizePoint
 
 Mode = Literal["local", "rehearsal", "federation"]
 
@@ -27,25 +28,6 @@ class CohortSummary:
     left_out: Mapping[str, int | None] = field(default_factory=dict)  # By reason. None: count withheld.
     genes_cost: int = 0  # How many more genes the universe would have without this cohort.
     validation_only: bool = False
-
-
-@dataclass(frozen=True)
-class PenaltyPoint:
-    penalty: float
-    held_out_loss: float
-
-
-@dataclass(frozen=True)
-class SizePoint:
-    genes: int
-    c_index: float  # Cross-validated.
-
-
-@dataclass(frozen=True)
-class Convergence:
-    converged: bool
-    gradient_norms: tuple[float, ...]  # Of the final model, round by round, relative to the norm at zero.
-    at_noise_floor: bool = False
 
 
 @dataclass(frozen=True)

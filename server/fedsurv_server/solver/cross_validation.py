@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedsurv_common.arrays import Floats, Integers
-from fedsurv_server.exchange.rounds import Step
-from fedsurv_server.results.records import PenaltyPoint, SizePoint
+from fedsurv_server.solver.diagnostics import PenaltyPoint, SizePoint
 from fedsurv_server.solver.lbfgs import Problems, minimise
+from fedsurv_server.solver.loss import Loss, Rounds
 from fedsurv_server.solver.penalties import Penalties
-from fedsurv_server.solver.stopping import Goal, Solution
-from fedsurv_server.study.objective import Objective
+from fedsurv_server.solver.stopping import Solution, StoppingRule
 
-_MOST_EXTENSIONS, _MOST_EXTENSIONS_WITH_NOISE = 2, 1
+_MOST_EXTENSIONS = 2
+_MOST_EXTENSIONS_WITH_NOISE = 1
 _SIZES = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 
 
@@ -39,31 +39,31 @@ class _Candidate:
     c_indices: Floats
 
 
-def choose_penalty(objective: Objective, penalties: Penalties, goal: Goal) -> Step[Choice]:
-    most_genes, genes = penalties.plan.max_genes, len(objective.genes)
+def choose_penalty(loss: Loss, penalties: Penalties, rule: StoppingRule) -> Rounds[Choice]:
+    most_genes = penalties.regularisation.max_genes
+    genes = loss.dimension
     sizes = sorted({min(size, genes) for size in (*_SIZES, most_genes, genes)}) if most_genes else [genes]
     planned = sizes.index(min(most_genes or genes, genes))
 
     values = penalties.first()
-    problems, candidates = penalties.problems_at_zero(values), []
+    problems = penalties.problems_at_zero(values)
+    candidates: list[_Candidate] = []
     for _ in range(1 + (_MOST_EXTENSIONS_WITH_NOISE if penalties.noisy else _MOST_EXTENSIONS)):
-        candidates += yield from _try(
-            objective, problems, values, sizes, goal, ride_along=not penalties.noisy
-        )
+        candidates += yield from _try(loss, problems, values, sizes, rule, with_full_data=not penalties.noisy)
         tried, losses, c_indices = np.array(
             [(each.penalty, each.losses[planned], each.c_indices[planned]) for each in candidates]
         ).T
         best = candidates[penalties.choose(tried, losses, c_indices)]
         if not len(values := penalties.beyond(tried, best.penalty)):
             break
-        problems = best.problems.branch(
+        problems = best.problems.warm_start(
             best.rows.repeat(len(values)), *penalties.split(np.tile(values, len(best.rows)))
         )
 
     norms = best.solution.gradient_norms[:, best.rows[0]]
     return Choice(
         best.penalty,
-        best.problems.branch(best.rows[:1], *penalties.split(np.array([best.penalty]))),
+        best.problems.warm_start(best.rows[:1], *penalties.split(np.array([best.penalty]))),
         gradient_norms=tuple(norms[np.isfinite(norms)][:-1].tolist()),
         penalty_curve=tuple(PenaltyPoint(*point) for point in sorted(np.c_[tried, losses].tolist())),
         size_curve=_size_curve(candidates, sizes) if most_genes else (),
@@ -82,22 +82,22 @@ def largest(weights: Floats, size: int) -> Floats:
 
 
 def _try(
-    objective: Objective,
+    loss: Loss,
     problems: Problems,
     values: Floats,
     sizes: list[int],
-    goal: Goal,
+    rule: StoppingRule,
     *,
-    ride_along: bool,
-) -> Step[list[_Candidate]]:
-    """`problems` are folds × penalties. Those on all cohorts can ride along, which saves rounds later."""
-    folds = np.arange(objective.folds + 1).repeat(len(values))
-    first = 0 if ride_along else len(values)
+    with_full_data: bool,
+) -> Rounds[list[_Candidate]]:
+    """`problems` are folds × penalties. Solving those on the full data too saves rounds later."""
+    folds = np.arange(loss.folds + 1).repeat(len(values))
+    first = 0 if with_full_data else len(values)
     solution = yield from minimise(
-        problems, lambda rows, weights: objective.gradients(folds[rows], weights), goal, first
+        problems, lambda rows, weights: loss.gradients(folds[rows], weights), rule, first
     )
-    by_fold = solution.weights[len(values) :].reshape(objective.folds, len(values), -1)
-    held_out = yield from objective.held_out(np.hstack([largest(by_fold, size) for size in sizes]))
+    by_fold = solution.weights[len(values) :].reshape(loss.folds, len(values), -1)
+    held_out = yield from loss.held_out(np.hstack([largest(by_fold, size) for size in sizes]))
     places = [slice(column, None, len(values)) for column in range(len(values))]
     return [
         _Candidate(

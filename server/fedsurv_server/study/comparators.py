@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.comparators import RIESTER, SINGLE_GENES, SIZE_LIMIT_PREFIX
 from fedsurv_common.statistics.pooling import fixed_effect
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.rounds import Step
-from fedsurv_server.solver.fitting import Fit, fit
 from fedsurv_server.study.screen import Screen, strongest
-from fedsurv_server.study.training import Screened, fit_warnings
+from fedsurv_server.study.training import Model, Screened, fit_warnings
 
-_SINGLE_GENES = 3
 _RIESTER_GENES = 200
 
 
@@ -37,9 +36,14 @@ def weighted_ranks(method: str, genes: Integers, weights: Floats) -> pb.Scorer:
     return pb.Scorer(method=method, positions=genes[used].tolist(), weights=weights[used].tolist())
 
 
+def on_ranks(method: str, weights: Floats) -> pb.Scorer:
+    """From a weight for every gene of the universe."""
+    return weighted_ranks(method, np.arange(len(weights)), weights)
+
+
 def single_genes(genes: Screen) -> Iterable[pb.Scorer]:
-    for place, gene in enumerate(strongest(genes.meta_z, _SINGLE_GENES)[:, None], start=1):
-        yield weighted_ranks(f"single-gene-{place}", gene, np.sign(genes.meta_z[gene]))
+    for place, gene in enumerate(strongest(genes.meta_z, SINGLE_GENES.scorers)[:, None], start=1):
+        yield weighted_ranks(f"{SINGLE_GENES.prefix}{place}", gene, np.sign(genes.meta_z[gene]))
 
 
 def pool_cox(cohorts: tuple[str, ...]) -> Step[PooledCox]:
@@ -50,7 +54,7 @@ def pool_cox(cohorts: tuple[str, ...]) -> Step[PooledCox]:
 
 def riester(pooled: PooledCox) -> pb.Scorer:
     genes = strongest(pooled.z, _RIESTER_GENES)
-    scorer = weighted_ranks("riester", genes, pooled.coefficients[genes])
+    scorer = weighted_ranks(RIESTER.name, genes, pooled.coefficients[genes])
     scorer.form = pb.Scorer.STANDARDISED
     return scorer
 
@@ -58,21 +62,21 @@ def riester(pooled: PooledCox) -> pb.Scorer:
 def ridge_cox(method: str, screened: Screened, cohorts: tuple[str, ...], genes: Screen) -> Step[Trained]:
     """On our genes, solver and search for the penalty. Stratified, unless the cohorts are merged."""
     plan = screened.study.plan.model_copy(update={"penalty": "search", "l1_ratio": 0.0, "max_genes": None})
-    model = yield from fit(screened.objective(cohorts, genes, pb.COX), plan, published=False)
+    model = yield from screened.fit(cohorts, genes, plan, pb.COX)
     return _trained(method, cohorts, model)
 
 
 def size_name(limit: int | None) -> str:
-    return f"max-genes-{limit or 'none'}"
+    return f"{SIZE_LIMIT_PREFIX}{limit or 'none'}"
 
 
 def of_size(limit: int | None, screened: Screened, cohorts: tuple[str, ...]) -> Step[Trained]:
     """Our method under another `max_genes`."""
     plan = screened.study.plan.model_copy(update={"max_genes": limit})
-    model = yield from fit(screened.objective(cohorts, screened.screen(cohorts, plan)), plan, published=False)
+    model = yield from screened.fit(cohorts, screened.screen(cohorts, plan), plan)
     return _trained(size_name(limit), cohorts, model)
 
 
-def _trained(method: str, cohorts: tuple[str, ...], model: Fit) -> Trained:
-    warnings = () if model.convergence.converged else fit_warnings(f"The comparator {method}", model)
-    return Trained(cohorts, weighted_ranks(method, model.genes, model.weights), tuple(warnings))
+def _trained(method: str, cohorts: tuple[str, ...], model: Model) -> Trained:
+    warnings = () if model.fit.convergence.converged else fit_warnings(f"The comparator {method}", model.fit)
+    return Trained(cohorts, on_ranks(method, model.weights), tuple(warnings))

@@ -9,24 +9,27 @@ from fedsurv_common.errors import FedsurvError
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import GRADIENT_EXTRAS, Models
 from fedsurv_server.exchange.rounds import Step
-from fedsurv_server.solver.lbfgs import Gradients
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """For each candidate, over all folds."""
-
-    losses: Floats
-    c_indices: Floats
+from fedsurv_server.solver.loss import Gradients, HeldOut
 
 
 @dataclass(frozen=True)
 class Objective:
+    """The solver's `Loss`."""
+
     cohorts: tuple[str, ...]
     genes: Integers
     loss: pb.Loss
-    folds: int  # For cross-validation. 0 if the cohorts are too few and too small to split.
-    flattered: bool  # The held-out patients helped to pick many genes by chance, so overfitting looks good.
+    folds: int
+    has_corners: bool
+    has_selection_bias: bool
+
+    @property
+    def name(self) -> str:
+        return ", ".join(self.cohorts)
+
+    @property
+    def dimension(self) -> int:
+        return len(self.genes)
 
     def gradients(self, folds: Integers, weights: Floats) -> Step[Gradients]:
         """Of the joint mean loss without each model's fold."""
@@ -47,7 +50,5 @@ class Objective:
 
     def _checked(self, totals: Floats) -> Floats:
         if totals.min() <= 0:
-            raise FedsurvError(
-                f"A fold of {', '.join(self.cohorts)} has no comparable pair. Set a fixed `penalty`."
-            )
+            raise FedsurvError(f"A fold of {self.name} has no comparable pair. Set a fixed `penalty`.")
         return totals

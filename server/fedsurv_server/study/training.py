@@ -6,17 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fedsurv_common.arrays import Floats
 from fedsurv_common.plan import Plan
 from fedsurv_common.signature import Signature
 from fedsurv_common.study import Folds, Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.consortium import Consortium, Pool
-from fedsurv_server.exchange.rounds import run
+from fedsurv_server.exchange.rounds import Step, run
 from fedsurv_server.results.records import Training
 from fedsurv_server.solver.fitting import Fit, fit
+from fedsurv_server.solver.penalties import Regularisation
 from fedsurv_server.study.objective import Objective
 from fedsurv_server.study.screen import Screen, ZScores, collect_z_scores, screen
 from fedsurv_server.study.universe import Universe, agree_on_genes
+
+
+@dataclass(frozen=True)
+class Model:
+    screen: Screen
+    weights: Floats  # For every gene of the universe.
+    fit: Fit
 
 
 @dataclass(frozen=True)
@@ -40,11 +49,29 @@ class Screened:
         permuted = self.pool.permuted_z(cohorts) if self.pool and plan.genes == "agreement" else None
         return screen(plan, self.z_scores, cohorts, permuted)
 
-    def objective(self, cohorts: tuple[str, ...], genes: Screen, loss: pb.Loss = pb.HINGE) -> Objective:
+    def fit(
+        self,
+        cohorts: tuple[str, ...],
+        genes: Screen,
+        plan: Plan | None = None,
+        loss: pb.Loss = pb.HINGE,
+        *,
+        published: bool = False,
+    ) -> Step[Model]:
+        """A `published` model is solved more precisely than one that is only tested."""
+        plan = plan or self.study.plan
+        regularisation = Regularisation(plan.penalty, plan.l1_ratio, plan.max_genes)
+        fitted = yield from fit(self._objective(cohorts, genes, loss), regularisation, published=published)
+        weights = np.zeros(len(self.universe.genes))
+        weights[genes.selected] = fitted.weights
+        return Model(genes, weights, fitted)
+
+    def _objective(self, cohorts: tuple[str, ...], genes: Screen, loss: pb.Loss) -> Objective:
         folds = Folds(cohorts)
         drawn = max(self.summaries[cohort].folds for cohort in cohorts)
         count = min(drawn, folds.most) if folds.within_cohorts else folds.most
-        return Objective(cohorts, genes.selected, loss, count, genes.picks_by_chance)
+        has_corners = self.study.plan.exact_hinge and loss == pb.HINGE
+        return Objective(cohorts, genes.selected, loss, count, has_corners, genes.picks_by_chance)
 
 
 @dataclass(frozen=True)
@@ -60,17 +87,18 @@ def train(consortium: Consortium, summaries: Mapping[str, pb.Summary]) -> Findin
     study = consortium.study
     screened = Screened.of(consortium, summaries)
     genes = screened.screen(study.training)
-    model = run(consortium, fit(screened.objective(study.training, genes), study.plan))
-    return findings(screened, genes, model)
+    model = run(consortium, screened.fit(study.training, genes, published=True))
+    return findings(screened, model)
 
 
-def findings(screened: Screened, genes: Screen, model: Fit) -> Findings:
-    plan, names = screened.study.plan, np.array(screened.universe.genes, dtype=object)
-    weights = model.over_universe(len(names))
+def findings(screened: Screened, model: Model) -> Findings:
+    plan = screened.study.plan
+    names = np.array(screened.universe.genes, dtype=object)
+    genes, weights, fitted = model.screen, model.weights, model.fit
     signature = Signature(
         genes=tuple(names[weights != 0]),
         weights=tuple(weights[weights != 0].tolist()),
-        penalty=model.penalty,
+        penalty=fitted.penalty,
         l1_ratio=plan.l1_ratio,
         gene_ids=plan.gene_ids,
         endpoint=plan.endpoint,
@@ -81,9 +109,9 @@ def findings(screened: Screened, genes: Screen, model: Fit) -> Findings:
     columns = {"gene": names, "meta_z": genes.meta_z, "p": genes.p, "q": genes.q, "selected": selected}
     table = pd.DataFrame(columns | {"weight": weights})
     training = Training(
-        table, genes.significant, model.penalty, model.convergence, model.penalty_curve, model.size_curve
+        table, genes.significant, fitted.penalty, fitted.convergence, fitted.penalty_curve, fitted.size_curve
     )
-    warnings = list(fit_warnings("The signature", model))
+    warnings = list(fit_warnings("The signature", fitted))
     if not genes.significant:
         warnings.insert(
             0, f"No gene passed the screen at q < {plan.fdr:g}, so the signature may be all noise."

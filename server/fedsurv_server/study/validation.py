@@ -9,18 +9,25 @@ import numpy as np
 
 from fedsurv_common.agreement.coarse import Curve
 from fedsurv_common.agreement.in_study import StudyAgreement, study_agreement
+from fedsurv_common.comparators import (
+    MERGED_COX,
+    OURS,
+    RANDOM,
+    RIESTER,
+    SINGLE_COHORT_COX,
+    SINGLE_GENES,
+    STRATIFIED_COX,
+)
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.signature import Signature
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.consortium import Consortium
 from fedsurv_server.exchange.rounds import Step, run, together
-from fedsurv_server.results.evidence import OURS
-from fedsurv_server.results.records import SizePoint
-from fedsurv_server.solver.fitting import Fit, fit
+from fedsurv_server.solver.diagnostics import SizePoint
 from fedsurv_server.study import comparators
-from fedsurv_server.study.comparators import PooledCox, Trained, ridge_cox, weighted_ranks
+from fedsurv_server.study.comparators import PooledCox, Trained, on_ranks, ridge_cox
 from fedsurv_server.study.screen import Screen
-from fedsurv_server.study.training import Findings, Screened, findings, fit_warnings
+from fedsurv_server.study.training import Findings, Model, Screened, findings, fit_warnings
 from fedsurv_server.study.universe import universe_of
 
 Scorers = Sequence[pb.Scorer]
@@ -35,41 +42,41 @@ class Validation:
 
 
 def validate(consortium: Consortium, summaries: Mapping[str, pb.Summary], published: Scorers) -> Validation:
-    study, plan = consortium.study, consortium.study.plan
+    study = consortium.study
     screened = Screened.of(consortium, summaries)
     groups, tested = study.training_sets, tuple(dict.fromkeys(study.trained_without.values()))
     screens = {group: screened.screen(group) for group in groups}
 
-    ours = (fit(screened.objective(g, screens[g]), plan, published=g == study.training) for g in groups)
+    ours = (screened.fit(g, screens[g], published=g == study.training) for g in groups)
     others = [comparators.of_size(limit, screened, g) for g in tested for limit in study.other_sizes]
-    if "stratified-cox" in study.comparators:
-        others += [ridge_cox("stratified-cox", screened, g, screens[g]) for g in tested]
-    cox_screens = (comparators.pool_cox(group) for group in groups if "riester" in study.comparators)
+    if STRATIFIED_COX.name in study.comparators:
+        others += [ridge_cox(STRATIFIED_COX.name, screened, g, screens[g]) for g in tested]
+    cox_screens = (comparators.pool_cox(group) for group in groups if RIESTER.name in study.comparators)
     steps: list[Step[list[Any]]] = [together(ours), together(cox_screens), together(others)]
     fits, pooled_list, rivals = run(consortium, together(steps))
-    models: dict[Cohorts, Fit] = dict(zip(groups, fits, strict=True))
+    models: dict[Cohorts, Model] = dict(zip(groups, fits, strict=True))
     pooled: dict[Cohorts, PooledCox] = dict(zip(groups, pooled_list, strict=False))
     merged, notes = _merged_cox(screened, {group: screens[group] for group in tested})
     single, skipped = _single_cohort_cox(screened)
 
     requests = {}
     for cohort, group in study.trained_without.items():
-        scorers = [weighted_ranks(OURS, models[group].genes, models[group].weights)]
-        scorers += comparators.single_genes(screens[group]) if "single-genes" in study.comparators else ()
+        scorers = [on_ranks(OURS, models[group].weights)]
+        scorers += comparators.single_genes(screens[group]) if SINGLE_GENES.name in study.comparators else ()
         scorers += [comparators.riester(pooled[group])] if pooled else ()
         scorers += [rival.scorer for rival in (*rivals, *merged) if rival.cohorts == group]
         scorers += [rival.scorer for rival in single if cohort not in rival.cohorts]
         requests[cohort] = pb.Evaluate(scorers=[*scorers, *published])
-        if "random" in study.comparators:
+        if RANDOM.name in study.comparators:
             requests[cohort].random_signatures = True
             requests[cohort].random_weights.extend(np.sign(np.nan_to_num(screens[group].meta_z)).tolist())
     answers = _evaluate(consortium, requests)
 
-    result = findings(screened, screens[study.training], models[study.training])
+    result = findings(screened, models[study.training])
     warnings = [*result.warnings, *notes, *skipped]
     for cohort, group in study.trained_without.items():
         if group != study.training:
-            warnings += fit_warnings(f"The model without {cohort}", models[group])
+            warnings += fit_warnings(f"The model without {cohort}", models[group].fit)
     warnings += [warning for rival in (*rivals, *merged, *single) for warning in rival.warnings]
     agreement = None
     if study.measures_agreement:
@@ -85,8 +92,8 @@ def validate_existing(
     consortium: Consortium, summaries: Mapping[str, pb.Summary], signature: Signature, published: Scorers
 ) -> Validation:
     study, universe = consortium.study, universe_of(signature, summaries)
-    ours = weighted_ranks(OURS, np.arange(len(universe.genes)), signature.all_weights)
-    request = pb.Evaluate(scorers=[ours, *published], random_signatures="random" in study.comparators)
+    ours = on_ranks(OURS, signature.all_weights)
+    request = pb.Evaluate(scorers=[ours, *published], random_signatures=RANDOM.name in study.comparators)
     consortium.ask([universe.question(study)])
     answers = _evaluate(consortium, dict.fromkeys(study.cohorts, request))
     seen = ", ".join(sorted(set(study.cohorts) & set(signature.trained_on)))
@@ -114,9 +121,9 @@ def _evaluate(consortium: Consortium, requests: Mapping[str, pb.Evaluate]) -> di
 
 
 def _merged_cox(screened: Screened, screens: Mapping[Cohorts, Screen]) -> tuple[list[Trained], list[str]]:
-    if screened.pool is None or "merged-cox" not in screened.study.comparators:
+    if screened.pool is None or MERGED_COX.name not in screened.study.comparators:
         return [], []
-    steps = (ridge_cox("merged-cox", screened, group, genes) for group, genes in screens.items())
+    steps = (ridge_cox(MERGED_COX.name, screened, group, genes) for group, genes in screens.items())
     trained = run(screened.pool, together(steps))
     if all(screened.summaries[cohort].time_unit for cohort in screened.study.training):
         return trained, []
@@ -128,12 +135,14 @@ def _merged_cox(screened: Screened, screens: Mapping[Cohorts, Screen]) -> tuple[
 
 def _single_cohort_cox(screened: Screened) -> tuple[list[Trained], list[str]]:
     """A cohort that is too small for a model of its own is named, and does not stop the study."""
-    if screened.pool is None or "single-cohort-cox" not in screened.study.comparators:
+    if screened.pool is None or SINGLE_COHORT_COX.name not in screened.study.comparators:
         return [], []
     trained, skipped = [], []
     for cohort in screened.study.training:
         try:
-            step = ridge_cox(f"single-cohort-cox: {cohort}", screened, (cohort,), screened.screen((cohort,)))
+            step = ridge_cox(
+                SINGLE_COHORT_COX.prefix + cohort, screened, (cohort,), screened.screen((cohort,))
+            )
             trained.append(run(screened.pool, step))
         except FedsurvError:
             skipped.append(cohort)
@@ -142,7 +151,7 @@ def _single_cohort_cox(screened: Screened) -> tuple[list[Trained], list[str]]:
 
 
 def _agreement(
-    screened: Screened, model: Fit, cox: PooledCox | None, answers: Mapping[str, pb.Answer]
+    screened: Screened, model: Model, cox: PooledCox | None, answers: Mapping[str, pb.Answer]
 ) -> StudyAgreement:
     study, cohorts = screened.study, screened.study.training
 
@@ -156,7 +165,7 @@ def _agreement(
         null_z=screened.pool.permuted_z(cohorts) if screened.pool and len(cohorts) > 1 else None,
         methods={"c-index meta-z": screened.z_scores.meta_z(cohorts)}
         | ({"Cox meta-z": cox.z} if cox else {}),
-        weights=model.over_universe(len(screened.universe.genes)),
+        weights=model.weights,
         stability=curves("stability"),
         models=curves("score_agreement"),
     )
