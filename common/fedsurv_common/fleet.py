@@ -1,9 +1,7 @@
 """What a site's node and the coordinator's gateway agree on, beyond Flower's Fleet API."""
 
 import os
-from importlib.metadata import version
 
-VERSION = version("fedsurv")
 VERSION_HEADER = "fedsurv-version"
 APPLICATION_HEADER = "fedsurv-application"
 """Tells a site the fingerprint of the application under which it was admitted."""

@@ -2,12 +2,14 @@
 
 import errno
 import sys
+from typing import Annotated
 
 import typer
 
 from fedsurv.cli import agree, check, consent, coordinator, score, site, study
 from fedsurv.cli.terminal import printable
 from fedsurv_common.errors import FedsurvError
+from fedsurv_common.version import VERSION
 
 app = typer.Typer(
     help="Train and validate a prognostic gene signature across hospitals.",
@@ -25,11 +27,31 @@ app.add_typer(coordinator.app, name="coordinator")
 app.add_typer(site.app, name="site")
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"fedsurv {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     try:
         app()
     except FedsurvError as error:
         _fail(str(error))
+    except MemoryError:
+        _fail(
+            "This machine ran out of memory. Close other programs, raise the memory limit of the container "
+            "or service, or use a larger machine. Then run the same command again."
+        )
     except OSError as error:
         remedy = " Free some space, and run the same command again." if error.errno == errno.ENOSPC else ""
         _fail(f"{error.filename}: {error.strerror}.{remedy}" if error.filename else f"{error}.{remedy}")

@@ -1,6 +1,5 @@
 """`fedsurv site doctor`: tries all that a site needs, in order, and names the fix for each failure."""
 
-import re
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -16,7 +15,8 @@ from fedsurv_client.node.fleet import Fleet
 from fedsurv_client.node.route import Route
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.fleet import APPLICATION_HEADER, VERSION, VERSION_HEADER
+from fedsurv_common.fleet import APPLICATION_HEADER, VERSION_HEADER
+from fedsurv_common.version import VERSION, release
 
 
 @dataclass(frozen=True)
@@ -99,13 +99,9 @@ def _check_application(headers: httpx.Headers, folder: SiteFolder) -> Failure | 
 def _versions(theirs: str) -> Finding:
     if theirs == VERSION:
         return Finding("ok", "versions", f"Both sides run fedsurv {VERSION}.")
-    older = "this site" if _release(VERSION) < _release(theirs) else "the coordinator"
+    older = "this site" if release(VERSION) < release(theirs) else "the coordinator"
     return Finding(
         "warning",
         "versions",
         f"This site runs fedsurv {VERSION}, the coordinator {theirs!a}. Upgrade {older}.",
     )
-
-
-def _release(version: str) -> list[int]:
-    return [int(number) for number in re.findall("[0-9]{1,9}", version)[:3]]

@@ -21,8 +21,9 @@ from flwr.supernode.node_auth_http_interceptor import NodeAuthHttpInterceptor
 from fedsurv_client.node.route import Route
 from fedsurv_common.enrolment import node_key
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.fleet import FIELD, HOLD_SECONDS, NODE_INTERVAL, RECORD, VERSION, VERSION_HEADER
+from fedsurv_common.fleet import FIELD, HOLD_SECONDS, NODE_INTERVAL, RECORD, VERSION_HEADER
 from fedsurv_common.identity import SiteKeys
+from fedsurv_common.version import VERSION
 
 _PIECE_BYTES = 2**16
 

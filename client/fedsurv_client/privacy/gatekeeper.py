@@ -7,7 +7,6 @@ import re
 import threading
 from collections import Counter
 from dataclasses import dataclass
-from importlib.metadata import version
 
 from google.protobuf.message import DecodeError
 from pydantic import ValidationError
@@ -25,11 +24,11 @@ from fedsurv_common.identity import derive_key, fingerprint
 from fedsurv_common.masking import Masks
 from fedsurv_common.refusals import Refused
 from fedsurv_common.study import Study
+from fedsurv_common.version import VERSION
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import PROTOCOL
 
 _RUNS_IN_MEMORY = 2
-_VERSION = version("fedsurv")
 _log = logging.getLogger("fedsurv.site")
 
 
@@ -150,7 +149,7 @@ class Gatekeeper:
             policy.smallest_count,
             policy.min_patients,
             policy.min_events,
-            _VERSION,
+            VERSION,
         ]
         binding = hashlib.sha256(
             holding.digest + holding.covariates_digest + json.dumps(settings).encode()

@@ -11,7 +11,8 @@ from http import HTTPStatus
 from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
 
-from fedsurv_common.fleet import APPLICATION_HEADER, HOLD_SECONDS, VERSION, VERSION_HEADER
+from fedsurv_common.fleet import APPLICATION_HEADER, HOLD_SECONDS, VERSION_HEADER
+from fedsurv_common.version import VERSION
 from fedsurv_server.federation.mailboxes import Mailbox, Mailboxes
 from fedsurv_server.federation.replies import MALFORMED, settle
 from fedsurv_server.federation.superlink import Answer, SuperLink, claimed_key

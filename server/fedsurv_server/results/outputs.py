@@ -12,11 +12,12 @@ import pandas as pd
 from fedsurv_common.signature import Signature
 from fedsurv_common.spreadsheet import to_csv
 from fedsurv_common.study import Study
+from fedsurv_common.version import VERSION
 from fedsurv_server.results import evidence
 from fedsurv_server.results.records import Results
 from fedsurv_server.results.report import render
 
-_LIBRARIES = ("fedsurv", "flwr", "numpy", "numba", "scipy")
+_LIBRARIES = ("flwr", "numpy", "numba", "scipy")
 _CONFIDENTIAL = """\
 genes.csv and the figures' tables of all genes are confidential to the consortium.
 Someone who holds patients' expression profiles can infer from them who took part, and their outcomes.
@@ -69,7 +70,8 @@ class StudyResult:
             "warnings": list(details.warnings),
             "cohorts": [asdict(cohort) for cohort in details.cohorts],
             "plan": self.study.plan.model_dump(mode="json"),
-            "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+            "versions": {"python": platform.python_version(), "fedsurv": VERSION}
+            | {name: version(name) for name in _LIBRARIES},
         }
 
     def files(self) -> dict[str, bytes | str]:

@@ -1,6 +1,5 @@
 """Fills the page's template."""
 
-from importlib.metadata import version
 from typing import Any
 
 import jinja2
@@ -8,6 +7,7 @@ import pandas as pd
 
 from fedsurv_common.spreadsheet import to_csv
 from fedsurv_common.study import Folds
+from fedsurv_common.version import VERSION
 from fedsurv_server.results import evidence
 from fedsurv_server.results.records import Results
 from fedsurv_server.results.report import wording
@@ -49,7 +49,7 @@ def render(results: Results) -> dict[str, str]:
             top_genes=_top_genes(results),
             figures={figure.name: figure for figure in figures},
             cohort_form=wording.cohort_form(results.mode),
-            version=version("fedsurv"),
+            version=VERSION,
         )
     }
     for figure in figures:
