@@ -64,7 +64,7 @@ class Consortium:
 
     def approve(self) -> None:
         for site in self.sites:
-            consent.approve(site, Ledger(site.path).proposals()[0].study)
+            consent.approve(site, Ledger(site.path).proposals()[0])
 
     def study(self) -> dict:
         status = live_status(self.lab.folder) or {"studies": []}

@@ -6,17 +6,22 @@ from contextlib import contextmanager
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fedsurv_client.compute.evaluation import ExactEvaluation
 from fedsurv_client.compute.merged import Merged
 from fedsurv_client.compute.participant import Participant
+from fedsurv_client.compute.splits import outcomes_of
 from fedsurv_client.compute.stability import permuted_z
 from fedsurv_client.data.cohort import Cohort
+from fedsurv_client.privacy.policy import Policy
+from fedsurv_client.privacy.small_counts import released_size
 from fedsurv_common.arrays import Floats
+from fedsurv_common.identity import derive_key
 from fedsurv_common.parallel import CORES, on_all_cores
 from fedsurv_common.study import Folds, Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_common.wire.codec import FixedPoint, Models, from_fixed_point
+from fedsurv_common.wire.codec import FixedPoint, Models, from_fixed_point, term_of_sum
 from fedsurv_server.exchange.consortium import Answers, describe_round
-from fedsurv_server.results.records import Traffic
+from fedsurv_server.exchange.traffic import Traffic
 
 
 class LocalConsortium:
@@ -28,7 +33,7 @@ class LocalConsortium:
         warnings: tuple[str, ...],
     ) -> None:
         self.study, self._notify, self._rounds = study, notify, 0
-        self._participants = {cohort.name: Participant(study, cohort) for cohort in cohorts}
+        self._participants = {cohort.name: _participant(study, cohort) for cohort in cohorts}
         self.pool = _Pool(study, self._participants, warnings)
 
     @property
@@ -61,7 +66,7 @@ class _Pool:
     def permuted_z(self, cohorts: tuple[str, ...]) -> Floats:
         for name in set(cohorts) - set(self._permuted):
             ranked, seed = (
-                self._participants[name].learner.ranked,
+                self._participants[name].ranked,
                 self._study.plan.seed_for(f"permute {name}"),
             )
             self._permuted[name] = permuted_z(ranked, seed=seed, censored_ties=self._study.plan.censored_ties)
@@ -76,11 +81,26 @@ class _Pool:
         )
 
 
+def _participant(study: Study, cohort: Cohort) -> Participant:
+    """Weights, strata and folds follow the default policy, so that the fit is that of sites without noise."""
+    policy = Policy()
+    outcomes = outcomes_of(cohort, study.plan, policy.smallest_count)
+    seed = int.from_bytes(derive_key(f"{study.plan.seed} {cohort.name}".encode(), b"resampling")[:16])
+    return Participant(study, cohort, outcomes, released_size(outcomes, policy), smallest_group=1, seed=seed)
+
+
+def _exact_answer(participant: Participant, question: pb.Question) -> pb.Answer | FixedPoint:
+    match exact := participant.answer(question):
+        case pb.Answer():
+            return exact
+        case ExactEvaluation():
+            return exact.answer
+    return term_of_sum(exact.exact_sum(), len(question.cohorts), participant.cohort.name)
+
+
 def _ask(participants: dict[str, Participant], questions: Sequence[pb.Question]) -> list[Answers]:
     def answer_all(name: str) -> Iterator[pb.Answer | FixedPoint]:
-        return iter(
-            [participants[name].answer(question) for question in questions if name in question.cohorts]
-        )
+        return iter([_exact_answer(participants[name], each) for each in questions if name in each.cohorts])
 
     names = sorted({name for question in questions for name in question.cohorts})
     remaining = dict(zip(names, on_all_cores(answer_all, names), strict=True))

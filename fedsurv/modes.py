@@ -1,7 +1,6 @@
 """The three places where a study can run. Flower is imported only for the two that need it."""
 
 import hashlib
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -48,9 +47,9 @@ class StudyMode:
     def name(self) -> Mode:
         return "federation" if self.federation is not None else "rehearsal" if self.rehearse else "local"
 
-    def open(self, draft: StudyDraft, out: Location | None) -> AbstractContextManager[Consortium]:
+    def open(self, draft: StudyDraft, run_identity: bytes) -> AbstractContextManager[Consortium]:
         if self.federation is not None:
-            return self._federation(draft, Path(self.federation), out)
+            return self._federation(draft, Path(self.federation), run_identity)
         return self._rehearsal(draft) if self.rehearse else self._local(draft)
 
     def _chosen(self, draft: StudyDraft) -> Mapping[str, Path | Frames]:
@@ -88,7 +87,7 @@ class StudyMode:
         policy = None if self.policy is None else Path(self.policy)
         with rehearsal(sources, seed=draft.plan.seed, policy=policy) as stage:
             try:
-                with self._federation(draft, stage.federation, None) as consortium:
+                with self._federation(draft, stage.federation, b"") as consortium:
                     for site in stage.sites:
                         consent.approve(site, consortium.study)
                     yield consortium
@@ -99,15 +98,13 @@ class StudyMode:
                 raise FedsurvError(f"{refusal}\nIts log says: {details[0]}") from refusal
 
     @contextmanager
-    def _federation(self, draft: StudyDraft, folder: Path, out: Location | None) -> Iterator[Consortium]:
+    def _federation(self, draft: StudyDraft, folder: Path, run_identity: bytes) -> Iterator[Consortium]:
         from fedsurv_server.exchange.checkpoint import open_checkpoint
         from fedsurv_server.exchange.remote import RemoteConsortium
         from fedsurv_server.federation import connect
 
         with connect(folder, patience=self.patience, notify=self.progress.step) as transport:
             study = draft.on_sites(transport.coordinator, transport.sites)
-            destination = b"" if out is None else os.fsencode(Path(out).resolve())
-            with open_checkpoint(
-                folder, f"{study.hash}.{hashlib.sha256(destination).hexdigest()[:8]}"
-            ) as checkpoint:
+            name = f"{study.hash}.{hashlib.sha256(run_identity).hexdigest()[:8]}"
+            with open_checkpoint(folder, name) as checkpoint:
                 yield RemoteConsortium(study, transport, checkpoint, self.progress.step, self.patience)

@@ -1,6 +1,8 @@
 """`train` and `validate`: on cohorts in this process, in a rehearsal, or across a federation."""
 
+import os
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from fedsurv.scoring import as_signature
 from fedsurv_common.signature import Signature
 from fedsurv_common.storage import publish, require_free
 from fedsurv_common.study import StudyDraft, Task
+from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.results.outputs import StudyResult
 from fedsurv_server.study.progress import Progress
 from fedsurv_server.study.run import run_study
@@ -73,10 +76,16 @@ def _study(
     published = [] if task == "train" else load_published(files, plan)
     if out is not None:
         require_free(Path(out), overwrite)
-    with mode.open(StudyDraft.of(task, plan, existing), out) as consortium:
+    with mode.open(StudyDraft.of(task, plan, existing), _run_identity(out, published)) as consortium:
         signature, details = run_study(consortium, mode.name, mode.progress, existing, published)
         details = replace(details, traffic=replace(details.traffic, seconds=time.monotonic() - start))
         result = StudyResult(consortium.study, signature, details)
         if out is not None:  # While the checkpoint is still there, in case the disk is full.
             publish(Path(out), result.files(), overwrite=overwrite)
     return result
+
+
+def _run_identity(out: Location | None, published: Sequence[pb.Scorer]) -> bytes:
+    """What a study's hash leaves out. A command resumes an interrupted run only if this is the same too."""
+    destination = b"" if out is None else os.fsencode(Path(out).resolve())
+    return destination + b"".join(scorer.SerializeToString() for scorer in published)

@@ -1,7 +1,7 @@
 """The plan: all that a study's operator chooses. docs/reference.md explains each key."""
 
 import hashlib
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, model_validator
 
@@ -9,6 +9,7 @@ from fedsurv_common.comparators import ComparatorName
 from fedsurv_common.settings import Settings
 
 TimeUnit = Literal["days", "weeks", "months", "years"]
+TIME_UNITS: tuple[TimeUnit, ...] = get_args(TimeUnit)
 GeneIds = Literal["symbols", "as-is"]
 Count = Annotated[int, Field(gt=0, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]

@@ -1,5 +1,7 @@
 """What each refusal means to a study's operator, who gets only its code."""
 
+import numpy as np
+
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
@@ -34,6 +36,8 @@ EXPLANATIONS = {
     pb.BUDGET_EXHAUSTED: "a cohort's budget of gradients is used up. If the site raises `gradient_budget` "
     "in its policy, the same command resumes the study.",
     pb.SUM_OVERFLOW: "a value was too large for a sum. Use a larger `penalty`.",
+    pb.QUESTION_CHANGED: "it has answered for other scores in this run, as when a published signature was "
+    "corrected since. Run the same command again to start afresh.",
     pb.SITE_FAULT: f"it met a fault. {_ASK_THE_SITE}",
 }
 
@@ -44,3 +48,8 @@ class Refused(FedsurvError):
     def __init__(self, code: pb.Refusal, detail: str = "") -> None:
         super().__init__(detail or EXPLANATIONS[code])
         self.code = code
+
+
+def require(holds: bool | np.bool_, code: pb.Refusal, otherwise: str) -> None:
+    if not holds:
+        raise Refused(code, otherwise)

@@ -23,11 +23,22 @@ def write_atomically(path: Path, contents: bytes | str, *, private: bool = False
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+        sync_folder(path.parent)
     except OSError as error:
         error.filename = str(path)  # A failed write names no file, and the draft's name would only puzzle.
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def sync_folder(folder: Path) -> None:
+    """A new name outlives a power cut only once its folder is on disk. Windows cannot sync a folder."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def require_free(folder: Path, overwrite: bool) -> None:
@@ -59,6 +70,8 @@ def publish(folder: Path, files: Mapping[str, bytes | str], *, overwrite: bool) 
             for number, name in enumerate(files):
                 (folder / name).parent.mkdir(exist_ok=True)
                 Path(drafts, str(number)).replace(folder / name)
+        for changed in {(folder / name).parent for name in files} | ({folder.parent} if created else set()):
+            sync_folder(changed)
     except BaseException:
         if created:
             shutil.rmtree(folder)

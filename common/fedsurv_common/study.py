@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import model_validator
 
+from fedsurv_common.arrays import Flags
 from fedsurv_common.comparators import COMPARATORS, Comparator
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import SiteCard, fingerprint
@@ -19,6 +21,13 @@ Task = Literal["train", "validate", "test"]  # "test" validates an existing sign
 MOST_COHORT_FOLDS = 10
 MOST_PATIENT_FOLDS = 5
 _SIZES = (3, 10, 30, 100, None)
+
+# A site of the first release knows these keys of a plan, and needs every one of them spelled out.
+_FIRST_PLAN_KEYS = frozenset(
+    "method seed sites validation_only endpoint gene_ids gene_coverage strata censored_ties z_score "  # noqa: SIM905
+    "meta_weights genes fdr min_genes exact_hinge cohort_weights penalty l1_ratio max_genes gradient_noise "
+    "comparators signatures covariates horizon time_unit risk_groups agreement".split()
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,14 @@ class Folds:
     def held_out(self, fold: int) -> tuple[str, ...]:
         """The cohorts that this fold leaves out whole."""
         return () if self.within_cohorts or fold == 0 else self.cohorts[fold - 1 :: MOST_COHORT_FOLDS]
+
+    def trained_by(self, cohort: str, folds: Iterable[int]) -> Flags:
+        """For models that each leave out one of these folds: whether the cohort's patients train it."""
+        return np.array([cohort not in self.held_out(fold) for fold in folds], dtype=bool)
+
+    def tested_on(self, cohort: str, folds: Iterable[int]) -> Flags:
+        """Likewise, whether some of the cohort's patients are held out to test it."""
+        return np.asarray(self.within_cohorts | ~self.trained_by(cohort, folds))
 
 
 class Study(Settings):
@@ -68,8 +85,22 @@ class Study(Settings):
         return self
 
     @cached_property
+    def text(self) -> str:
+        """The JSON that is proposed to the sites, and by whose bytes they identify the study.
+
+        A key from a later release is left out while it has its default. So it changes no hash, and only a
+        plan that uses it needs the sites to upgrade. Such a default must therefore never change.
+        """
+        unused = {
+            key
+            for key, field in Plan.model_fields.items()
+            if key not in _FIRST_PLAN_KEYS and getattr(self.plan, key) == field.default
+        }
+        return self.model_dump_json(exclude={"plan": unused})
+
+    @cached_property
     def hash(self) -> str:
-        return fingerprint(self.model_dump_json().encode())
+        return fingerprint(self.text.encode())
 
     @cached_property
     def training(self) -> tuple[str, ...]:
@@ -84,6 +115,11 @@ class Study(Settings):
             return {}
         others = {cohort: tuple(c for c in self.training if c != cohort) for cohort in self.cohorts}
         return {cohort: training for cohort, training in others.items() if training}
+
+    @property
+    def tested(self) -> tuple[str, ...]:
+        """The cohorts on which scores are evaluated."""
+        return self.cohorts if self.task == "test" else tuple(self.trained_without)
 
     @cached_property
     def training_sets(self) -> tuple[tuple[str, ...], ...]:
@@ -112,6 +148,11 @@ class Study(Settings):
     @property
     def needs_cox_gradients(self) -> bool:
         return any(each.needs_cox_gradients for each in self.comparators.values())
+
+    @property
+    def cross_validates(self) -> bool:
+        """Whether some model's penalty is chosen on held-out folds."""
+        return not isinstance(self.plan.penalty, float) or self.needs_cox_gradients
 
     @property
     def most_scorers(self) -> int:

@@ -1,5 +1,6 @@
 """`fedsurv site review`, `approve`, `revoke` and `audit`, and `fedsurv coordinator propose`."""
 
+import json
 import textwrap
 from collections import Counter
 from pathlib import Path
@@ -38,7 +39,7 @@ def review(
 
     site = SiteFolder.open(directory)
     proposals = [consent.find(site, study)] if study else Ledger(site.path).proposals()
-    shown = [proposal for proposal in proposals if study or proposal.standing == "pending"]
+    shown = [each for each in proposals if study or (each.standing == "pending" and each.is_readable)]
     for proposal in shown:
         for heading, points in review(site, proposal).items():
             print(heading)
@@ -49,7 +50,8 @@ def review(
         print("No study is waiting for approval.")
     for proposal in proposals:
         if proposal not in shown:
-            print(f"{proposal.hash}  {proposal.standing}  {proposal.study.task}")
+            task = proposal.study.task if proposal.is_readable else "cannot be read by this release"
+            print(f"{proposal.hash}  {proposal.standing}  {task}")
 
 
 @site_app.command()
@@ -60,7 +62,7 @@ def approve(study: Reference, directory: SiteDirectory = DEFAULT_DIRECTORY) -> N
 
     site = SiteFolder.open(directory)
     proposal = consent.find(site, study)
-    consent.approve(site, proposal.study, proposal.hash)
+    consent.approve(site, proposal)
     print(f"Approved {proposal.hash}.")
 
 
@@ -135,5 +137,5 @@ def propose(
         "test" if existing else "validate" if validate else "train", load_plan(plan)[0], existing
     )
     study = draft.on_sites(folder.invitation.coordinator, [site.card for site in folder.sites()])
-    write_atomically(out, study.model_dump_json(indent=1) + "\n")
+    write_atomically(out, json.dumps(json.loads(study.text), indent=1) + "\n")
     print(f"Wrote {out}: study {study.hash}. Sites read it with `fedsurv site review {out.name}`.")

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from fedsurv_client.compute import evaluation
 from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_client.data.cohort import Cohort, Expression
+from fedsurv_client.privacy.small_counts import release_evaluation
 from fedsurv_common.statistics.ranks import doubled_ranks
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
@@ -51,3 +53,9 @@ def our_scores(ranked):
 
 def request(*comparators, **fields):
     return pb.Evaluate(scorers=[ours(), *comparators], **fields)
+
+
+def evaluate(ranked, asked, plan, smallest_count, secret_seed):
+    """As a site with this smallest count releases it."""
+    exact = evaluation.evaluate(ranked, asked, plan, smallest_count, secret_seed)
+    return release_evaluation(exact, smallest_count).evaluation

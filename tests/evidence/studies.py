@@ -6,21 +6,19 @@ import re
 import numpy as np
 import pandas as pd
 
-from fedsurv_client.compute.evaluation import evaluate
 from fedsurv_common.plan import Plan
 from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_server.exchange.traffic import Release, Traffic
 from fedsurv_server.results.records import (
     CohortSummary,
     Convergence,
     PenaltyPoint,
-    Release,
     Results,
     SizePoint,
-    Traffic,
     Training,
 )
 from fedsurv_server.results.report import render
-from tests.evidence.cohorts import UNIVERSE, ranked_cohort, request
+from tests.evidence.cohorts import UNIVERSE, evaluate, ranked_cohort, request
 
 COMPARATORS = (
     pb.Scorer(method="riester", form="STANDARDISED", positions=[0, 1], weights=[1, 0.1]),

@@ -11,11 +11,11 @@ from numpy.testing import assert_allclose
 from sksurv.metrics import concordance_index_ipcw
 from sksurv.util import Surv
 
-from fedsurv_client.compute.evaluation import evaluate
 from fedsurv_client.compute.evaluation.scorers import score
 from fedsurv_common.plan import Plan
+from fedsurv_common.questions.evaluation import check_scorers
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from tests.evidence.cohorts import our_scores, ranked_cohort, request
+from tests.evidence.cohorts import UNIVERSE, evaluate, our_scores, ranked_cohort, request
 
 pytestmark = pytest.mark.filterwarnings("ignore::pandas.errors.Pandas4Warning")
 
@@ -179,9 +179,8 @@ def test_random_signatures_follow_the_secret_and_the_training_directions():
         request(pb.Scorer(method="fedsurv", positions=[1], weights=[1])),
         request(pb.Scorer(positions=[1], weights=[1])),
         request(random_signatures=True, random_weights=[1]),
-        request(*(pb.Scorer(method=str(n), positions=[n], weights=[1]) for n in range(30))),
     ],
 )
 def test_a_malformed_request_is_refused(asked):
     with pytest.raises(ValueError, match=r"scorer|gene|weight"):
-        evaluate(ranked_cohort(), asked, Plan(), 5, 0)
+        check_scorers(asked, len(UNIVERSE))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import fedsurv
-from fedsurv_server.results.records import Release
+from fedsurv_server.exchange.traffic import Release
 from tests.evidence.studies import words
 
 QUICK = {"comparators": [], "agreement": False}

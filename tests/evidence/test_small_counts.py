@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fedsurv_client.compute.evaluation import evaluate
 from fedsurv_common.plan import Plan
-from tests.evidence.cohorts import our_scores, ranked_cohort, request
+from tests.evidence.cohorts import evaluate, our_scores, ranked_cohort, request
 
 
 def released(ranked, **plan):

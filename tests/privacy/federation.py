@@ -130,7 +130,7 @@ def gene_names():
 
 
 def propose(study, cohort="a"):
-    return pb.Question(cohorts=[cohort], propose=pb.Propose(study=study.model_dump_json()))
+    return pb.Question(cohorts=[cohort], propose=pb.Propose(study=study.text))
 
 
 def universe(genes=None, partial=(), cohorts=EVERYONE):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from fedsurv_client.privacy import consent
-from fedsurv_client.privacy.ledger import Proposal
+from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_client.privacy.review import review
 from fedsurv_common.identity import SiteKeys, fingerprint
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -106,7 +106,7 @@ def test_the_coordinators_text_stays_text(sites, at_a):
 
 def told(sites, draft):
     study = draft.on_sites(sites.coordinator, sites.sites)
-    sections = review(sites.folders["A"], Proposal(study.hash, study, "pending"))
+    sections = review(sites.folders["A"], Proposal.of(study.text))
     return " ".join(point for points in sections.values() for point in points)
 
 
@@ -152,11 +152,11 @@ def test_the_review_tells_exactly_what_then_leaves(sites, study):
     )
     truths = {
         "One z-score per gene": "screen" in kinds,
-        r"\(OS\)\. NOT masked": ("screen", False) in sent,
+        r"\(OS\)\. [^.]*\. NOT masked": ("screen", False) in sent,
         "Gradients of": "gradients" in kinds,
         r"standard amount\. [^.]*NOT masked": ("gradients", False) in sent,
         "fitted to one cohort alone": ("gradients", False) in sent,
-        "held-out losses": "held_out" in kinds,
+        "who did not train it": "held_out" in kinds,
         "Cox coefficient": "cox_screen" in kinds,
         "hazard ratios": "evaluate" in kinds,
         "How well the scores order": "evaluate" in kinds,
@@ -168,7 +168,7 @@ def test_the_review_tells_exactly_what_then_leaves(sites, study):
 @pytest.mark.parametrize(
     ("policy", "plan", "warning"),
     [
-        ("gradient_noise = 0", {}, "with NO noise"),
+        ("gradient_noise = 0", {}, "selected gene. With NO noise"),
         ("gradient_noise = 0.1", {}, "less than the standard noise"),
         ("exact_hinge = true", {"method": "paper"}, "EXACT hinge"),
         ("cox_gradients = true", {"comparators": ["stratified-cox"]}, "Cox's likelihood"),

@@ -1,11 +1,13 @@
 """What the coordinator gets, what it refuses, and how it resumes."""
 
 import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import fedsurv
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.checkpoint import open_checkpoint
@@ -16,6 +18,7 @@ from tests.privacy.federation import (
     cohorts,
     draft,
     evaluate,
+    gene_names,
     propose,
     screen,
     universe,
@@ -260,3 +263,26 @@ def summary_of(sites, clinical):
     sites.replace_cohort("c", clinical=clinical)
     sites.study = sites.consortium(QUICK).study
     return sites.ask("C", propose(sites.study, "c")).answers[0].summary
+
+
+def test_a_published_signature_that_is_corrected_after_an_interruption_is_tested_afresh(sites, monkeypatch):
+    def interrupt(replies):
+        if any(answer.HasField("evaluation") for answer in pb.Reply.FromString(replies["A"]).answers):
+            raise Interrupted
+
+    def validate(weight):
+        (sites.root / "theirs.csv").write_text(
+            f"gene,weight\n{gene_names()[0]},{weight}\n{gene_names()[1]},1\n"
+        )
+        return fedsurv.validate(
+            federation=sites.root, plan=plan | {"signatures": [str(sites.root / "theirs.csv")]}
+        )
+
+    plan = {"penalty": 0.1, "comparators": [], "agreement": False}
+    sites.consortium(draft("validate", **plan, signatures=["theirs.csv"]))
+    monkeypatch.setattr("fedsurv_server.federation.connect", lambda *_, **__: nullcontext(sites))
+    after_each_round(sites, interrupt)
+    with pytest.raises(Interrupted):
+        validate(1)
+    del sites.exchange
+    assert "theirs" in set(validate(-1).pooled["method"])

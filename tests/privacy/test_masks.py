@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from fedsurv_common.identity import SiteKeys
 from fedsurv_common.masking import Masks
-from fedsurv_common.wire.codec import STEP, from_fixed_point, to_fixed_point
+from fedsurv_common.refusals import Refused
+from fedsurv_common.wire.codec import STEP, from_fixed_point, term_of_sum
 from tests.privacy.federation import (
     GENES,
     OTHER_RUN,
@@ -22,7 +23,7 @@ from tests.privacy.federation import (
 def masked(parts, question=b"question"):
     keys = {str(number): SiteKeys(bytes([number]) * 32).masking for number in range(len(parts))}
     public = {name: key.public_key().public_bytes_raw() for name, key in keys.items()}
-    words = np.array([to_fixed_point(part, len(parts)) for part in parts])
+    words = np.array([term_of_sum(part, len(parts), "a") for part in parts])
     for own, (name, key) in zip(words, keys.items(), strict=True):
         Masks(name, key, public).apply(own, keys, question)
     return words
@@ -59,8 +60,8 @@ def test_a_long_mask_never_repeats_and_still_cancels():
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 2.0**26 / 9, -(2.0**26) / 9, 1e300])
 def test_a_value_that_could_overflow_is_an_error(value):
-    with pytest.raises(OverflowError):
-        to_fixed_point(np.array([0.0, value]), members=9)
+    with pytest.raises(Refused, match="overflow"):
+        term_of_sum(np.array([0.0, value]), 9, "a")
 
 
 def test_the_largest_values_allowed_do_not_overflow():

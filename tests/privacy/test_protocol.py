@@ -7,7 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from fedsurv_client.compute.participant import Participant
 from fedsurv_client.privacy.policy import Policy
+from fedsurv_common.plan import Plan
+from fedsurv_common.questions import KINDS
+from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 ROOT = Path(__file__).parents[2]
@@ -67,3 +71,19 @@ def test_the_page_lists_every_key_of_the_policy_with_its_default():
     defaults = Policy().model_dump(exclude={"format"})
     listed = {key: row[0] for key, row in table("The policy").items()}
     assert listed == {key: str(value).lower() for key, value in defaults.items()}
+
+
+def test_every_kind_of_question_has_a_record_with_a_consent_sentence_and_an_answer():
+    study = Study(task="validate", plan=Plan(), cohorts=("a", "b"))
+    assert list(KINDS) and set(KINDS) == {
+        field.name for field in MESSAGES["Question"].oneofs_by_name["kind"].fields
+    }
+    for kind in KINDS.values():
+        assert re.fullmatch(r"[A-Z].{20,}\.", kind.consent(study))
+        assert callable(getattr(Participant, kind.name))
+
+
+def test_the_page_lists_what_each_kind_of_question_releases():
+    assert table("What leaves a site") == {
+        name: [kind.release, kind.mechanism.value] for name, kind in KINDS.items()
+    }

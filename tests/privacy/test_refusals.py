@@ -116,7 +116,7 @@ def test_a_proposal_that_cannot_be_read_tells_a_mistake_from_another_version(tra
     older = {key: value for key, value in study["plan"].items() if key != "agreement"}
     assert code("{") == "MALFORMED"
     assert code(json.dumps(study | {"plan": study["plan"] | {"new_key": 1}})) == "OTHER_PROTOCOL"
-    assert code(json.dumps(study | {"plan": older})) == "OTHER_PROTOCOL"
+    assert code(json.dumps(study | {"plan": older})) == "AWAITING_APPROVAL"
 
 
 def test_a_run_belongs_to_one_study(sites):
@@ -139,7 +139,7 @@ def test_a_cohort_is_evaluated_once_in_a_run_and_on_the_plans_scores(sites):
     assert sites.code("A", COX_SCREEN) == "OUTSIDE_PLAN"
     assert sites.code("A", evaluate(weight=np.nan)) == "MALFORMED"
     assert sites.ask("A", evaluate(scorers=4)) == sites.ask("A", evaluate(scorers=4))
-    assert sites.code("A", evaluate(scorers=4, weight=-1)) == "OUTSIDE_PLAN"
+    assert sites.code("A", evaluate(scorers=4, weight=-1)) == "QUESTION_CHANGED"
     assert sites.spent() == {"a": 4}
 
 

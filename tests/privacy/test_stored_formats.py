@@ -10,11 +10,13 @@ import pytest
 
 from fedsurv_client.privacy import consent
 from fedsurv_client.privacy.ledger import Ledger
+from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.identity import fingerprint
+from fedsurv_common.plan import Plan
+from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.checkpoint import Checkpoint
-from tests.privacy.federation import EVERYONE, draft, universe
+from tests.privacy.federation import EVERYONE, draft, propose, universe
 
 STORED = Path(__file__).parents[1] / "stored" / "format-1" / "single-records"
 STORED_STUDY = "7718-dbb5-55b2-c628-b8fe-1c54-2191-3012"
@@ -49,18 +51,40 @@ def test_a_stored_journal_opens():
     assert pb.Reply.FromString(Checkpoint(STORED / "journal").recall(b"\x01")).answers[0].sum == bytes(16)
 
 
-def test_an_approval_from_before_a_new_plan_key_neither_holds_nor_carries_over(sites, command):
+def test_an_approval_from_before_a_new_plan_key_still_holds(sites):
     site, sites.study = sites.folders["A"], draft().on_sites(sites.coordinator, sites.sites)
-    stored = sites.study.model_dump(mode="json")
+    stored = json.loads(sites.study.text)
     del stored["plan"]["agreement"]
-    text = json.dumps(stored)
-    old_hash = fingerprint(text.encode())
-    change_ledger(site, f"INSERT INTO studies VALUES ('{old_hash}', '{text}', 'approved')")
+    older = Proposal.of(json.dumps(stored))
+    consent.approve(site, older)
+    assert older.hash != sites.study.hash
+    assert sites.code("A", universe(), study=older.hash) == "NONE"
 
-    assert sites.code("A", universe(), study=old_hash) == "OTHER_PROTOCOL"
-    assert "must propose it again" in command("site", "approve", old_hash, "--dir", site.path, status=2)
-    command("site", "revoke", old_hash, "--dir", site.path)
-    assert [(each.hash, each.standing) for each in Ledger(site.path).proposals()] == [(old_hash, "revoked")]
+
+def test_a_later_plan_key_changes_the_hash_only_of_plans_that_use_it(sites, monkeypatch):
+    class LaterPlan(Plan):
+        novelty: int = 0
+
+    class LaterStudy(Study):
+        plan: LaterPlan
+
+    study = draft().on_sites(sites.coordinator, sites.sites)
+    sites.study, today = study, study.hash
+    monkeypatch.setattr("fedsurv_common.study.Plan", LaterPlan)
+    unused, used = (LaterStudy(**study.model_dump() | {"plan": LaterPlan(novelty=value)}) for value in (0, 1))
+    assert unused.hash == today
+    assert sites.code("A", propose(unused), study=unused.hash) == "AWAITING_APPROVAL"
+    assert sites.code("A", propose(used), study=used.hash) == "OTHER_PROTOCOL"
+    assert "'plan.novelty' comes from a newer fedsurv" in sites.log("A")[-1]["detail"]
+
+
+def test_a_study_that_cannot_be_read_stops_no_other_from_being_revoked(sites, command):
+    site = sites.begin().folders["A"]
+    change_ledger(site, f"INSERT INTO studies VALUES ('{'0' * 32}', '{{\"task\": 7}}', 'approved')")
+    assert "cannot be read by this release" in command("site", "review", "--dir", site.path)
+    for study in (sites.study.hash, "0" * 32):
+        command("site", "revoke", study, "--dir", site.path)
+    assert [each.standing for each in Ledger(site.path).proposals()] == ["revoked", "revoked"]
 
 
 def test_records_from_a_newer_release_are_refused(sites, tmp_path):

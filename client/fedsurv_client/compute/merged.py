@@ -20,7 +20,7 @@ class Merged:
     learners: Sequence[Learner]
 
     def gradients(self, folds: Folds, models: Models) -> Floats:
-        """As `Learner.gradients`, for all patients as one cohort with one baseline hazard."""
+        """The sum of gradients, with all patients as one cohort with one baseline hazard."""
         scores = np.hstack([learner.ranked.scores(models.genes, models.weights) for learner in self.learners])
         slopes, answer = np.zeros(scores.shape), np.zeros((len(scores), len(models.genes) + GRADIENT_EXTRAS))
         for fold in np.unique(models.folds).tolist():

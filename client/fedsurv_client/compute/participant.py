@@ -1,148 +1,128 @@
-"""One cohort in one study: computes the answer to each kind of question.
+"""One cohort in one study: computes the exact answer to each kind of question.
 
-It decides nothing. At a site, the gatekeeper stands in front of it.
+It decides nothing. At a site, the gatekeeper stands before it and a mechanism after it.
 """
 
-import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from fedsurv_client.compute.evaluation import evaluate
+from fedsurv_client.compute.evaluation import ExactEvaluation, evaluate
 from fedsurv_client.compute.evaluation.scorers import log_values, score, standardised
+from fedsurv_client.compute.exact import CohortSize, CoxScores, GeneSums, Gradients, HeldOutResults, ZScores
 from fedsurv_client.compute.learner import Learner
 from fedsurv_client.compute.ranked import RankedCohort
-from fedsurv_client.compute.splits import draw_folds, strata_of
 from fedsurv_client.compute.stability import gene_stability, model_agreement
 from fedsurv_client.data.cohort import Cohort
-from fedsurv_client.privacy.noise import Noise
-from fedsurv_client.privacy.policy import Policy
-from fedsurv_client.privacy.small_counts import released_count
 from fedsurv_common.arrays import Floats
-from fedsurv_common.identity import derive_key
-from fedsurv_common.refusals import Refused
+from fedsurv_common.questions import kind_of
 from fedsurv_common.statistics.concordance import noether_z, permutation_z
-from fedsurv_common.statistics.cox import univariate_cox
+from fedsurv_common.statistics.cox import cox_loss, univariate_cox
+from fedsurv_common.statistics.hinge import hinge_loss
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.study import Folds, Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_common.wire.codec import FixedPoint, Models, to_fixed_point
+from fedsurv_common.wire.codec import Models
+
+Exact = pb.Answer | GeneSums | HeldOutResults | ExactEvaluation
 
 
-@dataclass(frozen=True)
-class Protection:
-    policy: Policy
-    secret: bytes  # The site's, bound to the cohort's data.
-
-
+@dataclass
 class Participant:
-    learner: Learner  # Once the universe is known.
+    """Each kind of question has a method of its name."""
 
-    def __init__(self, study: Study, cohort: Cohort, protection: Protection | None = None) -> None:
-        """Without `protection`, as in a local run, answers are exact. Weights, strata and folds then follow
-        the default policy, so that the fit is the one that sites would make without noise."""
-        self.study, self.cohort, self._protection = study, cohort, protection
-        self._policy = protection.policy if protection else Policy()
-        self._smallest_count = protection.policy.smallest_count if protection else 1
-        self._strata = strata_of(cohort, study.plan.strata, self._policy.smallest_count)
-        self._outcomes = Outcomes(cohort.time, cohort.event, self._strata, study.plan.censored_ties)
-        self._patients, self._events = len(cohort.time), int(cohort.event.sum())
-        self._weight = max(released_count(self._events, self._patients, self._policy.smallest_count).count, 1)
-        self._folds = self._policy.folds(self._patients, self._weight)
-        if not self._outcomes.pairs:
-            raise Refused(
-                pb.NO_COMPARABLE_PAIR,
-                f"{cohort.name} has no comparable pair: no patient had the event before another's time. "
-                "Check its time and event columns, or leave it out.",
-            )
+    study: Study
+    cohort: Cohort
+    outcomes: Outcomes
+    size: CohortSize
+    smallest_group: int  # The fewest patients that a round time, a covariate or a depth may rest on.
+    seed: int  # For random signatures and resampling.
+    ranked: RankedCohort = field(init=False)  # Once the universe is known.
 
-    def answer(self, question: pb.Question) -> pb.Answer | FixedPoint:
-        """A message, or this cohort's part of a sum."""
-        folds = Folds(tuple(question.cohorts))
-        match question.WhichOneof("kind"):
-            case "propose":
-                return pb.Answer(summary=self._summary())
-            case "universe":
-                self.rank(question.universe)
-                return pb.Answer()
-            case "evaluate":
-                return self._evaluation(question.evaluate)
-            case "screen":
-                values = self._weighted_z_scores()
-            case "cox_screen":
-                values = self._weighted_cox_coefficients
-            case "gradients":
-                values = self.learner.gradients(folds, Models.decode(question.gradients.models))
-            case "held_out":
-                values = self.learner.held_out(folds, Models.decode(question.held_out.models))
-        try:
-            return to_fixed_point(values, len(question.cohorts))
-        except OverflowError as error:
-            raise Refused(
-                pb.SUM_OVERFLOW, f"In {self.cohort.name}, {error}. Use a larger `penalty`."
-            ) from error
+    def answer(self, question: pb.Question) -> Exact:
+        exact: Exact = getattr(self, kind_of(question).name)(question)
+        return exact
 
-    def rank(self, universe: pb.Universe) -> None:
-        ranked = RankedCohort.of(self.cohort, universe, self._strata)
-        folds = draw_folds(self.cohort, self._folds, self.study.plan.seed)
-        self.learner = Learner(self.study, ranked, self._outcomes, self._weight, folds, self._noise(universe))
-
-    def _noise(self, universe: pb.Universe) -> Noise | None:
-        if self._protection is None or not (level := self._policy.noise_for(self.study)):
-            return None
-        # Keyed by all that shapes a gradient: under the same noise, two would show their exact difference.
-        plan = self.study.plan
-        shape = [list(universe.genes), list(universe.partial), self._strata.tolist(), self._folds]
-        shape += [plan.censored_ties, plan.exact_hinge]
-        key = derive_key(self._protection.secret + json.dumps(shape).encode(), b"noise")
-        return Noise(key, level, self.study, self._patients, universe.genes)
-
-    def _summary(self) -> pb.Summary:
-        cohort, smallest = self.cohort, self._smallest_count
-        events = released_count(self._events, self._patients, smallest)
-        return pb.Summary(
+    def propose(self, question: pb.Question) -> pb.Answer:
+        cohort = self.cohort
+        summary = pb.Summary(
             genes=sorted(cohort.expression.genes),
-            patients=self._patients,
-            events=events.count,
-            events_at_least=events.at_least,
+            patients=len(cohort.time),
+            events=int(cohort.event.sum()),
             value_kind=cohort.value_kind,
             time_unit=cohort.time_unit,
-            left_out={
-                why: count if count >= smallest else 0 for why, count in cohort.left_out.items() if count
-            },
-            folds=self._folds,
+            left_out={reason: count for reason, count in cohort.left_out.items() if count},
+            folds=self.size.folds,
+        )
+        return pb.Answer(summary=summary)
+
+    def universe(self, question: pb.Question) -> pb.Answer:
+        assert self.outcomes.strata is not None
+        self.ranked = RankedCohort.of(self.cohort, question.universe, self.outcomes.strata)
+        return pb.Answer()
+
+    def screen(self, question: pb.Question) -> ZScores:
+        plan = self.study.plan
+        statistic = noether_z if plan.z_score == "noether" else permutation_z
+        # A patient's part in a concordance is her pairs as the earlier, less those as the later.
+        balance = -hinge_loss(self._equal_scores, self.outcomes, 0.0)[1][0]
+        return ZScores(
+            **self._standardised_row(statistic(self.ranked.ranks, self.outcomes), balance),
+            weight=float(np.sqrt(self.size.events)) if plan.meta_weights == "events" else 1.0,
         )
 
-    def _weighted_z_scores(self) -> Floats:
-        plan = self.study.plan
-        z = (noether_z if plan.z_score == "noether" else permutation_z)(
-            self.learner.ranked.ranks, self._outcomes
+    def cox_screen(self, question: pb.Question) -> CoxScores:
+        return self._cox_scores
+
+    def gradients(self, question: pb.Question) -> Gradients:
+        return self.learner.gradients(
+            Folds(tuple(question.cohorts)), Models.decode(question.gradients.models)
         )
-        weights = np.isfinite(z) * (np.sqrt(self._weight) if plan.meta_weights == "events" else 1.0)
-        return np.array([np.nan_to_num(z) * weights, weights**2])
+
+    def held_out(self, question: pb.Question) -> HeldOutResults:
+        return self.learner.held_out(Folds(tuple(question.cohorts)), Models.decode(question.held_out.models))
+
+    def evaluate(self, question: pb.Question) -> ExactEvaluation:
+        request, plan = question.evaluate, self.study.plan
+        exact = evaluate(self.ranked, request, plan, self.smallest_group, self.seed)
+        if self.study.measures_agreement:
+            scores = np.array([score(self.ranked, scorer)[0] for scorer in request.scorers])
+            stability = gene_stability(self.ranked, self.seed, censored_ties=plan.censored_ties)
+            agreement = model_agreement(scores, self.smallest_group, self.seed)
+            exact.answer.stability.MergeFrom(pb.Curve(depths=stability.depths, values=stability.values))
+            exact.answer.score_agreement.MergeFrom(pb.Curve(depths=agreement.depths, values=agreement.values))
+        return exact
+
+    @cached_property
+    def learner(self) -> Learner:
+        return Learner(self.study.plan, self.ranked, self.outcomes, self.size)
 
     @cached_property  # A validation asks once for each group of cohorts.
-    def _weighted_cox_coefficients(self) -> Floats:
-        ranked = self.learner.ranked
+    def _cox_scores(self) -> CoxScores:
+        ranked = self.ranked
         present = np.flatnonzero(ranked.columns >= 0)
-        terms = np.zeros((2, len(ranked.universe)))
+        coefficients, errors = np.full((2, len(ranked.universe)), np.nan)
         for part in ranked.blocks(len(present)):
-            values = standardised(log_values(self.cohort, ranked.columns[present[part]]))
-            coefficients, errors = univariate_cox(values, self._outcomes)
-            terms[:, present[part]] = np.nan_to_num([coefficients / errors**2, 1 / errors**2])
-        return terms
+            genes = present[part]
+            values = standardised(log_values(ranked.cohort, ranked.columns[genes]))
+            coefficients[genes], errors[genes] = univariate_cox(values, self.outcomes)
+        martingale_residuals = -cox_loss(self._equal_scores, self.outcomes)[1][0]
+        return CoxScores(
+            **self._standardised_row(coefficients / errors, martingale_residuals), information=errors**-2.0
+        )
 
-    def _evaluation(self, request: pb.Evaluate) -> pb.Answer:
-        ranked, plan = self.learner.ranked, self.study.plan
-        secret = self._protection.secret if self._protection else f"{plan.seed} {self.cohort.name}".encode()
-        seed = int.from_bytes(derive_key(secret, b"resampling")[:16])
-        answer = pb.Answer(evaluation=evaluate(ranked, request, plan, self._smallest_count, seed))
-        if self.study.measures_agreement:
-            scores = np.array([score(ranked, scorer)[0] for scorer in request.scorers])
-            for message, curve in (
-                (answer.stability, gene_stability(ranked, seed, censored_ties=plan.censored_ties)),
-                (answer.score_agreement, model_agreement(scores, self._smallest_count, seed)),
-            ):
-                message.MergeFrom(pb.Curve(depths=curve.depths, values=curve.values))
-        return answer
+    @property
+    def _equal_scores(self) -> Floats:
+        return np.zeros((1, len(self.outcomes)))
+
+    def _standardised_row(self, z: Floats, parts: Floats) -> dict[str, np.ndarray]:
+        """A z-score has variance 1, so its patients' parts have length 1."""
+        parts = parts / np.linalg.norm(parts)
+        return {
+            "genes": np.arange(len(z)),
+            "values": z[None],
+            "parts": parts[None],
+            "spread": np.ones(len(z)),
+            "baseline": parts,
+        }

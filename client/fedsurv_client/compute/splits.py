@@ -7,8 +7,22 @@ import pandas as pd
 
 from fedsurv_client.data.cohort import Cohort, covariate
 from fedsurv_common.arrays import Integers
+from fedsurv_common.plan import Plan
 from fedsurv_common.refusals import Refused
+from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.wire import fedsurv_pb2 as pb
+
+
+def outcomes_of(cohort: Cohort, plan: Plan, smallest_stratum: int) -> Outcomes:
+    strata = strata_of(cohort, plan.strata, smallest_stratum)
+    outcomes = Outcomes(cohort.time, cohort.event, strata, plan.censored_ties)
+    if not outcomes.pairs:
+        raise Refused(
+            pb.NO_COMPARABLE_PAIR,
+            f"{cohort.name} has no comparable pair: no patient had the event before another's time. "
+            "Check its time and event columns, or leave it out.",
+        )
+    return outcomes
 
 
 def strata_of(cohort: Cohort, column: str | None, smallest_count: int) -> Integers:

@@ -13,7 +13,7 @@ from fedsurv_common.plan import Plan
 from fedsurv_common.refusals import Refused
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
-_FILE_KEYS = ("expression", "clinical", "samples", "probe_map", "gene_table")
+_READINGS_KEPT = 3  # For each cohort. Plans that differ in endpoint or gene names read it differently.
 
 
 @dataclass(frozen=True)
@@ -21,41 +21,47 @@ class CachedCohort:
     cohort: Cohort
     digest: bytes  # Of the expression and the outcomes.
     covariates_digest: bytes
+    file_state: object
 
 
 class CohortCache:
     def __init__(self, paths: Mapping[str, Path]) -> None:
         self._paths = paths
-        self._read: dict[str, tuple[object, CachedCohort]] = {}
+        self._readings: dict[str, dict[tuple[str, str], CachedCohort]] = {name: {} for name in paths}
 
     def get(self, name: str, plan: Plan) -> CachedCohort:
-        path, (state, holding) = self._paths[name], self._read.get(name, (None, None))
+        path, readings = self._paths[name], self._readings[name]
+        key = plan.endpoint, plan.gene_ids
+        cached = readings.pop(key, None)
         try:
-            if holding is None or state != _state(path, holding.cohort, plan):
+            if cached is None or cached.file_state != _file_state(path, cached.cohort):
                 cohort = read_cohort(path, endpoint=plan.endpoint, gene_ids=plan.gene_ids)
-                holding = _hold(name, cohort)
-                self._read[name] = _state(path, cohort, plan), holding
+                cached = _with_digests(replace(cohort, name=name), _file_state(path, cohort))
         except (FedsurvError, OSError) as error:
             raise Refused(pb.COHORT_UNREADABLE, str(error)) from error
-        return holding
+        readings[key] = cached  # The last used comes last.
+        if len(readings) > _READINGS_KEPT:
+            del readings[next(iter(readings))]
+        return cached
 
 
-def _state(path: Path, cohort: Cohort, plan: Plan) -> object:
+def _file_state(path: Path, cohort: Cohort) -> object:
     """Changes whenever reading the cohort again might give another."""
-    folder = path if path.is_dir() else path.parent
-    named = [folder / cohort.description[key] for key in _FILE_KEYS if key in cohort.description]
-    within = [file for place in named for file in place.rglob("*")]
-    files = {file: file.stat() for file in (folder / "cohort.toml", path, *named, *within) if file.is_file()}
-    stamps = {file: (status.st_size, status.st_ctime_ns) for file, status in files.items()}
-    return plan.endpoint, plan.gene_ids, stamps, set(folder.iterdir())  # A new file may be a probe map.
+    statuses = {file: file.stat() for file in cohort.files if file.is_file()}
+    stamps = {file: (status.st_size, status.st_ctime_ns) for file, status in statuses.items()}
+    # A new file matters too: it may be a probe map, or another sample.
+    home = path if path.is_dir() else path.parent
+    samples = home / cohort.description.get("expression", "cohort.toml")
+    return stamps, {*home.iterdir(), *samples.rglob("*")}
 
 
-def _hold(name: str, cohort: Cohort) -> CachedCohort:
+def _with_digests(cohort: Cohort, file_state: object) -> CachedCohort:
     expression = cohort.expression
     digest = hashlib.sha256(json.dumps([expression.samples, expression.genes]).encode())
     for array in (expression.values, cohort.time, cohort.event):
         digest.update(array.ravel(order="K").data)
     covariates = cohort.covariates.to_csv(index=False) + f"{cohort.time_unit} {cohort.value_kind}"
+    competing = b"" if cohort.competing is None else cohort.competing.tobytes()
     return CachedCohort(
-        replace(cohort, name=name), digest.digest(), hashlib.sha256(covariates.encode()).digest()
+        cohort, digest.digest(), hashlib.sha256(covariates.encode() + competing).digest(), file_state
     )

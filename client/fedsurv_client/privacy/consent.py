@@ -2,27 +2,22 @@
 
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic_core import from_json, to_json
 
 from fedsurv_client.folder import POLICY, SiteFolder
 from fedsurv_client.privacy import rules
 from fedsurv_client.privacy.audit import AuditLog
-from fedsurv_client.privacy.ledger import Ledger, Proposal
+from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.policy import Policy
+from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.refusals import Refused
 from fedsurv_common.study import Study
-
-
-def is_from_newer_version(error: ValidationError) -> bool:
-    """Whether all that is wrong with a study is a key, a choice or a format that this version lacks."""
-    return all(fault["type"] in ("extra_forbidden", "literal_error") for fault in error.errors())
+from fedsurv_common.wire import fedsurv_pb2 as pb
 
 
 def objection(site: SiteFolder, proposal: Proposal) -> str | None:
     """Why the site cannot approve, if it cannot."""
-    if proposal.outdated:
-        return "it was proposed to another version of fedsurv, so the operator must propose it again"
     try:
         rules.check_roster(proposal.study, site)
     except Refused as refusal:
@@ -43,26 +38,28 @@ def find(site: SiteFolder, reference: str) -> Proposal:
             "`fedsurv site review` lists them."
         )
     try:
-        study = Study.model_validate_json(Path(reference).read_bytes())
-    except ValidationError as error:
-        if is_from_newer_version(error):
-            raise FedsurvError(f"{reference} comes from a newer fedsurv. Upgrade this one.") from error
+        # The file is indented for people to read. The study's bytes are its compact form.
+        proposal = Proposal.of(to_json(from_json(Path(reference).read_bytes())).decode())
+        _ = proposal.study
+    except (ValueError, Refused) as error:
+        if isinstance(error, Refused) and error.code == pb.OTHER_PROTOCOL:
+            raise FedsurvError(f"{reference} cannot be read: {error}.") from error
         raise FedsurvError(
             f"{reference} is not a proposal. An approval covers the plan together with the list of sites: "
             "ask the operator for the file that `fedsurv coordinator propose` writes."
         ) from error
-    ledger.receive(study)  # So that it can be approved by the hash that the sites compared.
-    return find(site, study.hash)
+    ledger.receive(proposal)  # So that it can be approved by the hash that the sites compared.
+    return find(site, proposal.hash)
 
 
-def approve(site: SiteFolder, study: Study, reviewed_as: str | None = None) -> None:
-    """`reviewed_as` is the hash that the sites compared, for a study that comes from the ledger."""
-    if reason := objection(site, Proposal(reviewed_as or study.hash, study, "pending")):
+def approve(site: SiteFolder, study: Study | Proposal) -> None:
+    proposal = Proposal.of(study.text)
+    if reason := objection(site, proposal):
         raise FedsurvError(f"{site.name} cannot approve this study: {reason}.")
-    AuditLog(site.path).append("approval", study=study.hash, proposal=study.model_dump(mode="json"))
+    AuditLog(site.path).append("approval", study=proposal.hash, proposal=from_json(proposal.text))
     ledger = Ledger(site.path)
-    ledger.receive(study)
-    ledger.decide(study.hash, "approved")
+    ledger.receive(proposal)
+    ledger.decide(proposal.hash, "approved")
 
 
 def revoke(site: SiteFolder, proposal: Proposal) -> None:

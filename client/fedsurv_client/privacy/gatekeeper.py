@@ -5,38 +5,38 @@ import json
 import logging
 import re
 import threading
-from collections import Counter
+from collections import Counter, OrderedDict
 from dataclasses import dataclass
 
 from google.protobuf.message import DecodeError
-from pydantic import ValidationError
 
-from fedsurv_client.compute.participant import Participant, Protection
 from fedsurv_client.data.cache import CohortCache
+from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.folder import POLICY, SiteFolder
 from fedsurv_client.privacy import rules
 from fedsurv_client.privacy.audit import AuditLog
-from fedsurv_client.privacy.consent import is_from_newer_version
 from fedsurv_client.privacy.ledger import Charge, Ledger, approval_of
 from fedsurv_client.privacy.policy import Policy
+from fedsurv_client.privacy.proposal import Proposal
+from fedsurv_client.privacy.release import ProtectedCohort
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.identity import derive_key, fingerprint
+from fedsurv_common.identity import derive_key
 from fedsurv_common.masking import Masks
-from fedsurv_common.refusals import Refused
+from fedsurv_common.questions import kind_of
+from fedsurv_common.refusals import Refused, require
 from fedsurv_common.study import Study
 from fedsurv_common.version import VERSION
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_common.wire.codec import PROTOCOL
+from fedsurv_common.wire.codec import PROTOCOL, term_of_sum
 
 _RUNS_IN_MEMORY = 2
 _log = logging.getLogger("fedsurv.site")
 
 
 @dataclass
-class _Seat:
-    """A cohort's place in a run."""
-
-    participant: Participant
+class _CohortInRun:
+    cohort: Cohort
+    protected: ProtectedCohort
     masks: Masks
     universe_size: int = 0
     universe_digest: bytes = b""
@@ -44,9 +44,11 @@ class _Seat:
 
 class Gatekeeper:
     def __init__(self, folder: SiteFolder) -> None:
-        self._folder, self._holdings = folder, CohortCache(folder.cohorts)
-        self._ledger, self._audit = Ledger(folder.path), AuditLog(folder.path)
-        self._runs: dict[str, dict[str, _Seat]] = {}
+        self._folder = folder
+        self._cache = CohortCache(folder.cohorts)
+        self._ledger = Ledger(folder.path)
+        self._audit = AuditLog(folder.path)
+        self._runs: OrderedDict[str, dict[str, _CohortInRun]] = OrderedDict()  # The last used comes last.
         self._one_at_a_time = threading.Lock()
 
     def respond(self, message: bytes) -> bytes:
@@ -78,30 +80,31 @@ class Gatekeeper:
         for question in request.questions:
             rules.check_scope(question, study)
         asked = [(q, name) for q in request.questions for name in q.cohorts if name in self._folder.cohorts]
-        seats = {name: self._seat(request.run, study, policy, name) for name in {name for _, name in asked}}
+        cohorts = {name: self._join(request, study, policy, name) for name in {name for _, name in asked}}
 
         digests, charges = [], []
         for question, name in asked:
-            context = f"{request.study} {request.run} ".encode() + question.SerializeToString(
-                deterministic=True
-            )
-            digests.append(hashlib.sha256(context).digest())
-            vectors = self._prepare(request.run, question, digests[-1], seats[name], policy)
-            charges.append(Charge(name, digests[-1], vectors))
+            digest = hashlib.sha256(f"{request.study} {request.run} ".encode())
+            digest.update(question.SerializeToString(deterministic=True))
+            digests.append(digest.digest())
+            self._prepare(request, question, digests[-1], study, policy, cohorts[name])
+            charges.append(Charge(name, digests[-1], kind_of(question).vectors(question, name)))
         self._ledger.spend(charges, policy.gradient_budget)
 
-        for (question, name), digest in zip(asked, digests, strict=True):
-            answer = (
-                pb.Answer() if question.HasField("universe") else seats[name].participant.answer(question)
-            )
-            if isinstance(answer, pb.Answer):
-                reply.answers.append(answer)
+        for (question, name), context in zip(asked, digests, strict=True):
+            own = cohorts[name]
+            released = pb.Answer() if question.HasField("universe") else own.protected.release(question)
+            if isinstance(released, pb.Answer):
+                reply.answers.append(released)
             else:
+                words = term_of_sum(released, len(question.cohorts), name)
                 # The run is bound to the data, so a mask that is bound to all the rest covers one value only.
-                seats[name].masks.apply(answer, question.cohorts, digest + seats[name].universe_digest)
-                reply.answers.add(sum=answer.tobytes())
-        kinds = Counter(question.WhichOneof("kind") for question, _ in asked)
-        record.update(cohorts=sorted(seats), answers=kinds, vectors=sum(charge.vectors for charge in charges))
+                own.masks.apply(words, question.cohorts, context + own.universe_digest)
+                reply.answers.add(sum=words.tobytes())
+        kinds = Counter(kind_of(question).name for question, _ in asked)
+        record.update(
+            cohorts=sorted(cohorts), answers=kinds, vectors=sum(charge.vectors for charge in charges)
+        )
 
     def _admit(self, request: pb.Request) -> tuple[Study, Policy]:
         """No patient's file is opened before this passes."""
@@ -111,8 +114,6 @@ class Gatekeeper:
         proposal = self._ledger.proposal(request.study)
         if proposal is None:
             raise Refused(pb.OUTSIDE_PLAN, "no such study was proposed")
-        if proposal.outdated:
-            raise Refused(pb.OTHER_PROTOCOL, "the study was proposed to another version of fedsurv")
         if request.run not in self._runs:  # The site's settings may have changed since it approved.
             rules.check_roster(proposal.study, self._folder)
         try:
@@ -129,76 +130,71 @@ class Gatekeeper:
         return proposal.study, policy
 
     def _receive(self, text: str, claimed_hash: str) -> None:
-        if fingerprint(text.encode()) != claimed_hash:
-            raise Refused(pb.WRONG_ROSTER, "the proposal does not match the study's hash")
-        try:
-            study = Study.model_validate_json(text)
-        except ValidationError as error:
-            code = pb.OTHER_PROTOCOL if is_from_newer_version(error) else pb.MALFORMED
-            raise Refused(code, f"the proposal is no study: {error.errors()[0]['msg']}") from error
-        if study.hash != claimed_hash:
-            raise Refused(pb.OTHER_PROTOCOL, "the proposal lacks keys that this version of fedsurv has")
-        rules.check_roster(study, self._folder)
-        self._ledger.receive(study)
+        proposal = Proposal.of(text)
+        require(
+            proposal.hash == claimed_hash, pb.WRONG_ROSTER, "the proposal does not match the study's hash"
+        )
+        rules.check_roster(proposal.study, self._folder)
+        self._ledger.receive(proposal)
 
-    def _seat(self, run: str, study: Study, policy: Policy, name: str) -> _Seat:
-        holding = self._holdings.get(name, study.plan)
-        rules.check_size(holding.cohort, policy)
-        settings = [
-            policy.noise_for(study),
-            policy.smallest_count,
-            policy.min_patients,
-            policy.min_events,
-            VERSION,
-        ]
-        binding = hashlib.sha256(
-            holding.digest + holding.covariates_digest + json.dumps(settings).encode()
-        ).digest()
-        if not self._ledger.settle(run, f"data of {name}", binding):
+    def _join(self, request: pb.Request, study: Study, policy: Policy, name: str) -> _CohortInRun:
+        cached = self._cache.get(name, study.plan)
+        rules.check_size(cached.cohort, policy)
+        settings = [policy.noise_for(study), policy.smallest_count, policy.min_patients, policy.min_events]
+        binding = cached.digest + cached.covariates_digest + json.dumps([*settings, VERSION]).encode()
+        if not self._ledger.settle(request.run, f"data of {name}", hashlib.sha256(binding).digest()):
             raise Refused(
                 pb.DATA_CHANGED, f"the data, policy or software of {name} changed since the run began"
             )
 
-        seats = self._runs[run] = self._runs.pop(run, {})
-        while len(self._runs) > _RUNS_IN_MEMORY:
-            del self._runs[next(iter(self._runs))]
-        if name not in seats:
+        cohorts = self._runs.setdefault(request.run, {})
+        self._runs.move_to_end(request.run)
+        if len(self._runs) > _RUNS_IN_MEMORY:
+            self._runs.popitem(last=False)
+        if name not in cohorts:
             keys = self._folder.keys
-            protection = Protection(policy, derive_key(keys.noise, holding.digest))
+            protected = ProtectedCohort(study, cached.cohort, policy, derive_key(keys.noise, cached.digest))
             public = {c: bytes.fromhex(card.masking_key) for card in study.sites for c in card.cohorts}
-            seats[name] = _Seat(
-                Participant(study, holding.cohort, protection), Masks(name, keys.masking, public)
-            )
-        return seats[name]
+            cohorts[name] = _CohortInRun(cached.cohort, protected, Masks(name, keys.masking, public))
+        return cohorts[name]
 
-    def _prepare(self, run: str, question: pb.Question, digest: bytes, seat: _Seat, policy: Policy) -> int:
-        """Check the question, with the cohort ranked for it. Returns its cost in weight vectors."""
-        study, cohort = seat.participant.study, seat.participant.cohort
+    def _prepare(
+        self,
+        request: pb.Request,
+        question: pb.Question,
+        digest: bytes,
+        study: Study,
+        policy: Policy,
+        own: _CohortInRun,
+    ) -> None:
+        """Check the question, with the cohort ranked for it."""
         if question.HasField("propose"):
-            return 0
+            return
         if question.HasField("universe"):
-            rules.check_universe(question.universe, study, cohort)
-            self._settle_universe(run, study, question.universe.SerializeToString())
-        if not seat.universe_size:
-            if (stored := self._ledger.fact(run, "universe")) is None:
+            rules.check_contents(question, study, policy, 0)
+            rules.check_coverage(question.universe, study, own.cohort)
+            self._settle_universe(request, question.universe.SerializeToString())
+        if not own.universe_size:
+            if (stored := self._ledger.fact(request.run, "universe")) is None:
                 # As after a ledger was restored from a backup. This code makes the study start afresh.
                 raise Refused(pb.DATA_CHANGED, "the site has no record of this run's universe")
             universe = pb.Universe.FromString(stored)
-            rules.check_universe(universe, study, cohort)
-            seat.participant.rank(universe)
-            seat.universe_size, seat.universe_digest = len(universe.genes), hashlib.sha256(stored).digest()
-        vectors = rules.check_contents(question, study, policy, cohort.name, seat.universe_size)
-        if question.HasField("evaluate") and not self._ledger.settle(
-            run, f"evaluation of {cohort.name}", digest
-        ):
-            raise Refused(pb.OUTSIDE_PLAN, "a second evaluation in one run")
-        return vectors
+            rules.check_coverage(universe, study, own.cohort)
+            own.protected.release(pb.Question(universe=universe))
+            own.universe_size = len(universe.genes)
+            own.universe_digest = hashlib.sha256(stored).digest()
+        if not question.HasField("universe"):
+            rules.check_contents(question, study, policy, own.universe_size)
+        kind = kind_of(question)
+        if kind.once_per_run:
+            is_first = self._ledger.settle(request.run, f"{kind.name} of {own.cohort.name}", digest)
+            require(is_first, pb.QUESTION_CHANGED, f"a second '{kind.name}' in one run")
 
-    def _settle_universe(self, run: str, study: Study, universe: bytes) -> None:
+    def _settle_universe(self, request: pb.Request, universe: bytes) -> None:
         """One approval covers one universe. Each further one would give new z-scores and new noise."""
         if not (
-            self._ledger.settle(approval_of(study.hash), "universe", hashlib.sha256(universe).digest())
-            and self._ledger.settle(run, "universe", universe)
+            self._ledger.settle(approval_of(request.study), "universe", hashlib.sha256(universe).digest())
+            and self._ledger.settle(request.run, "universe", universe)
         ):
             raise Refused(pb.UNIVERSE_CHANGED, "the study began with other genes")
 

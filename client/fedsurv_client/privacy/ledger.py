@@ -5,14 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+from fedsurv_client.privacy.proposal import Proposal, Standing
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.refusals import Refused
-from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
-
-Standing = Literal["pending", "approved", "revoked"]
 
 _FORMAT = 1
 _SCHEMA = f"""
@@ -25,18 +23,6 @@ CREATE TABLE IF NOT EXISTS spending (
 PRAGMA user_version = {_FORMAT};
 COMMIT;
 """
-
-
-@dataclass(frozen=True)
-class Proposal:
-    hash: str
-    study: Study
-    standing: Standing
-
-    @property
-    def outdated(self) -> bool:
-        """A release with a new key in its plans reads more into the study than its hash covers."""
-        return self.study.hash != self.hash
 
 
 @dataclass(frozen=True)
@@ -67,9 +53,9 @@ class Ledger:
     def proposal(self, study_hash: str) -> Proposal | None:
         return next(iter(self._select_proposals("WHERE hash = ?", study_hash)), None)
 
-    def receive(self, study: Study) -> None:
+    def receive(self, proposal: Proposal) -> None:
         with self._transaction() as database:
-            row = study.hash, study.model_dump_json()
+            row = proposal.hash, proposal.text
             database.execute("INSERT OR IGNORE INTO studies VALUES (?, ?, 'pending')", row)
 
     def decide(self, study_hash: str, standing: Standing) -> None:
@@ -104,9 +90,7 @@ class Ledger:
 
     def _select_proposals(self, clause: str, *values: str) -> list[Proposal]:
         rows = self._select(f"SELECT hash, study, standing FROM studies {clause}", *values)
-        return [
-            Proposal(hashed, Study.model_validate_json(study), standing) for hashed, study, standing in rows
-        ]
+        return [Proposal(*row) for row in rows]
 
     def _select(self, query: str, *values: str) -> list[Any]:
         with self._transaction() as database:
@@ -116,6 +100,8 @@ class Ledger:
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
             with closing(sqlite3.connect(self._path, timeout=30)) as database, database:
+                # Unlike FULL, this syncs the folder too once the journal is gone, which is the commit.
+                database.execute("PRAGMA synchronous = EXTRA")
                 yield database
         except sqlite3.DatabaseError as error:
             raise OSError(f"cannot use {self._path}: {error}") from error

@@ -85,6 +85,6 @@ class Policy(Settings):
             return Refused(pb.NOISE_REQUIRED, "the plan asks for less noise than the policy's gradient_noise")
         if trains and plan.exact_hinge and not self.exact_hinge:
             return Refused(pb.EXACT_HINGE_FORBIDDEN, "the plan needs exact_hinge = true in the policy")
-        if "stratified-cox" in study.comparators and not self.cox_gradients:
+        if study.needs_cox_gradients and not self.cox_gradients:
             return Refused(pb.COX_GRADIENTS_FORBIDDEN, "the plan needs cox_gradients = true in the policy")
         return None

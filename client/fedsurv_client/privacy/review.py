@@ -5,10 +5,13 @@ from collections.abc import Iterator
 
 from fedsurv_client.folder import POLICY, SiteFolder
 from fedsurv_client.privacy import consent
-from fedsurv_client.privacy.ledger import Ledger, Proposal
+from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.policy import Policy
-from fedsurv_client.privacy.rules import is_tested
+from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_common.plan import Plan
+from fedsurv_common.questions import KINDS
+from fedsurv_common.questions.kind import Group, Kind, Mechanism
+from fedsurv_common.questions.training import COX_SCREEN, SCREEN
 from fedsurv_common.study import Study
 
 _TASKS = {
@@ -50,60 +53,38 @@ def review(site: SiteFolder, proposal: Proposal) -> dict[str, list[str]]:
 
 
 def _releases(study: Study, policy: Policy, cohort: str) -> Iterator[str]:
-    plan, smallest = study.plan, policy.smallest_count
-    yield (
-        "The names of its genes, its numbers of patients, events and patients left out, the kind of its "
-        "values and its unit of time. "
-        + (f"No count from 1 to {smallest - 1}." if smallest > 1 else "Counts are exact, however small.")
-    )
-    if cohort in study.training:
-        yield from _releases_in_training(study, policy, cohort)
-    if is_tested(cohort, study):
-        covariates = f", also beside {', '.join(plan.covariates)}" if plan.covariates else ""
-        yield (
-            f"{'Rounded' if smallest > 1 else 'Exact'} c-indices and hazard ratios of the signature and its "
-            f"comparators{covariates}; and survival curves of {plan.risk_groups} risk groups, "
-            + (f"in steps of at least {smallest} events" if smallest > 1 else "with a step at every event")
-            + ". NOT masked, and without noise."
-        )
-        if study.measures_agreement:
-            yield "Two coarse curves of rank agreement, of about ten numbers each."
+    for kind in KINDS.values():
+        groups = [group for group in kind.groups(study) if cohort in group]
+        if groups and kind.mechanism is not Mechanism.NONE:
+            yield f"{kind.consent(study)} {_protection(kind, study, policy)} {_masking(kind, groups)}"
     yield "Never: a patient's identifier, profile or score, a mean profile, or a score cut-off."
 
 
-def _releases_in_training(study: Study, policy: Policy, cohort: str) -> Iterator[str]:
-    plan, cox = study.plan, "stratified-cox" in study.comparators
-    if len(study.training) == 1:
-        masked = "NOT masked, as no other cohort trains"
-    elif (cohort,) in study.training_sets:
-        masked = "Masked for the signature, but NOT masked for the model that this cohort trains alone"
-    else:
-        masked = "Masked, so that only a sum over cohorts shows"
-    own = "NOT masked: the coordinator sees this cohort's own" if study.needs_own_z_scores else masked
-    yield f"One z-score per gene, for how the gene goes with survival ({plan.endpoint}). {own}. No noise."
+def _protection(kind: Kind, study: Study, policy: Policy) -> str:
+    if kind.mechanism in (Mechanism.COUNTS, Mechanism.STATISTICS):
+        if policy.smallest_count == 1:
+            return "Exact, however few patients it rests on."
+        return f"No count, group or step of a curve from 1 to {policy.smallest_count - 1}."
     level = policy.noise_for(study)
-    yield (
-        f"Gradients of the {'EXACT' if plan.exact_hinge else 'rounded'} hinge loss"
-        + (" and of Cox's likelihood" if cox else "")
-        + (", and held-out losses and c-indices" if _cross_validates(study) else "")
-        + (f", with this site's noise at {level:g} times the standard amount" if level else ", with NO noise")
-        + f". {masked}."
-    )
-    if "riester" in study.comparators:
-        yield (
-            "One Cox coefficient and its variance per gene, without noise. The sums leave out each cohort in "
-            "turn, so the coordinator can work out this cohort's own."
-        )
+    if not level or kind in (SCREEN, COX_SCREEN):
+        return "With NO noise."
+    return f"With this site's noise at {level:g} times the standard amount."
+
+
+def _masking(kind: Kind, groups: list[Group]) -> str:
+    if any(len(group) == 1 for group in groups):
+        return "NOT masked."
+    return "Masked, but sums over different cohorts can show this cohort's own part."
 
 
 def _inferences(study: Study, policy: Policy, cohort: str) -> Iterator[str]:
-    if is_tested(cohort, study):
+    if cohort in study.tested:
         yield "How well the scores order this site's patients, and how long its risk groups survive."
         if policy.smallest_count == 1:
             yield "With smallest_count = 1 in the policy, the curves show single patients' times of event."
     if cohort in study.training:
         yield from _inferences_from_training(study, policy, cohort)
-    elif not is_tested(cohort, study):
+    elif cohort not in study.tested:
         yield f"Of {cohort}, only its size and which genes it measured: it neither trains nor is tested."
 
 
@@ -127,17 +108,13 @@ def _inferences_from_training(study: Study, policy: Policy, cohort: str) -> Iter
         yield "Weighting by pairs shows a cohort's number of comparable pairs, and so if none is censored."
     if (cohort,) in study.training_sets:
         yield "A model is fitted to one cohort alone, so masks do not hide its part. Only noise does."
-    elif study.task == "validate" or (_cross_validates(study) and len(study.training) > 2):
+    elif study.task == "validate" or (study.cross_validates and len(study.training) > 2):
         yield "Sums with and without a cohort show roughly its part of a gradient. Only noise hides that."
     training_sites = sum(not set(card.cohorts).isdisjoint(study.training) for card in study.sites)
     if training_sites == 1 and len(study.training) > 1:
         yield "All cohorts that train are at this site, so each sum is this site's own."
     elif training_sites == 2:
         yield "Only two sites train, so the other one and the coordinator together can undo the masks."
-
-
-def _cross_validates(study: Study) -> bool:
-    return not isinstance(study.plan.penalty, float) or "stratified-cox" in study.comparators
 
 
 def _advice(site: SiteFolder, proposal: Proposal) -> Iterator[str]:

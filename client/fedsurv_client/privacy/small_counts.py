@@ -1,15 +1,23 @@
 """The small-count rule, and the rounding that keeps exact counts out of released statistics."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import nan
 
 import numpy as np
+from google.protobuf.message import Message
 
-from fedsurv_common.arrays import Floats
+from fedsurv_client.compute.evaluation import ExactEvaluation
+from fedsurv_client.compute.exact import CohortSize
+from fedsurv_client.privacy.policy import Policy
+from fedsurv_common.arrays import Integers
 from fedsurv_common.statistics.outcomes import Outcomes
+from fedsurv_common.wire import fedsurv_pb2 as pb
 
 # An exact c-index is a fraction whose denominator, the number of pairs, tells of the events and censoring.
 # Its third decimal is released only where pairs are expected to outnumber the values that it can take.
 _PAIRS_FOR_THREE_DECIMALS = 2000
+_LEAST_ADJUSTED_EVENTS = 2  # In smallest counts: by default, the 10 that a whole cohort needs.
 
 
 @dataclass(frozen=True)
@@ -25,49 +33,123 @@ def released_count(count: int, total: int, smallest_count: int) -> ReleasedCount
     return ReleasedCount(count, at_least=False)
 
 
-@dataclass(frozen=True)
-class Disclosure:
-    """What one cohort may release."""
+def released_size(outcomes: Outcomes, policy: Policy) -> CohortSize:
+    events = max(released_count(int(outcomes.event.sum()), len(outcomes), policy.smallest_count).count, 1)
+    return CohortSize(events, outcomes.pairs, policy.folds(len(outcomes), events))
 
-    smallest_count: int
-    events: ReleasedCount
-    c_index_decimals: int
 
-    @classmethod
-    def of(cls, outcomes: Outcomes, smallest_count: int) -> "Disclosure":
-        events = released_count(int(outcomes.event.sum()), len(outcomes), smallest_count)
-        if smallest_count > 1 and events.count < smallest_count:
-            raise ValueError("the cohort has too few events to release anything")
-        # From released counts alone, so that the choice itself tells nothing new.
-        expected_pairs = len(outcomes) * events.count / 2 / len(outcomes.risk_orders)
-        return cls(smallest_count, events, 3 if expected_pairs >= _PAIRS_FOR_THREE_DECIMALS else 2)
+def release_summary(exact: pb.Answer, smallest_count: int) -> pb.Answer:
+    answer = pb.Answer(summary=exact.summary)
+    summary = answer.summary
+    events = released_count(summary.events, summary.patients, smallest_count)
+    summary.events, summary.events_at_least = events.count, events.at_least
+    for reason, count in exact.summary.left_out.items():
+        summary.left_out[reason] = count if count >= smallest_count else 0
+    return answer
 
-    @property
-    def applies(self) -> bool:
-        return self.smallest_count > 1
 
-    def is_small(self, count: int) -> bool:
-        return 0 < count < self.smallest_count
+def release_evaluation(exact: ExactEvaluation, smallest_count: int) -> pb.Answer:
+    if smallest_count == 1:
+        return exact.answer
+    answer = pb.Answer()
+    answer.CopyFrom(exact.answer)
+    evaluation = answer.evaluation
+    if evaluation.events < smallest_count:
+        raise ValueError("the cohort has too few events to release anything")
 
-    def c_index(self, values: Floats) -> Floats:
-        return self._round(values, self.c_index_decimals)
+    _coarsen_curves(evaluation, exact.group_events, smallest_count)
+    events = released_count(evaluation.events, evaluation.patients, smallest_count)
+    evaluation.events, evaluation.events_at_least = events.count, events.at_least
+    if exact.uno_support < smallest_count:  # It would rest on few events, or differ from Harrell's by few.
+        for performance in evaluation.performances:
+            performance.uno_c = nan
+    if evaluation.adjustment.patients:
+        _limit_adjustment(evaluation, exact.adjusted_events, smallest_count)
 
-    def survival(self, values: Floats) -> Floats:
-        return self._round(values, 2)
+    # From released counts alone, so that the choice itself tells nothing new.
+    expected_pairs = evaluation.patients * evaluation.events / 2 / exact.strata
+    _round(answer, _roundings(3 if expected_pairs >= _PAIRS_FOR_THREE_DECIMALS else 2))
+    return answer
 
-    def effect(self, values: Floats | float) -> Floats:
-        return self._round(values, 3)
 
-    def error(self, values: Floats | float) -> Floats:
-        return self._significant(values, 2)
+def _limit_adjustment(evaluation: pb.Evaluation, events: int, smallest_count: int) -> None:
+    adjustment = evaluation.adjustment
+    if events < _LEAST_ADJUSTED_EVENTS * smallest_count:
+        adjustment.patients = 0
+        for field in adjustment.DESCRIPTOR.fields:
+            if field.type == field.TYPE_DOUBLE:
+                setattr(adjustment, field.name, nan)
+    else:
+        patients = released_count(adjustment.patients, evaluation.patients, smallest_count)
+        adjustment.patients, adjustment.patients_at_least = patients.count, patients.at_least
 
-    def p_value(self, value: float) -> float:
-        return float(self._significant(value, 2))
 
-    def _round(self, values: Floats | float, decimals: int) -> Floats:
-        return np.asarray(np.round(values, decimals) if self.applies else values)
+Rounding = Callable[[float], float]
 
-    def _significant(self, values: Floats | float, digits: int) -> Floats:
-        if not self.applies:
-            return np.asarray(values)
-        return np.reshape([float(f"{value:.{digits}g}") for value in np.ravel(values)], np.shape(values))
+
+def _roundings(c_index_decimals: int) -> dict[str, Rounding]:
+    """By the name of the field. A number with no rule here cannot leave."""
+
+    def to_decimals(decimals: int) -> Rounding:
+        return lambda value: float(np.round(value, decimals))
+
+    def to_two_digits(value: float) -> float:
+        return float(f"{value:.2g}")
+
+    c_indices = ("c_index", "uno_c", "quantiles", "covariates_c_index", "combined_c_index")
+    errors = ("c_index_se", "difference_se", "log_hazard_ratio_se", "gain_se")
+    return (
+        dict.fromkeys(c_indices, to_decimals(c_index_decimals))
+        | dict.fromkeys((*errors, "proportional_hazards_p"), to_two_digits)
+        | dict.fromkeys(("survival", "values"), to_decimals(2))
+        | {"log_hazard_ratio": to_decimals(3)}
+        | dict.fromkeys(("horizon", "times"), float)  # These are round already, and no patient's own.
+    )
+
+
+def _round(message: Message, roundings: dict[str, Rounding]) -> None:
+    for field, value in message.ListFields():
+        if field.type == field.TYPE_MESSAGE:
+            for part in value if field.is_repeated else [value]:
+                _round(part, roundings)
+        elif field.type == field.TYPE_DOUBLE and field.is_repeated:
+            value[:] = [roundings[field.name](each) for each in value]
+        elif field.type == field.TYPE_DOUBLE:
+            setattr(message, field.name, roundings[field.name](value))
+
+
+def _coarsen_curves(evaluation: pb.Evaluation, group_events: Sequence[Integers], smallest_count: int) -> None:
+    """Keeps the points between which lie no events or at least the smallest count."""
+    groups = evaluation.risk_groups
+    if any(group.patients < smallest_count for group in groups):
+        del groups[:]
+        return
+    events_by = [
+        events[np.array(group.at_risk, dtype=int) >= smallest_count]
+        for group, events in zip(groups, group_events, strict=True)
+    ]
+    while True:
+        places = [_readable_places(events, smallest_count) for events in events_by]
+        covered = [events[own[-1]] if own else 0 for events, own in zip(events_by, places, strict=True)]
+        # The cohort's events less those on the curves are a count, too.
+        if not 0 < evaluation.events - sum(covered) < smallest_count:
+            break
+        fullest = int(np.argmax(covered))
+        events_by[fullest] = events_by[fullest][:-1]
+    for group, own in zip(groups, places, strict=True):
+        group.times[:] = [group.times[place] for place in own]
+        group.survival[:] = [group.survival[place] for place in own]
+        # With the steps, these would give the few patients who were censored between two points.
+        del group.at_risk[:]
+
+
+def _readable_places(events_by: Integers, smallest_count: int) -> list[int]:
+    """`events_by` holds the events up to each time. A small last step joins the one before it."""
+    if not len(events_by) or 0 < events_by[-1] < smallest_count:
+        return []
+    places, covered = [], 0
+    for place, events in enumerate(events_by[:-1]):
+        if events - covered >= smallest_count and not 0 < events_by[-1] - events < smallest_count:
+            places.append(place)
+            covered = events
+    return [*places, len(events_by) - 1]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.refusals import Refused
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 PROTOCOL = 1
@@ -16,10 +17,13 @@ GRADIENT_EXTRAS = 3  # After each gradient: its weight, and the variances of its
 FixedPoint = NDArray[np.uint64]  # Two's complement, so that sums and masks wrap around.
 
 
-def to_fixed_point(values: Floats, members: int) -> FixedPoint:
+def term_of_sum(values: Floats, members: int, cohort: str) -> FixedPoint:
     """One member's part of a sum, and a closing zero. Whole numbers add up alike in any order."""
     if not max(-values.min(), values.max()) < 2.0**62 * STEP / members:
-        raise OverflowError("a value is not finite, or could overflow the sum")
+        raise Refused(
+            pb.SUM_OVERFLOW,
+            f"In {cohort}, a value is not finite, or could overflow the sum. Use a larger `penalty`.",
+        )
     words = np.zeros(values.size + 1, dtype="<i8")
     np.rint(values.ravel() * (1 / STEP), out=words[:-1], casting="unsafe")
     return words.view("<u8")

@@ -32,6 +32,7 @@ class Refusal(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     BUDGET_EXHAUSTED: _ClassVar[Refusal]
     SUM_OVERFLOW: _ClassVar[Refusal]
     SITE_FAULT: _ClassVar[Refusal]
+    QUESTION_CHANGED: _ClassVar[Refusal]
 
 class Loss(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -60,6 +61,7 @@ WEIGHTS_TOO_LARGE: Refusal
 BUDGET_EXHAUSTED: Refusal
 SUM_OVERFLOW: Refusal
 SITE_FAULT: Refusal
+QUESTION_CHANGED: Refusal
 HINGE: Loss
 COX: Loss
 

@@ -7,17 +7,10 @@ from typing import Protocol
 import numpy as np
 
 from fedsurv_common.arrays import Floats
+from fedsurv_common.questions import kind_of
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_server.results.records import Traffic
-
-_ACTIVITIES = {
-    "propose": "reading the cohorts",
-    "universe": "ranking and screening genes",
-    "gradients": "fitting",
-    "held_out": "choosing the penalty",
-    "evaluate": "testing on held-out cohorts",
-}
+from fedsurv_server.exchange.traffic import Traffic
 
 
 @dataclass(frozen=True)
@@ -59,4 +52,4 @@ class Consortium(Protocol):
 
 
 def describe_round(number: int, questions: Sequence[pb.Question]) -> str:
-    return f"round {number}: {_ACTIVITIES.get(str(questions[0].WhichOneof('kind')), 'screening genes')}"
+    return f"round {number}: {kind_of(questions[0]).activity}"

@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from fedsurv_common.errors import FedsurvError
+from fedsurv_common.questions import KINDS, kind_of
+from fedsurv_common.questions.kind import Mechanism
 from fedsurv_common.refusals import Refused
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -15,18 +17,12 @@ from fedsurv_common.wire.codec import PROTOCOL, from_fixed_point
 from fedsurv_server.exchange.checkpoint import Checkpoint
 from fedsurv_server.exchange.consortium import Answers, describe_round
 from fedsurv_server.exchange.replies import read_reply, size_limit, sum_bytes
+from fedsurv_server.exchange.traffic import Release, Traffic
 from fedsurv_server.exchange.transport import Transport
-from fedsurv_server.results.records import Release, Traffic
 
 _LONGEST_PAUSE = 30.0  # Between asking for approvals. Each time leaves a line in a site's audit log.
-_RELEASES = {
-    "propose": "Gene names and cohort sizes",
-    "screen": "Z-scores of genes",
-    "cox_screen": "Cox coefficients of genes",
-    "gradients": "Gradients",
-    "held_out": "Held-out losses and c-indices",
-    "evaluate": "Validation statistics",
-}
+# A site would refuse the same run for ever, so the same command must start another.
+_ENDS_THE_RUN = (pb.DATA_CHANGED, pb.UNIVERSE_CHANGED, pb.QUESTION_CHANGED)
 
 
 class RemoteConsortium:
@@ -52,7 +48,7 @@ class RemoteConsortium:
     def traffic(self) -> Traffic:
         releases = tuple(
             Release(
-                _RELEASES[kind],
+                KINDS[kind].release,
                 count,
                 masked,
                 self._noisy and kind in ("gradients", "held_out"),
@@ -99,7 +95,7 @@ class RemoteConsortium:
                 try:
                     answers[site] = read_reply(site, requests[site], reply, asked[site], self._universe_size)
                 except Refused as refusal:
-                    if refusal.code in (pb.DATA_CHANGED, pb.UNIVERSE_CHANGED):
+                    if refusal.code in _ENDS_THE_RUN:
                         self._checkpoint.discard()
                     if refusal.code != pb.AWAITING_APPROVAL:
                         raise
@@ -151,17 +147,18 @@ class RemoteConsortium:
 
     def _account(self, question: pb.Question, parts: Sequence[pb.Answer]) -> Answers:
         """Traffic is counted here, so that a resumed study reports the same as an undisturbed one."""
-        kind, members = str(question.WhichOneof("kind")), len(question.cohorts)
+        kind = kind_of(question)
+        members = len(question.cohorts)
         size = sum_bytes(question, self._universe_size)
         self._asked_bytes += question.ByteSize() * len({self._site_of[cohort] for cohort in question.cohorts})
-        if kind in _RELEASES:
-            release = kind, size > 0 and members > 1
+        if kind.mechanism is not Mechanism.NONE:
+            release = kind.name, size > 0 and members > 1
             self._replies[release] += members
             self._reply_bytes[release] += size * members or sum(part.ByteSize() for part in parts)
         if not size:
             return Answers(by_cohort=dict(zip(question.cohorts, parts, strict=True)))
         total = from_fixed_point(np.frombuffer(parts[0].sum, dtype="<u8"))
-        self._noisy |= kind == "gradients" and bool(total[-1])
+        self._noisy |= question.HasField("gradients") and bool(total[-1])
         return Answers(sum=total)
 
     def _tell(self, progress: str) -> None:

@@ -2,43 +2,27 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import get_args
 
 from google.protobuf.message import DecodeError
 
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.plan import TimeUnit
+from fedsurv_common.questions import kind_of
 from fedsurv_common.refusals import EXPLANATIONS, Refused
-from fedsurv_common.study import MOST_PATIENT_FOLDS
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_common.wire.codec import GRADIENT_EXTRAS, PROTOCOL
+from fedsurv_common.wire.codec import PROTOCOL
 
-_SUMMARY_BYTES = 16_000_000
-_MESSAGE_BYTES = 1_000_000
-_TIME_UNITS = ("", *get_args(TimeUnit))
+_ENVELOPE_BYTES = 1_000_000
 
 
 def sum_bytes(question: pb.Question, universe_size: int) -> int:
-    """0 for a question that is not answered by a sum."""
-    match question.WhichOneof("kind"):
-        case "screen" | "cox_screen":
-            values = 2 * universe_size
-        case "gradients":
-            values = len(question.gradients.models.folds) * (
-                len(question.gradients.models.genes) + GRADIENT_EXTRAS
-            )
-        case "held_out":
-            values = 3 * len(question.held_out.models.folds) // max(question.held_out.models.folds)
-        case _:
-            return 0
-    return 8 * (values + 1)
+    """With the zero that closes it. 0 for a question that is not answered by a sum."""
+    length = kind_of(question).sum_length(question, universe_size)
+    return 8 * (length + 1) if length else 0
 
 
 def size_limit(asked: Sequence[pb.Question], universe_size: int) -> int:
-    messages = sum(
-        _SUMMARY_BYTES if q.HasField("propose") else _MESSAGE_BYTES * q.HasField("evaluate") for q in asked
-    )
-    return _MESSAGE_BYTES + messages + sum(sum_bytes(question, universe_size) for question in asked)
+    sizes = (kind_of(question).most_message_bytes + sum_bytes(question, universe_size) for question in asked)
+    return _ENVELOPE_BYTES + sum(sizes)
 
 
 def read_reply(
@@ -71,27 +55,9 @@ def read_reply(
 
 
 def _fits(answer: pb.Answer, question: pb.Question, universe_size: int) -> bool:
-    if question.HasField("propose"):
-        summary = answer.summary
-        return (
-            bool(summary.genes)
-            and 0 < summary.events <= summary.patients
-            and summary.folds <= MOST_PATIENT_FOLDS
-            and summary.time_unit in _TIME_UNITS
-        )
-    if question.HasField("evaluate"):
-        evaluation = answer.evaluation
-        curves = answer.stability, answer.score_agreement
-        return (
-            [each.method for each in evaluation.performances]
-            == [each.method for each in question.evaluate.scorers]
-            and 0 < evaluation.events <= evaluation.patients
-            and evaluation.time_unit in _TIME_UNITS
-            and len(evaluation.random.quantiles) == 5 * question.evaluate.random_signatures
-            and all(len(curve.depths) == len(curve.values) for curve in curves)
-            and all(len(group.times) == len(group.survival) for group in evaluation.risk_groups)
-        )
-    return len(answer.sum) == sum_bytes(question, universe_size)
+    if size := sum_bytes(question, universe_size):
+        return len(answer.sum) == size
+    return kind_of(question).message_fits(question, answer)
 
 
 def _malformed(site: str, fault: str) -> FedsurvError:

@@ -9,6 +9,7 @@ import pandas as pd
 from fedsurv_common.agreement.in_study import StudyAgreement
 from fedsurv_common.plan import Plan
 from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_server.exchange.traffic import Traffic
 from fedsurv_server.solver.diagnostics import Convergence, PenaltyPoint, SizePoint
 
 Mode = Literal["local", "rehearsal", "federation"]
@@ -40,29 +41,6 @@ class Training:
     convergence: Convergence
     penalty_curve: tuple[PenaltyPoint, ...] = ()  # Empty if the plan fixed the penalty.
     size_curve: tuple[SizePoint, ...] = ()
-
-
-@dataclass(frozen=True)
-class Release:
-    """What left the sites in answer to one kind of request."""
-
-    kind: str  # In plain words, such as "Gradients and losses".
-    replies: int
-    masked: bool
-    noised: bool
-    size: int  # Bytes, over all sites.
-
-
-@dataclass(frozen=True)
-class Traffic:
-    rounds: int
-    seconds: float
-    size: int  # Bytes, in both directions.
-    releases: tuple[Release, ...] = ()
-
-    @property
-    def noised(self) -> bool:
-        return any(release.noised for release in self.releases)
 
 
 @dataclass(frozen=True, repr=False)  # In full, it would fill a terminal many times over.

@@ -27,7 +27,7 @@ class Universe:
 
 
 def meet(study: Study) -> Step[dict[str, pb.Summary]]:
-    proposal = pb.Propose(study=study.model_dump_json())
+    proposal = pb.Propose(study=study.text)
     answers = yield [pb.Question(cohorts=[cohort], propose=proposal) for cohort in study.cohorts]
     return {
         cohort: each.by_cohort[cohort].summary for cohort, each in zip(study.cohorts, answers, strict=True)

@@ -7,26 +7,23 @@ import numpy as np
 import pandas as pd
 
 from fedsurv_client.data.cohort import covariate
-from fedsurv_client.privacy.small_counts import Disclosure, released_count
 from fedsurv_common.arrays import Floats
 from fedsurv_common.statistics.cox import fit_cox
 from fedsurv_common.statistics.discrimination import harrell_c, jackknife_error
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
-# In smallest counts: by default, the 15 patients and 10 events that a whole cohort needs.
-_LEAST_PATIENTS = 3
-_LEAST_EVENTS = 2
+_LEAST_PATIENTS = 3  # In smallest groups: by default, the 15 patients that a whole cohort needs.
 _LEAST_EVENTS_PER_TERM = 2
 
 
 def adjust(
-    score: Floats, outcomes: Outcomes, covariates: pd.DataFrame, names: Sequence[str], disclosure: Disclosure
-) -> pb.Adjustment | None:
-    """A Cox model on the patients for whom every covariate that the cohort has is known."""
+    score: Floats, outcomes: Outcomes, covariates: pd.DataFrame, names: Sequence[str], smallest_group: int
+) -> tuple[pb.Adjustment | None, int]:
+    """A Cox model on the patients for whom every covariate that the cohort has is known, and their events."""
     if not names:
-        return None
-    least_patients = _LEAST_PATIENTS * disclosure.smallest_count
+        return None, 0
+    least_patients = _LEAST_PATIENTS * smallest_group
     columns = {name: covariate(covariates, name) for name in names}
     usable = {name: c for name, c in columns.items() if c.count() >= least_patients and c.nunique() > 1}
     reply = pb.Adjustment(
@@ -39,25 +36,24 @@ def adjust(
         proportional_hazards_p=nan,
     )
     if not usable:
-        return reply
+        return reply, 0
 
     table = pd.DataFrame(usable)
     complete = table.notna().all(axis=1).to_numpy()
     table, subset = table[complete], outcomes.of(complete)
     terms = 1 + sum(1 if pd.api.types.is_numeric_dtype(c) else c.nunique() - 1 for _, c in table.items())
-    least_events = max(_LEAST_EVENTS * disclosure.smallest_count, _LEAST_EVENTS_PER_TERM * terms)
-    if len(subset) < least_patients or subset.event.sum() < least_events:
-        return reply
+    events = int(subset.event.sum())
+    if len(subset) < least_patients or events < _LEAST_EVENTS_PER_TERM * terms:
+        return reply, 0
 
     clinical = pd.get_dummies(table, drop_first=True).to_numpy(dtype=float).T
     alone, combined = fit_cox(clinical, subset), fit_cox(np.vstack([clinical, score[complete]]), subset)
     harrell = harrell_c(np.array([alone.scores, combined.scores]), subset)
-    patients = released_count(len(subset), len(outcomes), disclosure.smallest_count)
     effect, deviation = combined.coefficients[-1], score.std(ddof=1)
-    reply.patients, reply.patients_at_least = patients.count, patients.at_least
-    reply.log_hazard_ratio = float(disclosure.effect(effect.value * deviation))
-    reply.log_hazard_ratio_se = float(disclosure.error(effect.standard_error * deviation))
-    reply.covariates_c_index, reply.combined_c_index = disclosure.c_index(harrell.c_index)
-    reply.gain_se = float(disclosure.error(jackknife_error(harrell.influence[1] - harrell.influence[0])))
-    reply.proportional_hazards_p = disclosure.p_value(combined.proportional_hazards_p[-1])
-    return reply
+    reply.patients = len(subset)
+    reply.log_hazard_ratio = effect.value * deviation
+    reply.log_hazard_ratio_se = effect.standard_error * deviation
+    reply.covariates_c_index, reply.combined_c_index = harrell.c_index
+    reply.gain_se = float(jackknife_error(harrell.influence[1] - harrell.influence[0]))
+    reply.proportional_hazards_p = combined.proportional_hazards_p[-1]
+    return reply, events

@@ -8,33 +8,7 @@ from fedsurv_common.arrays import Floats, Integers
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 _RANDOM_SIGNATURES = 200
-_LARGEST_WEIGHT = 1e12
-_LONGEST_METHOD_NAME = 200
 _LEAST_CENTROID_GENES = 3
-
-
-def check_request(request: pb.Evaluate, universe_size: int) -> None:
-    """Raise ValueError unless every scorer can be computed."""
-    methods = [scorer.method for scorer in request.scorers]
-    if not methods or len(set(methods)) < len(methods):
-        raise ValueError("a request needs scorers, each with a name of its own")
-    for scorer in request.scorers:
-        genes = scorer.names or scorer.positions
-        if not 0 < len(scorer.method) <= _LONGEST_METHOD_NAME or scorer.form not in pb.Scorer.Form.values():
-            raise ValueError("a scorer needs a short name and a known form")
-        if scorer.names and (scorer.positions or scorer.form == pb.Scorer.RANKS):
-            raise ValueError("genes go by position or by name, and ranked genes by position")
-        if not len(scorer.weights) == len(genes) == len(set(genes)):
-            raise ValueError("a scorer needs distinct genes, and one weight for each")
-        if max(scorer.positions, default=0) >= universe_size:
-            raise ValueError("a gene's position lies outside the universe")
-    if len(request.random_weights) not in (0, universe_size):
-        raise ValueError("random signatures need one weight for each gene of the universe")
-    if request.random_signatures and request.scorers[0].form != pb.Scorer.RANKS:
-        raise ValueError("random signatures are compared with a signature of ranks")
-    for weights in (request.random_weights, *(scorer.weights for scorer in request.scorers)):
-        if not (np.abs(weights) <= _LARGEST_WEIGHT).all():
-            raise ValueError("a weight is not a number, or too large")
 
 
 def score(ranked: RankedCohort, scorer: pb.Scorer) -> tuple[Floats, int]:

@@ -1,0 +1,98 @@
+"""Exact answers, with what a mechanism must know of each patient's part in them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedsurv_common.arrays import Flags, Floats, Integers
+from fedsurv_common.wire.codec import GRADIENT_EXTRAS
+
+
+@dataclass(frozen=True)
+class CohortSize:
+    """The counts from which a cohort's weight in a sum, and its folds, follow.
+
+    A weight shows in the sum, so these are the counts as released, which need not be the true ones.
+    """
+
+    events: int
+    pairs: int
+    folds: int
+
+
+@dataclass(frozen=True)
+class GeneSums:
+    """Rows of one number per gene, each close to a weighted sum over the patients.
+
+    With X the patients × genes matrix of standardised profiles, `values` ≈ `parts` @ X × `spread`.
+    """
+
+    genes: Integers  # Positions in the universe.
+    values: Floats  # Rows × genes. NaN where a gene has no such value.
+    parts: Floats  # Rows × patients.
+    spread: Floats  # For each gene.
+    baseline: Floats  # The patients' parts when all have the same score, which follow from outcomes alone.
+
+    def as_sum(self, values: Floats, variances: Floats) -> Floats:
+        """The cohort's term of the sum, from `values` with noise of these variances, one for each row."""
+        raise NotImplementedError
+
+    def exact_sum(self) -> Floats:
+        return self.as_sum(self.values, np.zeros((len(self.values), 2)))
+
+
+@dataclass(frozen=True)
+class ZScores(GeneSums):
+    weight: float
+
+    def as_sum(self, values: Floats, variances: Floats) -> Floats:
+        weights = np.isfinite(values[0]) * self.weight
+        return np.array([np.nan_to_num(values[0]) * weights, weights**2])
+
+
+@dataclass(frozen=True)
+class CoxScores(GeneSums):
+    """Each gene's Wald z, which is its Cox coefficient times the root of its information."""
+
+    information: Floats
+
+    def as_sum(self, values: Floats, variances: Floats) -> Floats:
+        return np.nan_to_num([values[0] * np.sqrt(self.information), self.information])
+
+
+@dataclass(frozen=True)
+class Gradients(GeneSums):
+    """A row for each model that the cohort trains."""
+
+    trained: Flags  # For each model that was asked for.
+    weights: Floats  # The cohort's weight in each row.
+
+    def as_sum(self, values: Floats, variances: Floats) -> Floats:
+        term = np.zeros((len(self.trained), len(self.genes) + GRADIENT_EXTRAS))
+        # The solver needs only the variances' rough size.
+        mantissas, exponents = np.frexp(variances * (self.spread @ self.spread))
+        rough = np.ldexp(np.round(mantissas * 16) / 16, exponents)
+        term[self.trained] = np.column_stack([values, self.weights, rough])
+        return term
+
+
+@dataclass(frozen=True)
+class FoldResults:
+    """How the candidates that were trained without one fold do on it."""
+
+    fold: int
+    values: Floats  # Candidates × 2: the mean loss and the c-index, each times `weight`.
+    influence: Floats  # How far a typical patient moves each value.
+    weight: float
+
+
+@dataclass(frozen=True)
+class HeldOutResults:
+    candidates: int
+    folds: tuple[FoldResults, ...]
+
+    def exact_sum(self) -> Floats:
+        term = np.zeros((self.candidates, 3))
+        for each in self.folds:
+            term += np.column_stack([each.values, np.full(self.candidates, each.weight)])
+        return term

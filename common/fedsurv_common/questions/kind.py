@@ -1,0 +1,47 @@
+"""What must be said of a kind of question before a site can answer it."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from enum import Enum
+
+from fedsurv_common.study import Study
+from fedsurv_common.wire import fedsurv_pb2 as pb
+
+Group = tuple[str, ...]  # The sorted names of the cohorts that one question asks.
+
+
+class Mechanism(Enum):
+    """How an exact answer becomes a release. Each value is the sentence that the privacy page gives."""
+
+    NONE = "Nothing leaves"
+    COUNTS = "The small-count rule"
+    GENE_NOISE = "The site's noise"
+    RESULT_NOISE = "Noise of one patient's influence"
+    STATISTICS = "Rounding and the small-count rule"
+
+
+def _no_rule(question: pb.Question, study: Study, universe_size: int) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One kind of question. A site's rules, its accounts, its consent text, the coordinator's check of the
+    reply, the report and the privacy page all follow from this record."""
+
+    name: str  # Its field in the message Question, and the method of Participant that computes it.
+    activity: str  # What the study is doing when it asks, for the progress line.
+    release: str  # What leaves, in a few words, for the report and the privacy page.
+    consent: Callable[[Study], str]  # What leaves in this study, as a sentence for whoever approves it.
+    mechanism: Mechanism
+    groups: Callable[[Study], Collection[Group]]  # Who may be asked. Any other group is refused.
+    # Raises Refused, or ValueError for a malformed question. The number is the size of the universe.
+    check: Callable[[pb.Question, Study, int], None] = _no_rule
+    # How many new weight vectors an answer costs the named cohort's budget, at most.
+    vectors: Callable[[pb.Question, str], int] = lambda question, cohort: 0
+    once_per_run: bool = False
+
+    # The reply is either a sum of this many values, given the size of the universe, or else a message.
+    sum_length: Callable[[pb.Question, int], int] = lambda question, universe_size: 0
+    message_fits: Callable[[pb.Question, pb.Answer], bool] = lambda question, answer: not answer.ByteSize()
+    most_message_bytes: int = 0

@@ -1,0 +1,119 @@
+"""The questions that screen genes and fit a signature. Each is answered by a sum over cohorts."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from fedsurv_common.questions.kind import Group, Kind, Mechanism
+from fedsurv_common.refusals import require
+from fedsurv_common.study import Folds, Study
+from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_common.wire.codec import GRADIENT_EXTRAS, Models
+
+
+def _screened_groups(study: Study) -> Collection[Group]:
+    return [(cohort,) for cohort in study.training] if study.needs_own_z_scores else study.training_sets
+
+
+def _describe_gradients(study: Study) -> str:
+    hinge = "EXACT" if study.plan.exact_hinge else "rounded"
+    cox = " and of Cox's likelihood" if study.needs_cox_gradients else ""
+    return f"Gradients of the {hinge} hinge loss{cox}, each with one number per selected gene."
+
+
+def _check_gradients(question: pb.Question, study: Study, universe_size: int) -> None:
+    _check_models(Models.decode(question.gradients.models), question, study, universe_size)
+
+
+def _check_held_out(question: pb.Question, study: Study, universe_size: int) -> None:
+    models, folds = Models.decode(question.held_out.models), Folds(tuple(question.cohorts))
+    _check_models(models, question, study, universe_size)
+    last = int(models.folds.max())
+    has_all_folds = last >= (2 if folds.within_cohorts else folds.most)
+    in_turn = np.repeat(np.arange(1, last + 1), len(models.folds) // max(last, 1))
+    require(
+        has_all_folds and np.array_equal(models.folds, in_turn), pb.OUTSIDE_PLAN, "only some of the folds"
+    )
+
+
+def _check_models(models: Models, question: pb.Question, study: Study, universe_size: int) -> None:
+    losses = (pb.HINGE, pb.COX) if study.needs_cox_gradients else (pb.HINGE,)
+    require(models.loss in losses, pb.OUTSIDE_PLAN, "the plan has no such loss")
+    require(models.weights.size > 0, pb.MALFORMED, "no weights")
+    require(np.isfinite(models.weights).all(), pb.MALFORMED, "a weight that is not a number")
+
+    ascending = np.diff(models.genes, append=universe_size).min() > 0
+    require(ascending, pb.MALFORMED, "genes that are unsorted, repeated or outside the universe")
+    if isinstance(study.plan.genes, int):
+        require(len(models.genes) <= study.plan.genes, pb.OUTSIDE_PLAN, "more genes than the plan has")
+
+    has_fixed_penalty = models.loss == pb.HINGE and isinstance(study.plan.penalty, float)
+    most_folds = 0 if has_fixed_penalty else Folds(tuple(question.cohorts)).most
+    require(models.folds.max() <= most_folds, pb.OUTSIDE_PLAN, "a fold that the plan does not have")
+
+
+def _gradient_vectors(question: pb.Question, cohort: str) -> int:
+    return int(Folds(tuple(question.cohorts)).trained_by(cohort, question.gradients.models.folds).sum())
+
+
+def _held_out_vectors(question: pb.Question, cohort: str) -> int:
+    return int(Folds(tuple(question.cohorts)).tested_on(cohort, question.held_out.models.folds).sum())
+
+
+def _gradients_length(question: pb.Question, universe_size: int) -> int:
+    models = question.gradients.models
+    return len(models.folds) * (len(models.genes) + GRADIENT_EXTRAS)
+
+
+def _held_out_length(question: pb.Question, universe_size: int) -> int:
+    folds = question.held_out.models.folds
+    return 3 * len(folds) // max(folds)
+
+
+SCREEN = Kind(
+    name="screen",
+    activity="screening genes",
+    release="Z-scores of genes",
+    consent=lambda study: (
+        f"One z-score per gene, for how the gene goes with survival ({study.plan.endpoint})."
+    ),
+    mechanism=Mechanism.GENE_NOISE,
+    groups=_screened_groups,
+    sum_length=lambda question, universe_size: 2 * universe_size,
+)
+
+COX_SCREEN = Kind(
+    name="cox_screen",
+    activity="screening genes",
+    release="Cox coefficients of genes",
+    consent=lambda study: "One Cox coefficient and its variance per gene.",
+    mechanism=Mechanism.GENE_NOISE,
+    groups=lambda study: study.training_sets if study.needs_cox_screen else (),
+    sum_length=lambda question, universe_size: 2 * universe_size,
+)
+
+GRADIENTS = Kind(
+    name="gradients",
+    activity="fitting",
+    release="Gradients",
+    consent=_describe_gradients,
+    mechanism=Mechanism.GENE_NOISE,
+    groups=lambda study: study.training_sets,
+    check=_check_gradients,
+    vectors=_gradient_vectors,
+    sum_length=_gradients_length,
+)
+
+HELD_OUT = Kind(
+    name="held_out",
+    activity="choosing the penalty",
+    release="Held-out losses and c-indices",
+    consent=lambda study: "Each candidate signature's loss and c-index on patients who did not train it.",
+    mechanism=Mechanism.RESULT_NOISE,
+    groups=lambda study: study.training_sets if study.cross_validates else (),
+    check=_check_held_out,
+    vectors=_held_out_vectors,
+    sum_length=_held_out_length,
+)
+
+KINDS = (SCREEN, COX_SCREEN, GRADIENTS, HELD_OUT)

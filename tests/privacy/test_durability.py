@@ -1,0 +1,55 @@
+"""What a site and a coordinator keep between requests, and across a power cut."""
+
+import os
+import sqlite3
+import stat
+
+import pytest
+
+from fedsurv_client.data import cache
+from fedsurv_client.privacy.ledger import Ledger
+from fedsurv_common.plan import Plan
+from fedsurv_common.storage import publish, write_atomically
+
+
+def test_a_cohort_is_read_once_for_each_of_two_plans_that_alternate(sites, monkeypatch):
+    readings, read_cohort = [], cache.read_cohort
+    monkeypatch.setattr(cache, "read_cohort", lambda *a, **k: readings.append(k) or read_cohort(*a, **k))
+    cohorts = cache.CohortCache(sites.folders["A"].cohorts)
+    for gene_ids in ("symbols", "as-is") * 3:
+        cohorts.get("a", Plan(gene_ids=gene_ids))
+    assert len(readings) == 2
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda path: write_atomically(path, "x"),
+        lambda path: publish(path.parent, {path.name: "x"}, overwrite=True),
+    ],
+)
+def test_a_rename_is_followed_by_a_sync_of_its_folder(tmp_path, monkeypatch, write):
+    synced_after_rename = []
+
+    def fsync(descriptor):
+        status = os.fstat(descriptor)
+        if stat.S_ISDIR(status.st_mode) and (tmp_path / "file").exists():
+            synced_after_rename.append(status.st_ino)
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    write(tmp_path / "file")
+    assert tmp_path.stat().st_ino in synced_after_rename
+
+
+def test_the_ledger_has_sqlite_sync_the_folder_at_each_commit(tmp_path, monkeypatch):
+    levels = set()
+
+    class Watched(sqlite3.Connection):
+        def close(self):
+            levels.add(self.execute("PRAGMA synchronous").fetchone()[0])
+            super().close()
+
+    connect = sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", lambda *a, **k: connect(*a, **k, factory=Watched))
+    Ledger(tmp_path).settle("run", "fact", b"value")
+    assert levels == {3}  # EXTRA, as https://sqlite.org/pragma.html#pragma_synchronous names it.
