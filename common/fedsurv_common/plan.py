@@ -14,6 +14,10 @@ GeneIds = Literal["symbols", "as-is"]
 Count = Annotated[int, Field(gt=0, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 
+GRADIENTS_PER_FIT = 6  # Under `penalty = "auto"`.
+# Any other penalty is the same for all genes, so that more of them would dilute a few strong ones.
+MIN_GENES_WITHOUT_PRIOR = 1000
+
 _PAPER = {
     "gene_ids": "as-is",
     "censored_ties": False,
@@ -46,12 +50,12 @@ class Plan(Settings):
     meta_weights: Literal["events", "equal"] = "events"
     genes: Count | Literal["significant", "agreement", "all"] = "significant"
     fdr: float = Field(default=0.05, gt=0, le=1)
-    min_genes: int = Field(default=1000, ge=0)
+    min_genes: int = Field(default=4000, ge=0)
 
     # The fit.
     exact_hinge: bool = False
     cohort_weights: Literal["events", "pairs"] = "events"
-    penalty: Positive | Literal["search", "grid"] = "search"
+    penalty: Positive | Literal["auto", "search", "grid"] = "auto"
     l1_ratio: float = Field(default=0.0, ge=0, le=1)
     max_genes: Count | None = None
     gradient_noise: float | None = Field(default=None, ge=0)
@@ -71,13 +75,31 @@ class Plan(Settings):
         applies = not self.l1_ratio and self.genes in ("significant", "agreement")
         return 3 * self.max_genes if self.max_genes and applies else None
 
+    @property
+    def cross_validates(self) -> bool:
+        return self.penalty in ("search", "grid")
+
     def seed_for(self, purpose: str) -> int:
         return int.from_bytes(hashlib.sha256(f"{self.seed} {purpose}".encode()).digest()[:7])
 
     @model_validator(mode="before")
     @classmethod
-    def _apply_preset(cls, values: Any) -> Any:
-        return _PAPER | values if isinstance(values, dict) and values.get("method") == "paper" else values
+    def _fill_dependent_defaults(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        if values.get("method") == "paper":
+            values = _PAPER | values
+        if values.get("l1_ratio"):
+            values = {"penalty": "search"} | values
+        if values.get("penalty", "auto") != "auto":
+            values = {"min_genes": MIN_GENES_WITHOUT_PRIOR} | values
+        return values
+
+    @model_validator(mode="after")
+    def _rule_is_for_ridge(self) -> "Plan":
+        if self.penalty == "auto" and self.l1_ratio:
+            raise ValueError('penalty = "auto" is for ridge alone. With `l1_ratio`, set "search" or a number')
+        return self
 
     @model_validator(mode="after")
     def _horizon_has_a_unit(self) -> "Plan":

@@ -12,7 +12,7 @@ from fedsurv_common.arrays import Flags
 from fedsurv_common.comparators import COMPARATORS, Comparator
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import SiteCard, fingerprint
-from fedsurv_common.plan import Plan
+from fedsurv_common.plan import GRADIENTS_PER_FIT, MIN_GENES_WITHOUT_PRIOR, Plan
 from fedsurv_common.settings import Settings
 from fedsurv_common.signature import Signature
 
@@ -56,6 +56,15 @@ class Folds:
     def tested_on(self, cohort: str, folds: Iterable[int]) -> Flags:
         """Likewise, whether some of the cohort's patients are held out to test it."""
         return np.asarray(self.within_cohorts | ~self.trained_by(cohort, folds))
+
+
+def _most_gradients_of_a_fit(penalty: float | str, folds: Folds, noisy: bool) -> int:
+    """These follow the solver's limits on its penalties and rounds."""
+    if penalty == "auto":
+        return GRADIENTS_PER_FIT
+    fold_rounds, final_rounds = (10, 60) if noisy else (1000, 2000)
+    penalties = {"search": 14, "grid": 100}.get(str(penalty), 0)
+    return 1 + final_rounds + (folds.most + 1) * penalties * (fold_rounds + 1)
 
 
 class Study(Settings):
@@ -152,7 +161,20 @@ class Study(Settings):
     @property
     def cross_validates(self) -> bool:
         """Whether some model's penalty is chosen on held-out folds."""
-        return not isinstance(self.plan.penalty, float) or self.needs_cox_gradients
+        return self.plan.cross_validates or self.needs_cox_gradients
+
+    def most_gradients(self, cohort: str, *, noisy: bool) -> int:
+        """A bound on the gradients that this cohort gives in one run. It is exact for `penalty = "auto"`."""
+        total = 0
+        for group in self.training_sets:
+            if cohort not in group:
+                continue
+            is_tested = group in self.trained_without.values()
+            models = 1 + is_tested * len(self.other_sizes)
+            total += models * _most_gradients_of_a_fit(self.plan.penalty, Folds(group), noisy)
+            if is_tested and self.needs_cox_gradients:
+                total += _most_gradients_of_a_fit("search", Folds(group), noisy)
+        return total
 
     @property
     def most_scorers(self) -> int:
@@ -190,11 +212,10 @@ class StudyDraft:
         if existing is None:
             return cls(task, plan)
         endpoint = plan.endpoint if "endpoint" in plan.model_fields_set else existing.endpoint
-        return cls(
-            task,
-            plan.model_copy(update={"gene_ids": existing.gene_ids, "endpoint": endpoint}),
-            existing.fingerprint,
-        )
+        changes: dict[str, object] = {"gene_ids": existing.gene_ids, "endpoint": endpoint}
+        if plan.penalty == "auto":  # Nothing is trained, so no site need know that value to take part.
+            changes |= {"penalty": "search", "min_genes": MIN_GENES_WITHOUT_PRIOR}
+        return cls(task, plan.model_copy(update=changes), existing.fingerprint)
 
     def on_cohorts(self, cohorts: Iterable[str]) -> Study:
         return Study.parse(vars(self) | {"cohorts": sorted(cohorts)}, source="This study")

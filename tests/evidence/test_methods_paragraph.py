@@ -9,6 +9,7 @@ from fedsurv_server.exchange.traffic import Release
 from tests.evidence.studies import words
 
 QUICK = {"comparators": [], "agreement": False}
+SEARCH = {"penalty": "search"}
 
 
 def cohorts(sites=3, patients=60, **options):
@@ -22,10 +23,15 @@ def methods(details):
 @pytest.mark.parametrize(
     ("plan", "said", "unsaid"),
     [
-        ({}, ["all 80 entered", "a ridge penalty", "largest value whose held-out loss"], ["set to zero"]),
+        (
+            {},
+            ["all 80 entered", "a ridge penalty", "a rule set in advance"],
+            ["set to zero", "cross-validation"],
+        ),
+        ({"penalty": "search"}, ["largest value whose held-out loss"], ["a rule"]),
         ({"min_genes": 60}, ["the top 60 by absolute z-score (a minimum set in advance)"], []),
         ({"min_genes": 0}, ["and these entered"], ["the top"]),
-        ({"max_genes": 5}, ["a ridge penalty", "5 largest weights were then set", "held-out c-index"], []),
+        ({"max_genes": 5, "penalty": "search"}, ["5 largest weights were then set", "held-out c-index"], []),
         ({"l1_ratio": 1.0}, ["a lasso penalty"], ["ridge"]),
         ({"l1_ratio": 0.5, "penalty": 0.01}, ["lasso share 0.5", "fixed in advance"], ["cross-validation"]),
         ({"penalty": "grid"}, ["the lowest held-out loss"], ["close to"]),
@@ -42,13 +48,13 @@ def test_the_screen_and_the_penalty(plan, said, unsaid):
     [(1, "folds of patients"), (2, "folds of patients"), (3, "leave-one-cohort-out"), (11, "10 groups")],
 )
 def test_the_folds(sites, folds):
-    text = methods(fedsurv.train(cohorts(sites)).details)
+    text = methods(fedsurv.train(cohorts(sites), plan=SEARCH).details)
     assert folds in text
     assert ("Stouffer" in text) == (sites > 1)
 
 
 def test_noise_turns_the_choice_of_penalty_around():
-    details = fedsurv.train(cohorts()).details
+    details = fedsurv.train(cohorts(), plan=SEARCH).details
     noisy = replace(details.traffic, releases=(Release("Gradients", 1, True, True, 1),))
     assert "the smallest value" in methods(replace(details, traffic=noisy))
 
@@ -63,7 +69,7 @@ def test_genes_outside_the_universe_are_counted_apart():
 
 
 def test_the_final_signature_is_quoted_where_it_was_tested_itself():
-    result = fedsurv.validate(cohorts(), plan=QUICK | {"validation_only": ["hospital-3"]})
+    result = fedsurv.validate(cohorts(), plan=QUICK | SEARCH | {"validation_only": ["hospital-3"]})
     own = result.validation.set_index("cohort").c_index["hospital-3"]
     assert f"The final one had a c-index of {own:.3f}" in words(result.details)
     assert "hospital-3 was kept out of training" in methods(result.details)

@@ -96,7 +96,7 @@ def test_masks_cancel_when_a_site_holds_two_cohorts(tmp_path):
 
 def test_a_mask_is_used_again_only_for_the_same_value(sites):
     """A sum's last word is zero, so in a reply it is the bare mask."""
-    sites.begin()
+    sites.begin(penalty="search")
     weights = vectors()
     first = sites.words("A", gradients(weights))
     sites.restart()

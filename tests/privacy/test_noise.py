@@ -78,6 +78,6 @@ def test_a_plan_may_raise_the_noise_but_cannot_cancel_one_level_with_another(alo
 
 def test_held_out_losses_and_c_indices_have_noise_that_repeats(alone):
     question = held_out([1, 1, 2, 2], ["a"])
-    noisy, exact = alone.sum(question), alone.sum(question, "gradient_noise = 0")
-    assert np.array_equal(alone.sum(question), noisy)
+    noisy, exact = (alone.sum(question, each, penalty="search") for each in ("", "gradient_noise = 0"))
+    assert np.array_equal(alone.sum(question, penalty="search"), noisy)
     assert (noisy != exact).reshape(2, 3).tolist() == [[True, True, False]] * 2

@@ -167,7 +167,7 @@ def test_the_budget_spans_restarts_and_studies_and_no_question_costs_twice(sites
 
 
 def test_a_cohort_pays_only_for_the_vectors_that_touch_its_patients(sites):
-    sites.begin()
+    sites.begin(penalty="search")
     sites.ask("A", gradients(vectors(4), folds=[0, 1, 2, 3]))
     sites.ask("B", held_out([1, 1, 2, 2, 3, 3]))
     assert sites.spent() == {"a": 3, "b": 2}
@@ -272,7 +272,7 @@ def test_an_overflow_is_refused(sites):
     sites.set_policy("max_weight_norm = 1e20")
     huge = held_out([1, 2, 3])
     huge.held_out.models.weights = (vectors(3) * 1e15).tobytes()
-    assert sites.begin().code("A", huge) == "SUM_OVERFLOW"
+    assert sites.begin(penalty="search").code("A", huge) == "SUM_OVERFLOW"
 
 
 def test_a_fault_leaves_as_a_code_and_its_text_stays(sites, monkeypatch):

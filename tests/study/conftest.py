@@ -4,6 +4,7 @@ from scipy.stats import rankdata
 
 import fedsurv
 
+SEARCH = {"penalty": "search"}
 NO_NOISE = "gradient_noise = 0\nexact_hinge = true\ncox_gradients = true\n"
 
 

@@ -9,10 +9,12 @@ from scipy.optimize import minimize
 import fedsurv
 from benchmarks.sites import across_sites
 from fedsurv_server.solver import fitting
-from tests.study.conftest import pair_differences
+from fedsurv_server.study import training
+from fedsurv_server.study.prior import prior_variances
+from tests.study.conftest import SEARCH, pair_differences
 
 
-def scipy_weights(cohorts, signature, genes, plan):
+def scipy_weights(cohorts, signature, genes, plan, prior=1.0):
     pairs = [
         pair_differences(frames, signature, genes, censored_ties=plan.censored_ties, strata=plan.strata)
         for frames in cohorts.values()
@@ -33,8 +35,10 @@ def scipy_weights(cohorts, signature, genes, plan):
         w = halves[: len(genes)] - halves[len(genes) :]
         short = 1 - x @ w
         loss = np.where(abs(short) < 0.05, (short + 0.05) ** 2 / 0.2, np.maximum(short, 0))
-        gradient = ridge * w - (per_pair * np.clip((short + 0.05) / 0.1, 0, 1)) @ x
-        return per_pair @ loss + ridge * w @ w / 2 + lasso * halves.sum(), np.r_[gradient, -gradient] + lasso
+        gradient = ridge * w / prior - (per_pair * np.clip((short + 0.05) / 0.1, 0, 1)) @ x
+        return per_pair @ loss + ridge * w @ (w / prior) / 2 + lasso * halves.sum(), np.r_[
+            gradient, -gradient
+        ] + lasso
 
     options = {"ftol": 0, "gtol": 1e-11, "maxiter": 5000}
     bounds = [(0, None)] * 2 * len(genes)
@@ -47,7 +51,7 @@ def scipy_weights(cohorts, signature, genes, plan):
 @pytest.mark.parametrize(
     "plan",
     [
-        {},
+        {"penalty": "search"},
         {"penalty": 0.002},
         {"penalty": 0.05, "cohort_weights": "pairs", "censored_ties": False},
         {"penalty": 0.05, "strata": "sex"},
@@ -66,7 +70,21 @@ def test_weights_equal_scipys(hospitals, plan):
     assert (expected == 0).any() == ("l1_ratio" in plan)
 
 
-def test_the_search_brackets_the_best_penalty(trained):
+@pytest.mark.parametrize(("gradients", "least_correlation"), [(6, 0.99), (40, 0.999999)])
+def test_the_default_nears_scipys_minimum_under_its_prior(
+    hospitals, monkeypatch, gradients, least_correlation
+):
+    monkeypatch.setattr(training, "GRADIENTS_PER_FIT", gradients)
+    result = fedsurv.train(hospitals.cohorts, plan={"genes": 100})
+    genes = result.genes.assign(prior=prior_variances(result.genes["meta_z"].to_numpy())).query("selected")
+    prior = genes["prior"].to_numpy() / genes["prior"].mean()
+    expected = scipy_weights(hospitals.cohorts, result.signature, genes["gene"], result.study.plan, prior)
+    assert np.corrcoef(genes["weight"], expected)[0, 1] > least_correlation
+    assert np.linalg.norm(genes["weight"]) == pytest.approx(np.linalg.norm(expected), rel=0.1)
+
+
+def test_the_search_brackets_the_best_penalty(hospitals):
+    trained = fedsurv.train(hospitals.cohorts, plan=SEARCH)
     curve = trained.details.training.penalty_curve
     losses = {point.penalty: point.held_out_loss for point in curve}
     assert min(losses) < trained.signature.penalty < max(losses)
@@ -75,7 +93,7 @@ def test_the_search_brackets_the_best_penalty(trained):
 
 def test_held_out_loss_is_that_of_models_trained_without_each_cohort(hospitals):
     cohorts = hospitals.cohorts
-    point = fedsurv.train(cohorts, plan={"genes": "all"}).details.training.penalty_curve[-2]
+    point = fedsurv.train(cohorts, plan=SEARCH | {"genes": "all"}).details.training.penalty_curve[-2]
     losses, events = [], []
     for name, frames in cohorts.items():
         others = {other: each for other, each in cohorts.items() if other != name}
@@ -94,7 +112,7 @@ def test_not_converging_is_reported(hospitals, monkeypatch):
 
 def noisy_and_exact(hospitals, **plan):
     """Both signatures' scores, at the penalty that the noisy study chose."""
-    noisy = across_sites("train", hospitals.cohorts, **plan)
+    noisy = across_sites("train", hospitals.cohorts, **SEARCH, **plan)
     exact = fedsurv.train(hospitals.cohorts, plan=plan | {"penalty": noisy.signature.penalty})
     assert noisy.run["rounds"] <= 40
     assert noisy.run["converged"] and noisy.run["at_noise_floor"]

@@ -7,7 +7,7 @@ import pytest
 import fedsurv
 from benchmarks.sites import across_sites
 from fedsurv import FedsurvError
-from tests.study.conftest import NO_NOISE
+from tests.study.conftest import NO_NOISE, SEARCH
 
 
 def test_the_signature_finds_the_true_risk(hospitals, trained):
@@ -48,25 +48,27 @@ def test_the_order_of_the_sites_changes_nothing(hospitals, trained):
 @pytest.mark.parametrize("count", [1, 2])
 def test_under_three_cohorts_draw_their_own_folds(hospitals, count):
     cohorts = dict(list(hospitals.cohorts.items())[:count])
-    local = fedsurv.train(cohorts)
+    local = fedsurv.train(cohorts, plan=SEARCH)
     assert len(local.details.training.penalty_curve) > 3
     np.testing.assert_allclose(
-        across_sites("train", cohorts, NO_NOISE).signature.weights, local.signature.weights, atol=1e-6
+        across_sites("train", cohorts, NO_NOISE, **SEARCH).signature.weights,
+        local.signature.weights,
+        atol=1e-6,
     )
-    assert across_sites("train", cohorts).run["converged"]
+    assert across_sites("train", cohorts, **SEARCH).run["converged"]
     assert (
-        fedsurv.train(cohorts, plan={"seed": 1}).details.training.penalty_curve
+        fedsurv.train(cohorts, plan=SEARCH | {"seed": 1}).details.training.penalty_curve
         != local.details.training.penalty_curve
     )
 
 
 def test_many_cohorts_share_ten_folds():
-    result = across_sites("train", fedsurv.simulate(12, 25, 80).cohorts)
+    result = across_sites("train", fedsurv.simulate(12, 25, 80).cohorts, **SEARCH)
     assert result.run["converged"] and result.run["rounds"] <= 40
 
 
 def test_max_genes_caps_the_size_and_shows_its_cost(hospitals):
-    result = fedsurv.train(hospitals.cohorts, plan={"max_genes": 7})
+    result = fedsurv.train(hospitals.cohorts, plan=SEARCH | {"max_genes": 7})
     curve = {point.genes: point.c_index for point in result.details.training.size_curve}
     assert len(result.signature.genes) == 7
     assert {1, 7, 21} <= set(curve)
@@ -102,6 +104,7 @@ def changed(cohorts, *, expression=lambda table: table, **columns):
         ({"expression": lambda table: table.rename(index="other-{}".format)}, {}, "no gene in common"),
         ({}, {"penalt": 1}, "unknown key 'penalt' .did you mean 'penalty'"),
         ({}, {"penalty": -1}, "'penalty' should be"),
+        ({}, {"penalty": "auto", "l1_ratio": 0.5}, "is for ridge alone"),
         ({}, {"genes": "some"}, "'genes' should be"),
         ({}, {"horizon": 5}, "a horizon needs its unit"),
         ({}, {"validation_only": ["nobody"]}, "names 'nobody'"),
@@ -124,11 +127,11 @@ def test_a_patient_enrolled_twice_is_told_without_her_name(hospitals):
     assert "may be there twice" in warning and "H1-P" not in warning
 
 
-def test_cohorts_too_small_for_folds_need_a_fixed_penalty():
+def test_cohorts_too_small_for_folds_cannot_search():
     cohorts = fedsurv.simulate(2, 20, 50).cohorts
     with pytest.raises(FedsurvError, match="fixed `penalty`"):
-        fedsurv.train(cohorts)
-    assert fedsurv.train(cohorts, plan={"penalty": 0.5}).run["converged"]
+        fedsurv.train(cohorts, plan=SEARCH)
+    assert fedsurv.train(cohorts).run["converged"]
 
 
 def test_a_result_is_replaced_only_when_asked_and_then_whole(hospitals, tmp_path):

@@ -47,8 +47,8 @@ def _check_models(models: Models, question: pb.Question, study: Study, universe_
     if isinstance(study.plan.genes, int):
         require(len(models.genes) <= study.plan.genes, pb.OUTSIDE_PLAN, "more genes than the plan has")
 
-    has_fixed_penalty = models.loss == pb.HINGE and isinstance(study.plan.penalty, float)
-    most_folds = 0 if has_fixed_penalty else Folds(tuple(question.cohorts)).most
+    has_folds = models.loss == pb.COX or study.plan.cross_validates
+    most_folds = Folds(tuple(question.cohorts)).most if has_folds else 0
     require(models.folds.max() <= most_folds, pb.OUTSIDE_PLAN, "a fold that the plan does not have")
 
 

@@ -1,13 +1,12 @@
-"""Fits one model: chooses its penalty, and then solves it."""
+"""A fit to convergence, under a penalty that is given or that cross-validation chooses."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError
 from fedsurv_server.solver.cross_validation import Choice, choose_penalty, largest
-from fedsurv_server.solver.diagnostics import Convergence, PenaltyPoint, SizePoint
+from fedsurv_server.solver.diagnostics import Convergence, Fit
 from fedsurv_server.solver.lbfgs import minimise
 from fedsurv_server.solver.loss import Loss, Rounds
 from fedsurv_server.solver.penalties import Penalties, Regularisation
@@ -17,17 +16,6 @@ from fedsurv_server.solver.stopping import StoppingRule
 _FOLD = StoppingRule(tolerance=2e-2, most_rounds=60, rounds_at_floor=3)
 _TESTED = StoppingRule(tolerance=1e-3, most_rounds=2000, rounds_at_floor=12)
 _PUBLISHED = replace(_TESTED, tolerance=1e-6)
-
-
-@dataclass(frozen=True)
-class Fit:
-    weights: Floats
-    penalty: float
-    convergence: Convergence
-    penalty_curve: tuple[PenaltyPoint, ...]
-    size_curve: tuple[SizePoint, ...]
-    bracketed: bool
-    unfinished_folds: int  # At the chosen penalty.
 
 
 def fit(loss: Loss, regularisation: Regularisation, *, published: bool = True) -> Rounds[Fit]:
@@ -58,12 +46,12 @@ def fit(loss: Loss, regularisation: Regularisation, *, published: bool = True) -
         raise FedsurvError(f"At penalty {choice.penalty:g} every weight is zero. Set a smaller one, or none.")
     norms = (*choice.gradient_norms, *solution.gradient_norms[:, 0].tolist())
     convergence = Convergence(bool(solution.converged[0]), norms, bool(solution.at_noise_floor[0]))
-    curves = choice.penalty_curve, choice.size_curve
     return Fit(
         weights,
         choice.penalty,
         convergence,
-        *curves,
+        choice.penalty_curve,
+        choice.size_curve,
         choice.bracketed,
         choice.unfinished_folds,
     )

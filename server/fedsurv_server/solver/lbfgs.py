@@ -108,7 +108,31 @@ def minimise(problems: Problems, oracle: Oracle, rule: StoppingRule, first: int 
         # By the trapezoid rule, which is exact for a quadratic.
         decrease = trial.accepted * (trial.descent - trial.curvature / 2)
         monitor.note_step(rows, decrease, trial.curvature > trial.descent, answer.fresh_noise)
-        step_sizes[rows] = np.where(trial.accepted, np.minimum(2 * step_sizes[rows], 1), step_sizes[rows] / 2)
+        step_sizes[rows] = _next_sizes(step_sizes[rows], trial)
+
+
+def take_steps(problem: Problems, oracle: Oracle, rounds: int) -> Rounds[tuple[Floats, Floats]]:
+    """Advances one problem by a fixed number of rounds, and then takes a last step that is never evaluated.
+
+    Returns the `rounds` + 1 iterates, and for each the norm of the gradient from which it was computed.
+    """
+    row = np.zeros(1, dtype=np.int64)
+    step_size: Floats = np.ones(1)
+    iterates: list[Floats] = []
+    norms = []
+    while True:
+        gradient = problem.pseudo_gradients(row)
+        iterates.append(_trial_weights(problem, row, gradient, step_size))
+        norms.append(np.linalg.norm(gradient))
+        if len(iterates) > rounds:
+            return np.vstack(iterates), np.array(norms)
+        answer = yield from oracle(row, iterates[-1])
+        step_size = _next_sizes(step_size, _update(problem, row, gradient, iterates[-1], answer))
+
+
+def _next_sizes(sizes: Floats, trial: _Trial) -> Floats:
+    """Backtracking, spread over the rounds: halved after a rejected step, and else doubled, up to 1."""
+    return np.where(trial.accepted, np.minimum(2 * sizes, 1), sizes / 2)
 
 
 def _trial_weights(problems: Problems, rows: Integers, pseudo_gradients: Floats, sizes: Floats) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from fedsurv_common.arrays import Flags, Floats, Integers
 
 # At the minimum, a noisy gradient is about √2 times as long as its noise.
-_NOISE_FLOOR = 1.6
+NOISE_FLOOR = 1.6
 # It is longer if the noise is uneven over the genes. That shows as steps that keep overshooting the minimum.
 _NOISE_FLOOR_WHEN_OSCILLATING = 4.0
 _STALL_ROUNDS = 10
@@ -63,7 +63,7 @@ class Monitor:
         self._history[-1][rows] = relative_norms
 
         if (noise := self._noise[rows]).any():
-            floor = np.where(self._overshoots[rows] >= 2, _NOISE_FLOOR_WHEN_OSCILLATING, _NOISE_FLOOR)
+            floor = np.where(self._overshoots[rows] >= 2, _NOISE_FLOOR_WHEN_OSCILLATING, NOISE_FLOOR)
             floor *= noise * np.sqrt(np.mean(gradients != 0, axis=1))
             floored = rows[(self._rounds_at_floor[rows] > 0) | (norms <= floor)]
             self._rounds_at_floor[floored] += 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from fedsurv_common.arrays import Floats, Integers
 from fedsurv_common.comparators import RIESTER, SINGLE_GENES, SIZE_LIMIT_PREFIX
+from fedsurv_common.plan import MIN_GENES_WITHOUT_PRIOR
 from fedsurv_common.statistics.pooling import fixed_effect
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.rounds import Step
@@ -59,10 +60,13 @@ def riester(pooled: PooledCox) -> pb.Scorer:
     return scorer
 
 
-def ridge_cox(method: str, screened: Screened, cohorts: tuple[str, ...], genes: Screen) -> Step[Trained]:
-    """On our genes, solver and search for the penalty. Stratified, unless the cohorts are merged."""
-    plan = screened.study.plan.model_copy(update={"penalty": "search", "l1_ratio": 0.0, "max_genes": None})
-    model = yield from screened.fit(cohorts, genes, plan, pb.COX)
+def ridge_cox(method: str, screened: Screened, cohorts: tuple[str, ...]) -> Step[Trained]:
+    """On our screen, with a penalty chosen by cross-validation. Stratified, unless the cohorts are merged."""
+    plan = screened.study.plan
+    if plan.penalty == "auto":
+        plan = plan.model_copy(update={"min_genes": min(plan.min_genes, MIN_GENES_WITHOUT_PRIOR)})
+    ridge = plan.model_copy(update={"penalty": "search", "l1_ratio": 0.0, "max_genes": None})
+    model = yield from screened.fit(cohorts, screened.screen(cohorts, plan), ridge, pb.COX)
     return _trained(method, cohorts, model)
 
 

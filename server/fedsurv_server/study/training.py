@@ -7,16 +7,19 @@ import numpy as np
 import pandas as pd
 
 from fedsurv_common.arrays import Floats
-from fedsurv_common.plan import Plan
+from fedsurv_common.plan import GRADIENTS_PER_FIT, Plan
 from fedsurv_common.signature import Signature
 from fedsurv_common.study import Folds, Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.consortium import Consortium, Pool
 from fedsurv_server.exchange.rounds import Step, run
 from fedsurv_server.results.records import Training
-from fedsurv_server.solver.fitting import Fit, fit
+from fedsurv_server.solver.diagnostics import Fit
+from fedsurv_server.solver.fitting import fit
 from fedsurv_server.solver.penalties import Regularisation
+from fedsurv_server.solver.rule import fit_by_rule
 from fedsurv_server.study.objective import Objective
+from fedsurv_server.study.prior import prior_variances
 from fedsurv_server.study.screen import Screen, ZScores, collect_z_scores, screen
 from fedsurv_server.study.universe import Universe, agree_on_genes
 
@@ -60,8 +63,14 @@ class Screened:
     ) -> Step[Model]:
         """A `published` model is solved more precisely than one that is only tested."""
         plan = plan or self.study.plan
-        regularisation = Regularisation(plan.penalty, plan.l1_ratio, plan.max_genes)
-        fitted = yield from fit(self._objective(cohorts, genes, loss), regularisation, published=published)
+        objective = self._objective(cohorts, genes, loss)
+        if plan.penalty == "auto":
+            z_scores = genes.meta_z[genes.selected]
+            prior = prior_variances(genes.meta_z)[genes.selected]
+            fitted = yield from fit_by_rule(objective, z_scores, prior, GRADIENTS_PER_FIT, plan.max_genes)
+        else:
+            regularisation = Regularisation(plan.penalty, plan.l1_ratio, plan.max_genes)
+            fitted = yield from fit(objective, regularisation, published=published)
         weights = np.zeros(len(self.universe.genes))
         weights[genes.selected] = fitted.weights
         return Model(genes, weights, fitted)
@@ -121,7 +130,7 @@ def findings(screened: Screened, model: Model) -> Findings:
 
 def fit_warnings(name: str, model: Fit) -> Iterator[str]:
     if not model.convergence.converged:
-        yield f"{name} did not converge, so its weights are approximate. A larger `penalty` converges sooner."
+        yield f"{name} did not converge, so its weights are approximate. Try another `penalty`."
     if model.unfinished_folds:
         yield f"{name}: {model.unfinished_folds} folds did not converge, so its penalty is approximate."
     if not model.bracketed:

@@ -26,7 +26,6 @@ from fedsurv_server.exchange.rounds import Step, run, together
 from fedsurv_server.solver.diagnostics import SizePoint
 from fedsurv_server.study import comparators
 from fedsurv_server.study.comparators import PooledCox, Trained, on_ranks, ridge_cox
-from fedsurv_server.study.screen import Screen
 from fedsurv_server.study.training import Findings, Model, Screened, findings, fit_warnings
 from fedsurv_server.study.universe import universe_of
 
@@ -50,13 +49,13 @@ def validate(consortium: Consortium, summaries: Mapping[str, pb.Summary], publis
     ours = (screened.fit(g, screens[g], published=g == study.training) for g in groups)
     others = [comparators.of_size(limit, screened, g) for g in tested for limit in study.other_sizes]
     if STRATIFIED_COX.name in study.comparators:
-        others += [ridge_cox(STRATIFIED_COX.name, screened, g, screens[g]) for g in tested]
+        others += [ridge_cox(STRATIFIED_COX.name, screened, g) for g in tested]
     cox_screens = (comparators.pool_cox(group) for group in groups if RIESTER.name in study.comparators)
     steps: list[Step[list[Any]]] = [together(ours), together(cox_screens), together(others)]
     fits, pooled_list, rivals = run(consortium, together(steps))
     models: dict[Cohorts, Model] = dict(zip(groups, fits, strict=True))
     pooled: dict[Cohorts, PooledCox] = dict(zip(groups, pooled_list, strict=False))
-    merged, notes = _merged_cox(screened, {group: screens[group] for group in tested})
+    merged, notes = _merged_cox(screened, tested)
     single, skipped = _single_cohort_cox(screened)
 
     requests = {}
@@ -120,10 +119,10 @@ def _evaluate(consortium: Consortium, requests: Mapping[str, pb.Evaluate]) -> di
     return {cohort: each.by_cohort[cohort] for cohort, each in zip(requests, answers, strict=True)}
 
 
-def _merged_cox(screened: Screened, screens: Mapping[Cohorts, Screen]) -> tuple[list[Trained], list[str]]:
+def _merged_cox(screened: Screened, groups: Iterable[Cohorts]) -> tuple[list[Trained], list[str]]:
     if screened.pool is None or MERGED_COX.name not in screened.study.comparators:
         return [], []
-    steps = (ridge_cox(MERGED_COX.name, screened, group, genes) for group, genes in screens.items())
+    steps = (ridge_cox(MERGED_COX.name, screened, group) for group in groups)
     trained = run(screened.pool, together(steps))
     if all(screened.summaries[cohort].time_unit for cohort in screened.study.training):
         return trained, []
@@ -140,9 +139,7 @@ def _single_cohort_cox(screened: Screened) -> tuple[list[Trained], list[str]]:
     trained, skipped = [], []
     for cohort in screened.study.training:
         try:
-            step = ridge_cox(
-                SINGLE_COHORT_COX.prefix + cohort, screened, (cohort,), screened.screen((cohort,))
-            )
+            step = ridge_cox(SINGLE_COHORT_COX.prefix + cohort, screened, (cohort,))
             trained.append(run(screened.pool, step))
         except FedsurvError:
             skipped.append(cohort)
