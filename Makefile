@@ -20,6 +20,8 @@ lint: .venv/.dev
 proto: .venv/.dev
 	$(BIN)/python -m grpc_tools.protoc -Iproto --python_out=common/fedsurv_common/wire \
 		--pyi_out=common/fedsurv_common/wire proto/fedsurv.proto
+	$(BIN)/python -m grpc_tools.protoc -Iserver --python_out=server --pyi_out=server \
+		server/fedsurv_server/federation/switchboard.proto
 
 benchmarks: .venv/.dev
 	$(BIN)/python -m benchmarks.speed

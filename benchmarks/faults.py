@@ -13,6 +13,7 @@ from benchmarks.namespaces import Network
 from fedsurv_client.privacy import consent
 from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_server.federation.link import live_status
+from fedsurv_server.federation.switchboard_pb2 import Status, StudyReport
 from tests.federation.lab import FEDSURV, Lab, audit_logs_verify, eventually, spent
 
 KINDS = ("kill a site", "kill the SuperLink", "kill the study", "partition", "packet loss")
@@ -60,23 +61,21 @@ class Consortium:
         self.lab.start(
             "study", *FEDSURV, "train", "--federation", self.lab.folder.path, "--out", self.lab.root / out
         )
-        eventually(lambda: "approval" in self.study()["progress"], _PATIENCE)
+        eventually(lambda: "approval" in self.study().progress, _PATIENCE)
 
     def approve(self) -> None:
         for site in self.sites:
             consent.approve(site, Ledger(site.path).proposals()[0])
 
-    def study(self) -> dict:
-        status = live_status(self.lab.folder) or {"studies": []}
-        return next(
-            (study for study in status["studies"] if study["running"]), {"progress": "", "awaited": []}
-        )
+    def study(self) -> StudyReport:
+        status = live_status(self.lab.folder) or Status()
+        return next((study for study in status.studies if study.state == "running"), StudyReport())
 
     def round(self) -> int:
         """The round for which a reply is awaited just now, or else 0. Approval is asked for in round 1."""
         study = self.study()
-        number = re.match(r"round (\d+)", study["progress"])
-        return (int(number[1]) if number else 1) if study["awaited"] else 0
+        number = re.match(r"round (\d+)", study.progress)
+        return (int(number[1]) if number else 1) if study.awaited else 0
 
     def reach(self, number: int) -> int:
         return eventually(lambda: (now := self.round()) >= number and now, _PATIENCE, pause=0.01)
@@ -104,7 +103,7 @@ def _undisturbed(consortium: Consortium) -> tuple[dict, dict[str, list[int]]]:
     consortium.approve()
     phases: dict[str, list[int]] = {"reading the cohorts": [1]}
     while consortium.lab.processes["study"].poll() is None:
-        if match := re.match(r"round (\d+): (.*)", consortium.study()["progress"]):
+        if match := re.match(r"round (\d+): (.*)", consortium.study().progress):
             final = match[2] == "fitting" and "choosing the penalty" in phases
             rounds = phases.setdefault("fitting again" if final else match[2], [])
             if int(match[1]) not in rounds:

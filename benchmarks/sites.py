@@ -33,6 +33,7 @@ class Sites:
     """A Transport. Each cohort is a site of its own."""
 
     coordinator = "coordinator"
+    versions: Mapping[str, str] = {}
 
     def __init__(
         self, root: Path, cohorts: Mapping[str, Path | Frames], policy: str = "", seed: int = 0

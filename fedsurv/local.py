@@ -1,6 +1,6 @@
 """A consortium of cohorts in this process. Nothing leaves, so nothing is masked or blurred."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -35,6 +35,10 @@ class LocalConsortium:
         self.study, self._notify, self._rounds = study, notify, 0
         self._participants = {cohort.name: _participant(study, cohort) for cohort in cohorts}
         self.pool = _Pool(study, self._participants, warnings)
+
+    @property
+    def site_versions(self) -> Mapping[str, str]:
+        return {}
 
     @property
     def traffic(self) -> Traffic:

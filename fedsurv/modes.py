@@ -1,7 +1,7 @@
 """The three places where a study can run. Flower is imported only for the two that need it."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +32,7 @@ class StudyMode:
     federation: Location | None
     patience: float
     progress: Progress
+    without: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.federation is not None and (self.cohorts or self.rehearse):
@@ -40,6 +41,10 @@ class StudyMode:
             )
         if self.federation is None and not self.cohorts:
             raise FedsurvError("Name the cohorts' folders, or a coordinator's folder with --federation.")
+        if self.without and self.federation is None:
+            raise FedsurvError(
+                "--without goes with --federation. Here, name only the cohorts that take part."
+            )
         if self.policy is not None and not self.rehearse:
             raise FedsurvError("--policy goes with --rehearse. In a federation, each site has its own.")
 
@@ -102,9 +107,12 @@ class StudyMode:
         from fedsurv_server.exchange.checkpoint import open_checkpoint
         from fedsurv_server.exchange.remote import RemoteConsortium
         from fedsurv_server.federation import connect
+        from fedsurv_server.federation.withdrawal import without_sites
 
         with connect(folder, patience=self.patience, notify=self.progress.step) as transport:
+            draft = without_sites(draft, transport.sites, self.without)
             study = draft.on_sites(transport.coordinator, transport.sites)
+            transport.introduce(study)
             name = f"{study.hash}.{hashlib.sha256(run_identity).hexdigest()[:8]}"
             with open_checkpoint(folder, name) as checkpoint:
                 yield RemoteConsortium(study, transport, checkpoint, self.progress.step, self.patience)

@@ -25,11 +25,10 @@ from typing import NoReturn
 from filelock import FileLock
 
 from fedsurv_client.folder import SiteFolder
-from fedsurv_client.node.run import run_node
+from fedsurv_client.node.dialling import run_node
 from fedsurv_common.errors import FedsurvError
 from fedsurv_server.federation.folder import HALTED, CoordinatorFolder
 from fedsurv_server.federation.service import serve
-from fedsurv_server.federation.switchboard import study_socket
 
 Respond = Callable[[bytes], bytes]
 
@@ -88,9 +87,9 @@ class _Host:
         self._children[-1].start()
 
     def _coordinate(self, folder: CoordinatorFolder, port: socket.socket) -> None:
-        with study_socket(folder) as studies:
+        with folder.claim():
             print(flush=True)  # The study may connect from now on.
-            serve(folder, port, studies)
+            serve(folder, port)
 
     def _take_part(self, site: SiteFolder, make: Callable[[SiteFolder], Respond]) -> None:
         respond = make(site)

@@ -1,7 +1,6 @@
 """The folder in which a site keeps its secret, its settings and its records."""
 
 import os
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,18 +81,6 @@ class SiteFolder:
     @property
     def application(self) -> Application:
         return Application.of(self.keys, self.card, Invitation.load(self.path / INVITATION))
-
-    def storage_trouble(self) -> str | None:
-        """Why the site could not keep its records just now, and so would answer nothing."""
-        try:
-            with tempfile.TemporaryFile(dir=self.path) as trial:
-                trial.write(bytes(2**16))
-        except OSError as error:
-            return (
-                f"No audit log can be kept in {self.path}: {error.strerror}. "
-                "Free some space there, or make it writable."
-            )
-        return None
 
 
 def _read_keys(path: Path) -> SiteKeys:

@@ -2,19 +2,24 @@
 
 import ipaddress
 import json
+import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 import tomli_w
+from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from pydantic import AfterValidator, Field, model_validator
 
 from fedsurv_common.identity import SiteCard, SiteKeys, derive_key, fingerprint
 from fedsurv_common.settings import Settings
+from fedsurv_common.signing import public_pem
+
+OWN_AUTHORITY = "fedsurv authority"
+"""The name of the certificate authority that `coordinator init` makes."""
 
 
 def _plain_name(name: str) -> str:
@@ -25,14 +30,11 @@ def _plain_name(name: str) -> str:
 
 def split_address(address: str) -> tuple[str, int]:
     """The host and port of `host:port`, or of `[IPv6 address]:port`."""
-    try:
+    with suppress(ValueError):
         parts = urlsplit(f"//{address}")
-        host, port = parts.hostname, parts.port
-    except ValueError:
-        host = port = None
-    if not host or not port or not all(c.isascii() and (c.isalnum() or c in ".-_:[]") for c in address):
-        raise ValueError("should be a host and a port, such as fedsurv.example.org:443")
-    return host, port
+        if parts.hostname and parts.port and re.fullmatch(r"[\w.:\[\]-]+", address, re.ASCII):
+            return parts.hostname, parts.port
+    raise ValueError("should be a host and a port, such as fedsurv.example.org:443")
 
 
 def is_loopback(host: str) -> bool:
@@ -71,6 +73,17 @@ class Invitation(_Document):
     authority: str | None = None
     """The certificate authority in PEM, or None for one that the site's system already trusts."""
 
+    @property
+    def coordinator_key(self) -> str | None:
+        """A coordinator that is its own authority signs its requests with that key. None for any other."""
+        if self.authority is None:
+            return None
+        certificate = x509.load_pem_x509_certificate(self.authority.encode())
+        key = certificate.public_key()
+        if certificate.subject.rfc4514_string() != f"CN={OWN_AUTHORITY}":
+            return None
+        return public_pem(key) if isinstance(key, ec.EllipticCurvePublicKey) else None
+
 
 class Application(_Document):
     """A site's public keys. It names the invitation, so one fingerprint vouches for both files."""
@@ -89,8 +102,8 @@ class Application(_Document):
 
     @classmethod
     def of(cls, keys: SiteKeys, card: SiteCard, invitation: Invitation) -> Self:
-        public = node_key(keys).public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
-        return cls(invitation=invitation.fingerprint, node_key=public.decode(), card=card)
+        public = public_pem(node_key(keys).public_key())
+        return cls(invitation=invitation.fingerprint, node_key=public, card=card)
 
 
 @contextmanager
@@ -107,7 +120,7 @@ def founding(folder: Path, files: Iterable[str]) -> Iterator[None]:
 
 
 def node_key(keys: SiteKeys) -> ec.EllipticCurvePrivateKey:
-    """The key with which a site signs each call to Flower."""
+    """The key with which a site signs each call to the coordinator."""
     # Between 1 and 2^255, and so below the curve's order.
     scalar = int.from_bytes(derive_key(keys.secret, b"node")) // 2 + 1
     return ec.derive_private_key(scalar, ec.SECP256R1())

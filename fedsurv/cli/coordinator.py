@@ -3,7 +3,8 @@ from typing import Annotated
 
 import typer
 
-from fedsurv.cli.terminal import printable
+from fedsurv.cli.logs import JsonLog, run_as_service
+from fedsurv.cli.monitoring import AsJson, AsMetrics, show_status
 from fedsurv_common.errors import FedsurvError
 
 app = typer.Typer(help="Set up and run a federation's coordinator.", no_args_is_help=True)
@@ -101,7 +102,7 @@ def renew(certificate: Certificate = None, key: Key = None, directory: Directory
     from fedsurv_server.federation.folder import CERTIFICATE, CoordinatorFolder
 
     CoordinatorFolder.open(directory).renew(_bundle(certificate, key))
-    print(f"The new certificate is valid until {expiry(directory / CERTIFICATE):%Y-%m-%d}.")
+    print(f"The new certificate is valid until {expiry((directory / CERTIFICATE).read_bytes()):%Y-%m-%d}.")
 
 
 @app.command()
@@ -112,32 +113,31 @@ def serve(
             envvar="FEDSURV_LISTEN", help="HOST:PORT to listen on.", show_default="the port that sites dial"
         ),
     ] = None,
+    keep_days: Annotated[
+        float, typer.Option(min=0, help="Remove an unfinished study's checkpoint after this many idle days.")
+    ] = 90,
+    as_json: JsonLog = False,
     directory: Directory = DEFAULT_DIRECTORY,
 ) -> None:
     """Run the coordinator, which sites dial and studies use, until it is stopped."""
-    from fedsurv.cli.logs import run_as_service
     from fedsurv_server.federation import service
     from fedsurv_server.federation.folder import CoordinatorFolder
-    from fedsurv_server.federation.switchboard import study_socket
 
-    run_as_service()
+    run_as_service(as_json)
     folder = CoordinatorFolder.open(directory)
-    with study_socket(folder) as studies, service.open_port(folder, listen) as port:
-        service.serve(folder, port, studies)
+    with folder.claim(), service.open_port(folder, listen) as port:
+        service.serve(folder, port, keep_days)
 
 
 @app.command()
-def status(directory: Directory = DEFAULT_DIRECTORY) -> None:
-    """Show the sites, and each study's approvals and progress. Exits with 1 if not serving."""
+def status(
+    as_json: AsJson = False, as_metrics: AsMetrics = False, directory: Directory = DEFAULT_DIRECTORY
+) -> None:
+    """Show the sites, and each study's progress or end. Exits with 1 if no study could run."""
     from fedsurv_server.federation.folder import CoordinatorFolder
-    from fedsurv_server.federation.link import live_status
-    from fedsurv_server.federation.status import describe
+    from fedsurv_server.federation.status import CoordinatorStatus
 
-    folder = CoordinatorFolder.open(directory)
-    live = live_status(folder)
-    print(printable(describe(folder, live)))
-    if live is None:
-        raise typer.Exit(1)
+    show_status(CoordinatorStatus.of(CoordinatorFolder.open(directory)), as_json, as_metrics)
 
 
 def _bundle(certificate: Path | None, key: Path | None) -> bytes | None:

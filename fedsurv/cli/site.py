@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from fedsurv.cli.logs import JsonLog, run_as_service
 from fedsurv.cli.terminal import printable
 from fedsurv_common.errors import FedsurvError
 
@@ -83,14 +84,13 @@ def doctor(
 
 
 @app.command()
-def run(directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
+def run(as_json: JsonLog = False, directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
     """Dial the coordinator and answer approved studies, until stopped. Listens on no port."""
-    from fedsurv.cli.logs import run_as_service
     from fedsurv_client.folder import SiteFolder
-    from fedsurv_client.node.run import run_node
+    from fedsurv_client.node.dialling import run_node
     from fedsurv_client.privacy.gatekeeper import Gatekeeper
 
-    run_as_service()
+    run_as_service(as_json)
     folder = SiteFolder.open(directory)
     run_node(folder, Gatekeeper(folder).respond)
 
@@ -98,15 +98,15 @@ def run(directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
 @app.command()
 def serve(
     socket: Annotated[Path, typer.Option(help="The Unix socket to make. Its group may connect.")],
+    as_json: JsonLog = False,
     directory: SiteDirectory = DEFAULT_DIRECTORY,
 ) -> None:
     """Answer through a stock Flower SuperNode on this machine, in place of `run`."""
-    from fedsurv.cli.logs import run_as_service
     from fedsurv_client.folder import SiteFolder
     from fedsurv_client.node.relay import serve_relay
     from fedsurv_client.privacy.gatekeeper import Gatekeeper
 
-    run_as_service()
+    run_as_service(as_json)
     folder = SiteFolder.open(directory)
     serve_relay(folder, Gatekeeper(folder).respond, socket)
 
@@ -115,13 +115,14 @@ def serve(
 def status(directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
     """Say whether `site run` is in contact and can keep its records. Exits with 1 if not."""
     from fedsurv_client.folder import SiteFolder
-    from fedsurv_client.node.presence import seconds_since_contact
+    from fedsurv_client.node.presence import seconds_since
+    from fedsurv_common.health import storage_trouble
 
     folder = SiteFolder.open(directory)
-    if trouble := folder.storage_trouble():
+    if trouble := storage_trouble(folder.path):
         print(printable(trouble))
         raise typer.Exit(1)
-    silence = seconds_since_contact(directory)
+    silence = seconds_since(directory, "last-contact")
     if silence is None or silence > _SILENCE_SECONDS:
         print(f"{folder.name} is not connected. Start `fedsurv site run`, or try `fedsurv site doctor`.")
         raise typer.Exit(1)

@@ -40,6 +40,6 @@ if __name__ == "__main__":
 
         serve_relay(folder, obedient(folder), Path(sys.argv[2]))
     else:
-        from fedsurv_client.node.run import run_node
+        from fedsurv_client.node.dialling import run_node
 
         run_node(folder, obedient(folder))

@@ -1,11 +1,11 @@
 import socket
 import time
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from fedsurv_client.folder import SETTINGS, SiteFolder
 from fedsurv_client.node import doctor
+from fedsurv_client.node.proxies import system_proxy
 from fedsurv_client.node.route import Route
 from fedsurv_common.enrolment import Invitation
 from fedsurv_server.federation import certificates
@@ -65,16 +65,13 @@ def test_changed_cohorts_need_a_new_admission(live):
     assert not network_trouble(site)
 
 
-@pytest.mark.parametrize(("seconds", "advice"), [(60, "ahead of"), (-600, "behind")])
-def test_a_wrong_clock(live, monkeypatch, seconds, advice):
+@pytest.mark.parametrize(("seconds", "advice"), [(60, "ahead of"), (-6000, "behind")])
+def test_a_wrong_clock_is_told_but_stops_nothing(live, monkeypatch, seconds, advice):
     site = live.new_site(f"clock{seconds}")
     true_time = time.time
     monkeypatch.setattr(time, "time", lambda: true_time() + seconds)
-    monkeypatch.setattr(
-        "flwr.supernode.node_auth_http_interceptor.now",
-        lambda: datetime.now(UTC) + timedelta(seconds=seconds),
-    )
     assert_only(site, "clock", advice)
+    assert {each.subject: each.verdict for each in doctor.examine(site)}["admission"] == "ok"
 
 
 @pytest.mark.parametrize(("version", "older"), [("0.0.9", "this site"), ("10.0.0", "the coordinator")])
@@ -114,3 +111,31 @@ def test_the_environments_proxy_serves_unless_it_is_excluded(lab, monkeypatch):
     assert Route.load(local.path).proxy is None
     monkeypatch.setenv("no_proxy", ".example.org")
     assert Route.load(remote.path).proxy is None
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "address", "direct"),
+    [
+        ("192.0.2.0/24", "192.0.2.7:443", True),
+        ("192.0.2.0/24", "198.51.100.7:443", False),
+        ("192.0.2.0/24", "fedsurv.example.org:443", False),
+        ("192.0.*", "192.0.2.7:443", True),
+        ("2.7", "192.0.2.7:443", False),
+        ("*", "[2001:db8::1]:443", True),
+        ("other.example, *.Example.org", "fedsurv.example.org:443", True),
+        ("fed*.example.org", "fedsurv.example.org:443", True),
+        ("*.example.org", "notexample.org:443", False),
+        ("example.org:443", "fedsurv.example.org:443", True),
+        ("example.org:8443", "fedsurv.example.org:443", False),
+        ("2001:db8::1", "[2001:db8:0::1]:443", True),
+        ("[2001:db8::1]", "[2001:db8::1]:443", True),
+        ("[2001:db8::1]:443", "[2001:db8::1]:443", True),
+        ("2001:db8::/32", "[2001:db8::1]:443", True),
+        ("2001:db8::2", "[2001:db8::1]:443", False),
+        ("", "fedsurv.example.org:443", False),
+    ],
+)
+def test_no_proxy_as_people_write_it(monkeypatch, no_proxy, address, direct):
+    monkeypatch.setenv("https_proxy", "http://proxy.example.org:3128")
+    monkeypatch.setenv("no_proxy", no_proxy)
+    assert (system_proxy(address) is None) == direct

@@ -7,7 +7,7 @@ import pytest
 import typer
 
 from fedsurv.cli import site as site_commands
-from fedsurv_client.node.presence import note_contact
+from fedsurv_client.node.presence import note
 from fedsurv_server.federation.folder import CoordinatorFolder
 
 
@@ -44,7 +44,7 @@ def test_the_roster_survives(lab):
 
 def test_a_site_that_can_answer_nothing_is_not_healthy(lab, capsys):
     site = lab.new_site("north")
-    note_contact(site.path)
+    note(site.path, "last-contact")
     site_commands.status(site.path)
     with pytest.raises(typer.Exit), room_for(100):
         site_commands.status(site.path)

@@ -10,8 +10,8 @@ from flwr.supercore.protobuf.translation import PROTOBUF_REQUEST_TYPES
 
 from fedsurv_client.folder import SiteFolder
 from fedsurv_client.node.fleet import Fleet
-from fedsurv_client.node.route import Route
 from fedsurv_common.errors import FedsurvError
+from fedsurv_common.flower import PUSH
 from fedsurv_server.federation import connect
 from fedsurv_server.federation.connections import MOST_OF_A_SITE, MOST_OF_STRANGERS
 from fedsurv_server.federation.folder import CoordinatorFolder
@@ -21,11 +21,11 @@ SERVED = {"activate-node", "send-node-heartbeat", "pull-messages", "push-message
 
 
 def node_of(site):
-    return closing(Fleet(Route.load(site.path), site.keys))
+    return closing(Fleet(site))
 
 
 def connection_of(node):
-    (connection,) = node._client._client._transport._pool.connections
+    (connection,) = node._client._transport._pool.connections
     return connection
 
 
@@ -95,8 +95,7 @@ def test_a_key_works_only_while_it_is_admitted(live):
 def test_an_admitted_key_is_useless_without_its_secret(live):
     north = SiteFolder.open(live.root / "north")
     with node_of(live.new_site("impostor", admit=False)) as node:
-        signer = node._client._interceptors[0]
-        signer._public_key_bytes = node._public_key = f"{north.application.node_key}\n".encode()
+        node._public_key = f"{north.application.node_key}\n".encode()
         assert [refusal(call) for call in (node.activate, node.pull)] == [401, 401]
 
 
@@ -159,7 +158,7 @@ def test_a_malformed_reply_names_its_site(live, background):
         node.activate()
         round_ = background(link.exchange, {"garbled": b""}, 100)
         node.pull()
-        refusal(node._client.PushMessages, PushMessagesRequest(node=node._node))
+        refusal(node._call, PUSH, PushMessagesRequest())
         with pytest.raises(FedsurvError, match="site garbled sent a reply that is not fedsurv's"):
             round_.result()
 

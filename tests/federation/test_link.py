@@ -55,7 +55,7 @@ def test_removing_a_site_stops_a_study_that_needs_it(live, background):
     live.new_site("leaving")
     with connect(live.folder.path, patience=60) as link:
         waiting = background(link.exchange, {"leaving": b""}, 100)
-        eventually(lambda: ["leaving"] in [study["awaited"] for study in live_status(live.folder)["studies"]])
+        eventually(lambda: ["leaving"] in [study.awaited for study in live_status(live.folder).studies])
         live.folder.remove("leaving")
         with pytest.raises(FedsurvError, match="leaving is no longer admitted"):
             waiting.result()
@@ -70,10 +70,10 @@ def test_status_shows_sites_and_progress(live):
     with connect(live.folder.path, patience=60) as link:
         link.report("waiting for approval from [b]\x1b[2J")
         link.exchange({"north": b""}, 100)
-        assert "running  waiting for approval from [b]\\x1b[2J" in status()
-    eventually(lambda: live_status(live.folder)["sites"]["north"]["state"] == "connected")
+        assert "running waiting for approval from [b]\\x1b[2J" in " ".join(status().split())
+    eventually(lambda: live_status(live.folder).sites["north"] == "connected")
     afterwards = status()
-    assert "ended waiting for approval" in " ".join(afterwards.split())
+    assert "finished waiting for approval" in " ".join(afterwards.split())
     states = [line.split()[:2] for line in afterwards.splitlines()]
     assert ["north", "connected"] in states and ["asleep", "away"] in states
 

@@ -70,7 +70,7 @@ def test_a_round_outlives_a_kill_of_the_site_and_of_the_coordinator(lab, backgro
         assert round_.result() == {"north": b"north:die"}
 
         round_ = background(link.exchange, {"north": b"sleep 0.5"}, 100)
-        eventually(lambda: live_status(lab.folder)["sites"]["north"]["state"] == "working")
+        eventually(lambda: live_status(lab.folder).sites["north"] == "working")
         lab.kill("serve")
         lab.start_coordinator()
         assert round_.result() == {"north": b"north:sleep 0.5"}

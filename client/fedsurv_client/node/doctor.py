@@ -10,13 +10,16 @@ import httpx
 
 from fedsurv_client.data.reading import read_cohort
 from fedsurv_client.folder import POLICY, SiteFolder
-from fedsurv_client.node.failures import Failure, Stage, check_clock, explain
-from fedsurv_client.node.fleet import Fleet
-from fedsurv_client.node.route import Route
+from fedsurv_client.node.failures import Failure, Stage, explain
+from fedsurv_client.node.fleet import CALL_FAILURES, Fleet
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.fleet import APPLICATION_HEADER, VERSION_HEADER
+from fedsurv_common.flower import APPLICATION_HEADER, VERSION_HEADER
+from fedsurv_common.health import storage_trouble
+from fedsurv_common.identity import fingerprint
 from fedsurv_common.version import VERSION, release
+
+_CLOCK_NOTICE_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Finding:
 
 
 def examine(folder: SiteFolder, endpoint: str = "OS") -> Iterator[Finding]:
-    trouble = folder.storage_trouble()
+    trouble = storage_trouble(folder.path)
     yield Finding("FAILED" if trouble else "ok", "folder", trouble or f"{folder.path} is writable.")
     try:
         policy = Policy.load(folder.path / POLICY)
@@ -57,22 +60,21 @@ def _cohort(name: str, path: Path, endpoint: str, policy: Policy) -> Finding:
 
 def _network(folder: SiteFolder) -> Iterator[Finding]:
     """One real call, as `site run` makes it. How far it gets tells which stages work."""
-    route = Route.load(folder.path)
+    headers = httpx.Headers()
+    with closing(Fleet(folder)) as fleet:
+        route = fleet.route
+        try:
+            headers = fleet.activate()
+            failure = _check_application(headers, folder)
+        except CALL_FAILURES as error:
+            failure = explain(error, route)
     stages: dict[Stage, str] = {
         "name resolution": "The proxy's name resolves." if route.proxy else f"{route.address} resolves.",
         "proxy": "It passes the connection on." if route.proxy else "None is used.",
         "connection": f"{route.address} answers.",
         "TLS": f"The certificate is that of {folder.coordinator}.",
-        "clock": "It agrees with the coordinator's.",
         "admission": f"{folder.name} is admitted.",
     }
-    headers = httpx.Headers()
-    with closing(Fleet(route, folder.keys)) as fleet:
-        try:
-            headers = fleet.activate()
-            failure = check_clock(headers) or _check_application(headers, folder)
-        except (httpx.HTTPError, ValueError) as error:
-            failure = explain(error, route)
     failed = False
     for stage, success in stages.items():
         if failed:
@@ -82,8 +84,29 @@ def _network(folder: SiteFolder) -> Iterator[Finding]:
             yield Finding("FAILED", stage, failure.advice)
         else:
             yield Finding("ok", stage, success)
-    if not failed:
+    if failure is None:
+        yield _signatures(fleet.trust.pinned_key)
+        yield _clock(fleet.clock_ahead)
         yield _versions(headers.get(VERSION_HEADER, ""))
+    elif failure.stage == "signatures":
+        yield Finding("FAILED", failure.stage, failure.advice)
+
+
+def _signatures(key: str | None) -> Finding:
+    if key is None:
+        return Finding("warning", "signatures", "The coordinator does not sign its requests. Upgrade it.")
+    return Finding("ok", "signatures", f"The coordinator signs with the key {fingerprint(key.encode())}.")
+
+
+def _clock(ahead: float) -> Finding:
+    if abs(ahead) < _CLOCK_NOTICE_SECONDS:
+        return Finding("ok", "clock", "It agrees with the coordinator's.")
+    return Finding(
+        "warning",
+        "clock",
+        f"This machine's clock is {abs(ahead):.0f} s {'ahead of' if ahead > 0 else 'behind'} the "
+        "coordinator's. Studies run, but the two sides' logs will disagree. Set both clocks by NTP.",
+    )
 
 
 def _check_application(headers: httpx.Headers, folder: SiteFolder) -> Failure | None:

@@ -2,22 +2,20 @@
 
 import socket
 import ssl
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import Literal
 
 import httpx
 
 from fedsurv_client.node.route import Route
+from fedsurv_client.node.trust import PINNED_KEY
+from fedsurv_common.flower import ACTIVATE, PUSH
+from fedsurv_common.signing import NotAuthentic
 
-Stage = Literal["name resolution", "proxy", "connection", "TLS", "clock", "admission"]
+Stage = Literal["name resolution", "proxy", "connection", "TLS", "admission", "signatures"]
 
-# Flower accepts signatures from 5 s ahead to 305 s behind. The Date header is good to 2 s.
-_MOST_AHEAD = 5
-_MOST_BEHIND = 240
 _OUT_OF_DATE = (9, 10)
 """OpenSSL's codes for a certificate that is not yet valid, or has expired."""
 
@@ -31,6 +29,17 @@ class Failure:
 def explain(error: Exception, route: Route) -> Failure:
     if isinstance(error, httpx.HTTPStatusError):
         return _explain_refusal(error.response, route)
+    if isinstance(error, NotAuthentic):
+        return Failure(
+            "signatures",
+            f"An answer from {route.address} was refused: {error}. Something on the way changes what "
+            "passes, or poses as the coordinator. Only if the operator confirms a new key, or a return to "
+            f"release 0.1.0, delete {PINNED_KEY} and restart the site.",
+        )
+    if isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout) and error.request.url.path == PUSH:
+        return Failure(
+            "connection", f"A reply did not reach {route.address}: the line is broken, or slower than 5 kB/s."
+        )
     if isinstance(error, httpx.ProxyError):
         return Failure(
             "proxy",
@@ -60,32 +69,24 @@ def explain(error: Exception, route: Route) -> Failure:
     )
 
 
-def check_clock(headers: httpx.Headers) -> Failure | None:
-    try:
-        ahead = time.time() - parsedate_to_datetime(headers.get("date", "")).timestamp()
-    except ValueError:
-        return None
-    if -_MOST_BEHIND < ahead < _MOST_AHEAD:
-        return None
-    return Failure(
-        "clock",
-        f"This machine's clock is {abs(ahead):.0f} s {'ahead of' if ahead > 0 else 'behind'} the "
-        "coordinator's. Set both clocks by NTP.",
-    )
-
-
 def _explain_refusal(response: httpx.Response, route: Route) -> Failure:
     if response.status_code == HTTPStatus.FORBIDDEN:
-        return check_clock(response.headers) or Failure(
+        return Failure(
             "admission",
             "The coordinator has not admitted this site, or has removed it. Send application.toml to the "
             "operator, who runs `fedsurv coordinator admit`.",
         )
-    if response.status_code == HTTPStatus.UNAUTHORIZED:
-        return check_clock(response.headers) or Failure(
-            "connection", "The coordinator no longer knows this connection, as happens when it restarts."
+    if response.status_code != HTTPStatus.UNAUTHORIZED:
+        return _stranger(route)
+    if response.request.url.path == ACTIVATE:
+        return Failure(
+            "admission",
+            "The coordinator refuses this site's signature, and its log says why. A device that inspects TLS "
+            "must pass on the body, and each header that begins with fedsurv- or flwr-, unchanged.",
         )
-    return _stranger(route)
+    return Failure(
+        "connection", "The coordinator no longer knows this connection, as happens when it restarts."
+    )
 
 
 def _explain_tls(error: ssl.SSLError, route: Route) -> Failure:

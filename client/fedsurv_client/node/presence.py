@@ -3,12 +3,13 @@
 import time
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
+from typing import Literal
 
 from filelock import FileLock, Timeout
 
 from fedsurv_common.errors import FedsurvError
 
-_CONTACT = "last-contact"
+Mark = Literal["last-contact", "last-alive"]
 
 
 def claim(folder: Path) -> AbstractContextManager[object]:
@@ -18,18 +19,18 @@ def claim(folder: Path) -> AbstractContextManager[object]:
         raise FedsurvError(f"The site in {folder} is already running.") from error
 
 
-def note_contact(folder: Path) -> None:
+def note(folder: Path, mark: Mark) -> None:
     with suppress(OSError):  # A full disk is no reason to hang up.
-        (folder / _CONTACT).touch()
+        (folder / mark).touch()
 
 
-def forget_contact(folder: Path) -> None:
+def forget(folder: Path, mark: Mark) -> None:
     with suppress(OSError):
-        (folder / _CONTACT).unlink()
+        (folder / mark).unlink()
 
 
-def seconds_since_contact(folder: Path) -> float | None:
+def seconds_since(folder: Path, mark: Mark) -> float | None:
     try:
-        return time.time() - (folder / _CONTACT).stat().st_mtime
+        return time.time() - (folder / mark).stat().st_mtime
     except FileNotFoundError:
         return None

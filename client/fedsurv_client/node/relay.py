@@ -1,7 +1,7 @@
 """`fedsurv site serve`: answers a stock SuperNode's ClientApp, over gRPC on a Unix socket.
 
-Whatever code the SuperNode runs, it can only put requests to the site's policy, as a coordinator can.
-Both methods take and return plain bytes, so the ClientApp needs no generated code and no fedsurv.
+Whatever code the SuperNode runs, it can only pass on requests that the coordinator signed.
+The methods take and return plain bytes, so the ClientApp needs no generated code and no fedsurv.
 """
 
 import logging
@@ -15,7 +15,11 @@ import grpc
 
 from fedsurv_client.folder import SiteFolder
 from fedsurv_client.node import presence
+from fedsurv_client.node.trust import CoordinatorTrust
+from fedsurv_common.enrolment import node_key
 from fedsurv_common.errors import FedsurvError
+from fedsurv_common.flower import HEARTBEAT_SECONDS
+from fedsurv_common.signing import NotAuthentic, digest, enclose, open_enclosed, vouch
 from fedsurv_common.sockets import unix_address
 
 log = logging.getLogger(__name__)
@@ -24,33 +28,11 @@ _LARGEST_REQUEST = 2**30
 
 
 def serve_relay(folder: SiteFolder, respond: Callable[[bytes], bytes], socket: Path) -> None:
-    node_key = folder.application.node_key.encode()
-    one_at_a_time = threading.Lock()
-
-    def identify(_: bytes, context: grpc.ServicerContext) -> bytes:
-        return node_key
-
-    def answer(request: bytes, context: grpc.ServicerContext) -> bytes:
-        # gRPC would send an exception's text, which may quote data.
-        try:
-            with one_at_a_time:
-                return respond(request)
-        except OSError as error:
-            log.error("Nothing is sent until this is mended: %s", error)
-            context.abort(grpc.StatusCode.UNAVAILABLE, "")
-        except Exception:
-            log.exception("A request failed. The coordinator learns only that.")
-            context.abort(grpc.StatusCode.INTERNAL, "")
-
     if socket.exists() and not socket.is_socket():
         raise FedsurvError(f"{socket} exists and is not a socket. Choose another path with --socket.")
-    handlers: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
-        "Identify": grpc.unary_unary_rpc_method_handler(identify),
-        "Respond": grpc.unary_unary_rpc_method_handler(answer),
-    }
     server = grpc.server(
         ThreadPoolExecutor(4),
-        [grpc.method_handlers_generic_handler("fedsurv.Site", handlers)],
+        [_Methods(folder, respond).handlers()],
         options=[("grpc.max_receive_message_length", _LARGEST_REQUEST)],
     )
     with presence.claim(folder.path), unix_address(socket) as address:
@@ -64,6 +46,60 @@ def serve_relay(folder: SiteFolder, respond: Callable[[bytes], bytes], socket: P
         server.start()
         log.info("%s is answering at %s.", folder.name, socket)
         try:
-            server.wait_for_termination()
+            while server.wait_for_termination(HEARTBEAT_SECONDS):
+                presence.note(folder.path, "last-alive")
         finally:
+            presence.forget(folder.path, "last-alive")
             server.stop(grace=None).wait()
+
+
+class _Methods:
+    def __init__(self, folder: SiteFolder, respond: Callable[[bytes], bytes]) -> None:
+        self._respond = respond
+        self._key = node_key(folder.keys)
+        self._public_key = folder.application.node_key.encode()
+        self._trust = CoordinatorTrust(folder.path)
+        self._one_at_a_time = threading.Lock()
+
+    def handlers(self) -> grpc.GenericRpcHandler:
+        methods = {
+            "Identify": self._identify,
+            "Respond": self._respond_unsigned,
+            "RespondSigned": self._respond_signed,
+        }
+        handlers = {name: self._guarded(method) for name, method in methods.items()}
+        return grpc.method_handlers_generic_handler("fedsurv.Site", handlers)
+
+    def _identify(self, challenge: bytes) -> bytes:
+        if not challenge:  # From a coordinator of release 0.1.0.
+            return self._public_key
+        return enclose(vouch(self._key, f"identify {digest(challenge)}", b""), b"")
+
+    def _respond_unsigned(self, request: bytes) -> bytes:
+        self._trust.accept_unsigned()
+        return self._respond(request)
+
+    def _respond_signed(self, enclosed: bytes) -> bytes:
+        statement, request = open_enclosed(enclosed, f"request {digest(self._public_key)}")
+        self._trust.accept(statement.key)
+        reply = self._respond(request)
+        return enclose(vouch(self._key, f"reply {digest(request)}", reply), reply)
+
+    def _guarded(self, method: Callable[[bytes], bytes]) -> "grpc.RpcMethodHandler[bytes, bytes]":
+        """gRPC would send an exception's text, which may quote data."""
+
+        def handle(request: bytes, context: grpc.ServicerContext) -> bytes:
+            try:
+                with self._one_at_a_time:
+                    return method(request)
+            except NotAuthentic as error:
+                log.warning("Refused a request: %s.", error, extra={"event": "key_refused"})
+                context.abort(grpc.StatusCode.UNAUTHENTICATED, "")
+            except OSError as error:
+                log.error("Nothing is sent until this is mended: %s", error, extra={"event": "stopped"})
+                context.abort(grpc.StatusCode.UNAVAILABLE, "")
+            except Exception:
+                log.exception("A request failed. The coordinator learns only that.")
+                context.abort(grpc.StatusCode.INTERNAL, "")
+
+        return grpc.unary_unary_rpc_method_handler(handle)

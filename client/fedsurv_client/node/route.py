@@ -1,13 +1,16 @@
 """The one way out of a site: the coordinator's address, the proxy if any, and whom to trust."""
 
 import ssl
-import urllib.request
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+import httpx
+
 from fedsurv_client.folder import INVITATION, SETTINGS, SiteSettings
-from fedsurv_common.enrolment import Invitation, is_loopback, split_address
+from fedsurv_client.node.proxies import system_proxy
+from fedsurv_common.enrolment import Invitation
 from fedsurv_common.errors import FedsurvError
 
 
@@ -24,7 +27,7 @@ class Route:
         invitation = Invitation.load(folder / INVITATION)
         return cls(
             address=invitation.address,
-            proxy=settings.proxy or _system_proxy(invitation.address),
+            proxy=settings.proxy or system_proxy(invitation.address),
             authority=invitation.authority,
             extra_authority=settings.extra_authority and folder / settings.extra_authority,
         )
@@ -33,8 +36,17 @@ class Route:
         """An invitation's authority replaces the system's, so no public authority can pose as it."""
         return self._trust(self.authority)
 
-    def proxy_trust(self) -> ssl.SSLContext:
-        return self._trust(None)
+    def http_proxy(self) -> httpx.Proxy | None:
+        if self.proxy is None:
+            return None
+        with suppress(httpx.InvalidURL):
+            if httpx.URL(self.proxy).scheme == "http":
+                return httpx.Proxy(self.proxy)
+            if httpx.URL(self.proxy).scheme == "https":
+                return httpx.Proxy(self.proxy, ssl_context=self._trust(None))
+        raise FedsurvError(
+            "The proxy, from site.toml or HTTPS_PROXY, must look like http://proxy.example.org:3128."
+        )
 
     def _trust(self, authority: str | None) -> ssl.SSLContext:
         try:
@@ -50,11 +62,3 @@ class Route:
                     f"Correct extra_authority in {SETTINGS}."
                 ) from error
         return context
-
-
-def _system_proxy(address: str) -> str | None:
-    """What HTTPS_PROXY and NO_PROXY say."""
-    if is_loopback(split_address(address)[0]) or urllib.request.proxy_bypass(address):
-        return None
-    proxy = urllib.request.getproxies().get("https")
-    return proxy if proxy is None or "://" in proxy else f"http://{proxy}"

@@ -19,6 +19,11 @@ def respond(message: Message, context: Context) -> Message:
     return _relay("Respond", message, context)
 
 
+@app.query("respond_signed")
+def respond_signed(message: Message, context: Context) -> Message:
+    return _relay("RespondSigned", message, context)
+
+
 def _relay(method: str, message: Message, context: Context) -> Message:
     socket = context.node_config.get("fedsurv-socket", DEFAULT_SOCKET)
     request = message.content["fedsurv"]["payload"]

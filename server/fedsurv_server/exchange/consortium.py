@@ -1,6 +1,6 @@
 """The one interface that a study is written against: ask these cohorts this, and give me their answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -9,6 +9,7 @@ import numpy as np
 from fedsurv_common.arrays import Floats
 from fedsurv_common.questions import kind_of
 from fedsurv_common.study import Study
+from fedsurv_common.version import release
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.traffic import Traffic
 
@@ -47,8 +48,19 @@ class Consortium(Protocol):
     def traffic(self) -> Traffic:
         """So far."""
 
+    @property
+    def site_versions(self) -> Mapping[str, str]:
+        """The release of fedsurv at each site, from the first round on. Empty for local cohorts."""
+
     def ask(self, questions: Sequence[pb.Question]) -> list[Answers]:
         """One round."""
+
+
+def sites_before(version: str, consortium: Consortium, cohorts: Collection[str]) -> list[str]:
+    """The sites of these cohorts that run an older release, and would refuse a question that came with it."""
+    versions = consortium.site_versions
+    holders = [card.name for card in consortium.study.sites if set(card.cohorts) & set(cohorts)]
+    return [site for site in holders if site in versions and release(versions[site]) < release(version)]
 
 
 def describe_round(number: int, questions: Sequence[pb.Question]) -> str:

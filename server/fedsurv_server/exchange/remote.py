@@ -12,6 +12,7 @@ from fedsurv_common.questions import KINDS, kind_of
 from fedsurv_common.questions.kind import Mechanism
 from fedsurv_common.refusals import Refused
 from fedsurv_common.study import Study
+from fedsurv_common.version import VERSION, release
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import PROTOCOL, from_fixed_point
 from fedsurv_server.exchange.checkpoint import Checkpoint
@@ -58,6 +59,10 @@ class RemoteConsortium:
         )
         return Traffic(self._rounds, 0.0, self._asked_bytes + self._reply_bytes.total(), releases)
 
+    @property
+    def site_versions(self) -> Mapping[str, str]:
+        return dict(sorted(self._transport.versions.items()))
+
     def ask(self, questions: Sequence[pb.Question]) -> list[Answers]:
         self._rounds += 1
         self._tell(describe_round(self._rounds, questions))
@@ -97,12 +102,31 @@ class RemoteConsortium:
                 except Refused as refusal:
                     if refusal.code in _ENDS_THE_RUN:
                         self._checkpoint.discard()
+                    self._blame_versions(site, refusal)
                     if refusal.code != pb.AWAITING_APPROVAL:
                         raise
             requests = {site: request for site, request in requests.items() if site not in answers}
             if not requests:
                 return answers
             self._wait_for_approval(sorted(requests), time.monotonic() - start)
+
+    def _blame_versions(self, site: str, refusal: Refused) -> None:
+        """A site cannot make sense of a plan or a question from a later release. Name who must upgrade."""
+        if refusal.code not in (pb.OTHER_PROTOCOL, pb.MALFORMED):
+            return
+        versions = self.site_versions
+        older = {name: version for name, version in versions.items() if release(version) < release(VERSION)}
+        if site in older:
+            listed = ", ".join(f"{name} (now {version})" for name, version in older.items())
+            raise Refused(
+                refusal.code,
+                f"{site} refused: the plan needs more than fedsurv {older[site]} can do. These sites must "
+                f"upgrade to {VERSION}: {listed}. Until then, use only what their release knows in the plan.",
+            )
+        if release(versions.get(site, VERSION)) > release(VERSION):
+            raise Refused(
+                refusal.code, f"{site} refused: it runs fedsurv {versions[site]}. Upgrade the coordinator."
+            )
 
     def _request(self, questions: Sequence[pb.Question], places: Sequence[int]) -> bytes:
         own = [questions[place] for place in places]

@@ -15,6 +15,10 @@ class Transport(Protocol):
     def coordinator(self) -> str:
         """The name under which the sites know the coordinator."""
 
+    @property
+    def versions(self) -> Mapping[str, str]:
+        """The release of fedsurv at each site that has replied."""
+
     def exchange(self, requests: Mapping[str, bytes], reply_limit: int) -> dict[str, bytes]:
         """One round: send each named site its request, and return every one's reply.
 

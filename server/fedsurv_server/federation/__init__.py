@@ -6,7 +6,7 @@
 keeps every request until it has the reply, so either can be killed without the other losing anything.
 """
 
-from fedsurv_common.fleet import keep_flower_offline
+from fedsurv_common.flower import keep_flower_offline
 from fedsurv_server.federation.link import connect
 
 __all__ = ["connect"]

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from fedsurv_common.enrolment import OWN_AUTHORITY
 from fedsurv_common.errors import FedsurvError
 
 AUTHORITY_DAYS = 3650
@@ -20,7 +21,7 @@ SERVER_DAYS = 397
 def new_authority() -> bytes:
     """A private key and its self-signed certificate, in one PEM file."""
     key = ec.generate_private_key(ec.SECP256R1())
-    name = _name("fedsurv authority")
+    name = _name(OWN_AUTHORITY)
     usage = x509.KeyUsage(
         digital_signature=False,
         content_commitment=False,
@@ -43,8 +44,7 @@ def new_authority() -> bytes:
 
 def issue(authority: bytes, host: str, days: int = SERVER_DAYS) -> bytes:
     """A new private key and its certificate for `host`, in one PEM file."""
-    signer = serialization.load_pem_private_key(authority, password=None)
-    assert isinstance(signer, ec.EllipticCurvePrivateKey)
+    signer = private_key(authority)
     key = ec.generate_private_key(ec.SECP256R1())
     try:
         subject: x509.GeneralName = x509.IPAddress(ipaddress.ip_address(host))
@@ -62,6 +62,16 @@ def issue(authority: bytes, host: str, days: int = SERVER_DAYS) -> bytes:
     return _bundle(key, certificate)
 
 
+def new_key() -> bytes:
+    return _private_pem(ec.generate_private_key(ec.SECP256R1()))
+
+
+def private_key(bundle: bytes) -> ec.EllipticCurvePrivateKey:
+    key = serialization.load_pem_private_key(bundle, password=None)
+    assert isinstance(key, ec.EllipticCurvePrivateKey)
+    return key
+
+
 def public_part(bundle: bytes) -> str:
     """The certificates of a PEM file, without any private key that it holds."""
     try:
@@ -71,8 +81,12 @@ def public_part(bundle: bytes) -> str:
     return b"".join(each.public_bytes(serialization.Encoding.PEM) for each in certificates).decode()
 
 
-def expiry(bundle: Path) -> datetime:
-    return x509.load_pem_x509_certificate(bundle.read_bytes()).not_valid_after_utc
+def expiry(bundle: bytes) -> datetime:
+    """When the first certificate of a PEM file ends."""
+    try:
+        return x509.load_pem_x509_certificate(bundle).not_valid_after_utc
+    except ValueError as error:
+        raise FedsurvError("The certificate is damaged. Run `fedsurv coordinator renew`.") from error
 
 
 def server_context(bundle: Path) -> ssl.SSLContext:
@@ -83,7 +97,8 @@ def server_context(bundle: Path) -> ssl.SSLContext:
 
 def check(bundle: Path, authority: str | None, host: str) -> None:
     """Shake hands in memory as a site would, so that a bad certificate fails here and not there."""
-    to_server, to_client = ssl.MemoryBIO(), ssl.MemoryBIO()
+    to_server = ssl.MemoryBIO()
+    to_client = ssl.MemoryBIO()
     try:
         server = server_context(bundle).wrap_bio(to_server, to_client, server_side=True)
     except ssl.SSLError as error:
@@ -123,6 +138,9 @@ def _draft(
 
 
 def _bundle(key: ec.EllipticCurvePrivateKey, certificate: x509.Certificate) -> bytes:
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return private + certificate.public_bytes(pem)
+    return _private_pem(key) + certificate.public_bytes(serialization.Encoding.PEM)
+
+
+def _private_pem(key: ec.EllipticCurvePrivateKey) -> bytes:
+    layout = serialization.PrivateFormat.PKCS8
+    return key.private_bytes(serialization.Encoding.PEM, layout, serialization.NoEncryption())

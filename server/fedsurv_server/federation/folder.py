@@ -1,16 +1,18 @@
 """The folder in which a coordinator keeps its keys and its roster of sites."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
 import tomli_w
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from fedsurv_common.enrolment import Application, Invitation, founding, split_address
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.settings import Settings
+from fedsurv_common.signing import PrivateKey
 from fedsurv_common.storage import write_atomically
 from fedsurv_server.federation import certificates
 
@@ -18,6 +20,7 @@ INVITATION = "invitation.toml"
 ROSTER = "sites.toml"
 AUTHORITY = "authority.pem"
 CERTIFICATE = "server.pem"
+SIGNING_KEY = "signing.pem"
 SOCKET = "studies.sock"
 HALTED = "halted.txt"
 """Where a rehearsal that has broken down says why, so that its study does not wait in vain."""
@@ -85,12 +88,28 @@ class CoordinatorFolder:
         finally:
             draft.unlink(missing_ok=True)
 
+    def signing_key(self) -> PrivateKey:
+        """The authority's key, which sites know from the invitation, or else one made at first use."""
+        if self.invitation.coordinator_key is not None:
+            return certificates.private_key((self.path / AUTHORITY).read_bytes())
+        with self._lock():
+            if not (self.path / SIGNING_KEY).exists():
+                write_atomically(self.path / SIGNING_KEY, certificates.new_key(), private=True)
+        return certificates.private_key((self.path / SIGNING_KEY).read_bytes())
+
+    def claim(self) -> AbstractContextManager[object]:
+        """Held by the one process that serves this folder."""
+        try:
+            return FileLock(self.path / "serve.lock").acquire(timeout=1)
+        except Timeout as error:
+            raise FedsurvError(f"The coordinator in {self.path} is already running.") from error
+
     def sites(self) -> tuple[Application, ...]:
         return _Roster.load(self.path / ROSTER).sites
 
     def admit(self, *applications: Application) -> None:
         """Add sites. A site that applies again, with the same keys, replaces its old entry."""
-        with self._roster_lock():
+        with self._lock():
             sites = {site.node_key: site for site in self.sites()}
             for application in applications:
                 sites.pop(application.node_key, None)
@@ -99,7 +118,7 @@ class CoordinatorFolder:
             self._write_roster(sites.values())
 
     def remove(self, name: str) -> None:
-        with self._roster_lock():
+        with self._lock():
             sites = self.sites()
             if all(site.card.name != name for site in sites):
                 raise FedsurvError(f"No site is named {name!r}. `fedsurv coordinator status` lists them.")
@@ -124,7 +143,7 @@ class CoordinatorFolder:
                     "its own under [cohorts] in site.toml, and run `fedsurv site apply`."
                 )
 
-    def _roster_lock(self) -> FileLock:
+    def _lock(self) -> FileLock:
         return FileLock(self.path / "sites.lock")
 
     def _write_roster(self, sites: Iterable[Application]) -> None:

@@ -5,19 +5,25 @@ It also holds a site's pull open until there is a request for it, so that nobody
 
 import asyncio
 import logging
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from http import HTTPStatus
+from typing import Any, get_args
 
-from starlette.datastructures import Headers
-from starlette.types import Receive, Scope, Send
-
-from fedsurv_common.fleet import APPLICATION_HEADER, HOLD_SECONDS, VERSION_HEADER
+from fedsurv_common import flower
+from fedsurv_common.signing import NotAuthentic, PrivateKey, Statement, vouch
 from fedsurv_common.version import VERSION
+from fedsurv_server.federation.authentication import Authenticator, OutOfDate, claimed_key
 from fedsurv_server.federation.mailboxes import Mailbox, Mailboxes
-from fedsurv_server.federation.replies import MALFORMED, settle
-from fedsurv_server.federation.superlink import Answer, SuperLink, claimed_key
+from fedsurv_server.federation.payloads import MALFORMED, fault_of, payload_of
+from fedsurv_server.federation.superlink import MalformedCall, SuperLink, UnknownNode
 
 log = logging.getLogger(__name__)
+
+# The three arguments of an ASGI application.
+Scope = dict[str, Any]
+Receive = Callable[[], Awaitable[dict[str, Any]]]
+Send = Callable[[dict[str, Any]], Awaitable[None]]
 
 RECOGNISE = "recognise"
 """Where a call's state holds the function that tells whose connection it came on."""
@@ -32,51 +38,80 @@ class _TooLarge(Exception):
 
 
 @dataclass(frozen=True)
+class _Answer:
+    status: int
+    body: bytes = b""
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class _Call:
-    scope: Scope
+    headers: dict[str, str]
     receive: Receive
-    key: bytes
     mailbox: Mailbox
+    statement: Statement | None
+
+    @property
+    def key(self) -> str:
+        return self.mailbox.application.node_key
 
     async def body(self, payload_limit: int = 0) -> bytes:
+        """However slowly it comes, as long as it keeps coming."""
         parts = []
         room = payload_limit + _ENVELOPE_BYTES
-        while True:
+        more = True
+        while more:
             async with asyncio.timeout(_STALL_SECONDS):
                 event = await self.receive()
             if event["type"] == "http.disconnect":
                 raise ConnectionResetError
             parts.append(event["body"])
-            if (room := room - len(event["body"])) < 0:
+            room -= len(event["body"])
+            if room < 0:
                 raise _TooLarge
-            if not event["more_body"]:
-                return b"".join(parts)
+            if payload_limit:
+                self.mailbox.note_work("sending")
+            more = event["more_body"]
+        body = b"".join(parts)
+        if self.statement is not None:
+            self.statement.require(self.statement.purpose, body)
+        return body
 
 
 class Gateway:
-    def __init__(self, mailboxes: Mailboxes, superlink: SuperLink) -> None:
+    def __init__(self, mailboxes: Mailboxes, superlink: SuperLink, key: PrivateKey) -> None:
         self._mailboxes = mailboxes
         self._superlink = superlink
-        # Matched byte for byte against the path as it was sent, so no other spelling gets through.
+        self._key = key
+        self._authenticator = Authenticator()
         self._routes = {
-            b"/v1/fleet/activate-node": self._activate,
-            b"/v1/fleet/send-node-heartbeat": self._heartbeat,
-            b"/v1/fleet/pull-messages": self._pull,
-            b"/v1/fleet/push-messages": self._push,
+            flower.ACTIVATE: self._activate,
+            flower.HEARTBEAT: self._heartbeat,
+            flower.PULL: self._pull,
+            flower.PUSH: self._push,
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             answer = await self._answer(scope, receive)
+        except (OutOfDate, UnknownNode):
+            answer = _Answer(HTTPStatus.UNAUTHORIZED)
+        except MalformedCall:
+            answer = _Answer(HTTPStatus.BAD_REQUEST)
         except _TooLarge:
-            answer = Answer(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+            answer = _Answer(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
         except (TimeoutError, ConnectionResetError):
-            answer = Answer(HTTPStatus.REQUEST_TIMEOUT)
+            answer = _Answer(HTTPStatus.REQUEST_TIMEOUT)
         except Exception:
             log.exception("A call failed.")
-            answer = Answer(HTTPStatus.INTERNAL_SERVER_ERROR)
-        headers = [*answer.headers, (b"content-length", b"%d" % len(answer.body))]
-        await send({"type": "http.response.start", "status": answer.status, "headers": headers})
+            answer = _Answer(HTTPStatus.INTERNAL_SERVER_ERROR)
+        headers = answer.headers | {
+            flower.EPOCH_HEADER: self._authenticator.epoch,
+            "content-type": flower.MEDIA_TYPE,
+            "content-length": str(len(answer.body)),
+        }
+        encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
+        await send({"type": "http.response.start", "status": answer.status, "headers": encoded})
         await send({"type": "http.response.body", "body": answer.body})
 
     def tidy(self) -> None:
@@ -85,63 +120,92 @@ class Gateway:
         if all(mailbox.in_hand is None for mailbox in self._mailboxes.all()):
             self._superlink.clear()
 
-    async def _answer(self, scope: Scope, receive: Receive) -> Answer:
-        route = self._routes.get(scope["raw_path"])
-        if route is None or scope["method"] != "POST":
-            return Answer(HTTPStatus.NOT_FOUND)
-        key = claimed_key(scope)
-        if (mailbox := self._mailboxes.with_key(key.decode("latin-1").strip())) is None:
-            return Answer(HTTPStatus.FORBIDDEN)
-        if not self._superlink.is_signed(scope, key):
-            return Answer(HTTPStatus.UNAUTHORIZED)
-        scope["state"][RECOGNISE](mailbox.name)
-        return await route(_Call(scope, receive, key, mailbox))
+    async def _answer(self, scope: Scope, receive: Receive) -> _Answer:
+        # The path is matched as it was sent, so no other spelling gets through.
+        path = scope["raw_path"].decode("latin-1")
+        if path not in self._routes or scope["method"] != "POST":
+            return _Answer(HTTPStatus.NOT_FOUND)
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        key = claimed_key(headers)
+        origin = scope["client"][0] if scope["client"] else "an unknown address"
+        if (mailbox := self._mailboxes.with_key(key)) is None:
+            self._mailboxes.note_refusal(key, origin, "it is not admitted")
+            return _Answer(HTTPStatus.FORBIDDEN)
+        try:
+            statement = self._authenticator.check(mailbox, path, headers)
+            if statement is not None:
+                self._mailboxes.note_signed(mailbox, statement.version)
+            scope["state"][RECOGNISE](mailbox.name)
+            answer = await self._routes[path](_Call(headers, receive, mailbox, statement))
+        except NotAuthentic as error:
+            self._mailboxes.note_refusal(key, origin, str(error))
+            return _Answer(HTTPStatus.UNAUTHORIZED)
+        if statement is not None and answer.status == HTTPStatus.OK:
+            answer.headers[flower.STATEMENT_HEADER] = vouch(
+                self._key, f"answer {statement.nonce}", answer.body, bookmark=mailbox.contact.bookmark
+            )
+        return answer
 
-    async def _activate(self, call: _Call) -> Answer:
-        body = await call.body()
-        self._superlink.expect(call.key)
-        answer = await self._superlink.call(call.scope, body)
-        call.mailbox.version = Headers(scope=call.scope).get(VERSION_HEADER, "")[:40]
-        log.info("%s made contact.", call.mailbox.name)
-        ours = {VERSION_HEADER: VERSION, APPLICATION_HEADER: call.mailbox.application.fingerprint}
-        return Answer(answer.status, answer.body, [*answer.headers, *Headers(ours).raw])
+    async def _activate(self, call: _Call) -> _Answer:
+        body = self._superlink.activate(call.key, await call.body())
+        name = call.mailbox.name
+        contact = call.mailbox.contact
+        if call.statement is None:
+            contact.version = call.headers.get(flower.VERSION_HEADER, "")[:40]
+        details = {"event": "site_connected", "site": name}
+        log.info("%s made contact, with fedsurv %s.", name, contact.version, extra=details)
+        headers = {
+            flower.VERSION_HEADER: VERSION,
+            flower.APPLICATION_HEADER: call.mailbox.application.fingerprint,
+        }
+        return _Answer(HTTPStatus.OK, body, headers)
 
-    async def _heartbeat(self, call: _Call) -> Answer:
-        call.mailbox.note_work()
-        return await self._superlink.call(call.scope, await call.body())
+    async def _heartbeat(self, call: _Call) -> _Answer:
+        body = self._superlink.heartbeat(call.key, await call.body())
+        told = call.statement and call.statement.activity
+        call.mailbox.note_work(next((each for each in get_args(flower.Activity) if each == told), None))
+        return _Answer(HTTPStatus.OK, body)
 
-    async def _pull(self, call: _Call) -> Answer:
-        body = await call.body()
+    async def _pull(self, call: _Call) -> _Answer:
+        pull = self._superlink.read_pull(call.key, await call.body())
         hang_up = asyncio.ensure_future(call.receive())
-        arrival = asyncio.ensure_future(call.mailbox.wait(HOLD_SECONDS))
+        arrival = asyncio.ensure_future(call.mailbox.wait(flower.HOLD_SECONDS))
         try:
             done, _ = await asyncio.wait([hang_up, arrival], return_when=asyncio.FIRST_COMPLETED)
         finally:
             hang_up.cancel()
             arrival.cancel()
-        if hang_up in done or call.mailbox.is_empty or (errand := call.mailbox.take()) is None:
-            return Answer(HTTPStatus.OK)  # In protobuf, no bytes are a response without messages.
-        self._superlink.post(call.mailbox.name, call.key, errand.request)
-        return await self._superlink.call(call.scope, body)
+        if hang_up in done or call.mailbox.is_empty or (pending := call.mailbox.take()) is None:
+            return _Answer(HTTPStatus.OK)  # In protobuf, no bytes are a response without messages.
+        return _Answer(HTTPStatus.OK, self._superlink.deliver(pull, pending.request))
 
-    async def _push(self, call: _Call) -> Answer:
+    async def _push(self, call: _Call) -> _Answer:
         mailbox = call.mailbox
-        if (errand := mailbox.in_hand) is None:
-            log.info("Refused a late or repeated reply from %s.", mailbox.name)
-            return Answer(HTTPStatus.CONFLICT)
+        if (pending := mailbox.in_hand) is None:
+            return _late(mailbox)
         try:
-            answer = await self._superlink.call(call.scope, await call.body(errand.reply_limit))
+            body = await call.body(max(pending.reply_limit, 1))
         except _TooLarge:
-            mailbox.refuse_oversized(errand)
+            mailbox.refuse_oversized(pending)
             raise
         # While the body arrived, the site may have given up on this call and taken another request.
-        if mailbox.in_hand is errand:
-            if reply := self._superlink.collect(mailbox.name, call.key):
-                settle(mailbox, errand, reply)
-                self.tidy()
-                return answer
-            if answer.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.INTERNAL_SERVER_ERROR):
-                mailbox.fail(errand, MALFORMED)
-                return answer
-        log.info("Refused a late or repeated reply from %s.", mailbox.name)
-        return Answer(HTTPStatus.CONFLICT)
+        if mailbox.in_hand is not pending:
+            return _late(mailbox)
+        try:
+            reply, receipt = self._superlink.collect(call.key, body)
+        except MalformedCall:
+            mailbox.fail(pending, MALFORMED)
+            raise
+        if reply is None:
+            return _late(mailbox)
+        if (payload := payload_of(reply)) is None:
+            mailbox.fail(pending, fault_of(reply))
+        else:
+            mailbox.answer(pending, payload, call.statement.bookmark if call.statement else "")
+        self.tidy()
+        return _Answer(HTTPStatus.OK, receipt)
+
+
+def _late(mailbox: Mailbox) -> _Answer:
+    log.info("Refused a late or repeated reply from %s.", mailbox.name)
+    return _Answer(HTTPStatus.CONFLICT)

@@ -5,19 +5,20 @@ It takes the place of `fedsurv coordinator serve`, so a study cannot tell the tw
 
 import asyncio
 import logging
+import secrets
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from flwr.app import ConfigRecord, Message, RecordDict
+from flwr.app import Message
 from flwr.serverapp import Grid
 
-from fedsurv_common.fleet import FIELD, RECORD
+from fedsurv_common.signing import NotAuthentic, PrivateKey, digest, enclose, open_enclosed, vouch
 from fedsurv_server.federation.folder import CoordinatorFolder
-from fedsurv_server.federation.mailboxes import Mailbox, Mailboxes
-from fedsurv_server.federation.replies import payload_of, settle
-from fedsurv_server.federation.switchboard import Switchboard, study_socket
+from fedsurv_server.federation.mailboxes import Mailbox, Mailboxes, PendingRequest
+from fedsurv_server.federation.payloads import content_of, fault_of, payload_of
+from fedsurv_server.federation.switchboard import Switchboard
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ Result = TypeVar("Result")
 SITE_FAILED = "fedsurv site failed"
 """The reason with which the ClientApp reports a failure that sending again will not mend."""
 
+_FIRST_RELEASE = "0.1.0"
 _POLL_SECONDS = 0.3
 _RETRY_SECONDS = 3.0
 _MESSAGE_SECONDS = 3600.0
@@ -35,20 +37,21 @@ _MESSAGE_SECONDS = 3600.0
 def serve_over_grid(grid: Grid, federation: Path) -> None:
     """Run until the Flower run is stopped."""
     folder = CoordinatorFolder.open(federation)
-    mailboxes = Mailboxes(folder)
 
     async def run() -> None:
-        with study_socket(folder) as studies:
-            async with Switchboard(mailboxes).serving(studies):
-                await _Relay(grid, mailboxes).run()
+        mailboxes = Mailboxes(folder)
+        async with Switchboard(folder, mailboxes).serving():
+            await _Relay(grid, mailboxes, folder.signing_key()).run()
 
-    asyncio.run(run())
+    with folder.claim():
+        asyncio.run(run())
 
 
 class _Relay:
-    def __init__(self, grid: Grid, mailboxes: Mailboxes) -> None:
+    def __init__(self, grid: Grid, mailboxes: Mailboxes, key: PrivateKey) -> None:
         self._grid = grid
         self._mailboxes = mailboxes
+        self._key = key
         # Not the loop's own threads: its end would wait for calls that retry a lost SuperLink for ever.
         self._threads = ThreadPoolExecutor()
 
@@ -69,27 +72,69 @@ class _Relay:
     async def _attend(self, node: int) -> None:
         """Learn which site stands behind a node, and carry its requests for as long as it answers."""
         while True:
-            reply = await self._ask(node, "identify", b"")
-            key = None if reply is None or reply.has_error() else payload_of(reply)
-            if key is not None:
-                await self._carry(node, key.decode("latin-1"))
+            key = ""
+            try:
+                key = await self._identify(node)
+                await self._carry(node, key)
+            except NotAuthentic as error:
+                self._mailboxes.note_refusal(key, f"node {node}", str(error))
             log.warning("No admitted site answers behind node %d. Is `fedsurv site serve` running?", node)
             await asyncio.sleep(3 * _RETRY_SECONDS)
+
+    async def _identify(self, node: int) -> str:
+        """The site's key. A site signs the challenge, but one of release 0.1.0 only names its key."""
+        challenge = secrets.token_bytes(16)
+        reply = await self._ask(node, "identify", challenge)
+        proof = (reply and payload_of(reply)) or b""
+        if not proof or proof.startswith(b"-----BEGIN"):
+            key = proof.decode("latin-1")
+            if mailbox := self._mailboxes.with_key(key):
+                if mailbox.contact.signs:
+                    raise NotAuthentic(f"it is unsigned, though {mailbox.name} signs its replies")
+                mailbox.contact.version = _FIRST_RELEASE
+            return key
+        statement, _ = open_enclosed(proof, f"identify {digest(challenge)}")
+        if mailbox := self._mailboxes.with_key(statement.key):
+            self._mailboxes.note_signed(mailbox, statement.version)
+        else:
+            self._mailboxes.note_refusal(statement.key, f"node {node}", "it is not admitted")
+        return statement.key
 
     async def _carry(self, node: int, key: str) -> None:
         while mailbox := self._mailboxes.with_key(key):
             await mailbox.wait(_RETRY_SECONDS)
-            if errand := mailbox.take():
-                reply = await self._ask(node, "respond", errand.request, mailbox)
-                if reply is None or (reply.has_error() and reply.error.reason != SITE_FAILED):
-                    return
-                settle(mailbox, errand, reply)
+            pending = mailbox.take()
+            if pending is not None and not await self._put(node, mailbox, pending):
+                return
+
+    async def _put(self, node: int, mailbox: Mailbox, pending: PendingRequest) -> bool:
+        """Put one request to a site. False if the site is away."""
+        key = mailbox.application.node_key
+        signed = mailbox.contact.signs
+        if signed:
+            purpose = f"request {digest(key.encode())}"
+            token = vouch(self._key, purpose, pending.request, bookmark=mailbox.contact.bookmark)
+            reply = await self._ask(node, "respond_signed", enclose(token, pending.request), mailbox)
+        else:
+            reply = await self._ask(node, "respond", pending.request, mailbox)
+        if reply is None or (reply.has_error() and reply.error.reason != SITE_FAILED):
+            return False
+        if (payload := payload_of(reply)) is None:
+            mailbox.fail(pending, fault_of(reply))
+        elif signed:
+            statement, payload = open_enclosed(payload, f"reply {digest(pending.request)}")
+            if statement.key != key:
+                raise NotAuthentic("another key signed the reply")
+            self._mailboxes.note_signed(mailbox, statement.version)
+            mailbox.answer(pending, payload, statement.bookmark)
+        else:
+            mailbox.answer(pending, payload, "")
+        return True
 
     async def _ask(
         self, node: int, action: str, request: bytes, mailbox: Mailbox | None = None
     ) -> Message | None:
-        content = RecordDict({RECORD: ConfigRecord({FIELD: request})})
-        message = Message(content, node, f"query.{action}", ttl=_MESSAGE_SECONDS)
+        message = Message(content_of(request), node, f"query.{action}", ttl=_MESSAGE_SECONDS)
         sent = [each for each in await self._call(self._grid.push_messages, [message]) if each]
         while sent:
             await asyncio.sleep(_POLL_SECONDS)

@@ -9,33 +9,39 @@ from dataclasses import dataclass
 
 from fedsurv_common.enrolment import Application
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.fleet import HEARTBEAT_SECONDS
+from fedsurv_common.flower import HEARTBEAT_SECONDS, Activity
+from fedsurv_common.identity import fingerprint
+from fedsurv_server.federation.contacts import Contact, Contacts
 from fedsurv_server.federation.folder import ROSTER, CoordinatorFolder
 
 log = logging.getLogger(__name__)
 
 _TRUSTED_DELIVERIES = 3
 """A site that keeps taking one request without answering it is not working: it is failing."""
+_REFUSAL_LOG_SECONDS = 600
+_MOST_REFUSALS_LOGGED = 50
+"""Each refusal is logged once in that time, and this many at most, so that strangers fill no disk."""
 
 
 @dataclass(eq=False)
-class Errand:
-    """One request for one site. It is handed out again and again until `outcome` is settled."""
+class PendingRequest:
+    """One request for one site. It is handed out again and again until `reply` is settled."""
 
     request: bytes
     reply_limit: int
-    outcome: asyncio.Future[bytes]
+    reply: asyncio.Future[bytes]
     deliveries: int = 0
 
 
 class Mailbox:
     """A site works on one request at a time. When it asks for another, it has answered or lost the last."""
 
-    def __init__(self, application: Application) -> None:
+    def __init__(self, application: Application, contact: Contact) -> None:
         self.application = application
-        self.version = ""
-        self._errands: list[Errand] = []
-        self._taken: Errand | None = None
+        self.contact = contact
+        self.activity: Activity = "computing"
+        self._pending: list[PendingRequest] = []
+        self._taken: PendingRequest | None = None
         self._posted = asyncio.Event()
         self._listeners = 0
         self._busy_until = -math.inf
@@ -45,9 +51,9 @@ class Mailbox:
         return self.application.card.name
 
     @property
-    def in_hand(self) -> Errand | None:
+    def in_hand(self) -> PendingRequest | None:
         """The open request that the site took last: the only one that it may answer."""
-        return None if self._taken is None or self._taken.outcome.done() else self._taken
+        return None if self._taken is None or self._taken.reply.done() else self._taken
 
     @property
     def is_empty(self) -> bool:
@@ -60,14 +66,16 @@ class Mailbox:
 
     @property
     def state(self) -> str:
-        return "connected" if self._listeners else "working" if self.is_working else "away"
+        if self._listeners:
+            return "connected"
+        return "working" if self.is_working else "away"
 
     def post(self, request: bytes, reply_limit: int) -> asyncio.Future[bytes]:
-        errand = Errand(request, reply_limit, asyncio.get_running_loop().create_future())
-        errand.outcome.add_done_callback(lambda _: self._forget(errand))
-        self._errands.append(errand)
+        pending = PendingRequest(request, reply_limit, asyncio.get_running_loop().create_future())
+        pending.reply.add_done_callback(lambda _: self._forget(pending))
+        self._pending.append(pending)
         self._posted.set()
-        return errand.outcome
+        return pending.reply
 
     async def wait(self, seconds: float) -> None:
         """Return as soon as there is a request to take, or after `seconds`."""
@@ -82,48 +90,50 @@ class Mailbox:
         finally:
             self._listeners -= 1
 
-    def take(self) -> Errand | None:
+    def take(self) -> PendingRequest | None:
         self._taken = self._next()
         if self._taken is not None:
             self._taken.deliveries += 1
-            self.note_work()
+            self.note_work("computing")
         return self._taken
 
-    def note_work(self) -> None:
+    def note_work(self, activity: Activity | None = None) -> None:
         self._busy_until = time.monotonic() + 1.5 * HEARTBEAT_SECONDS
+        self.activity = activity or self.activity
 
-    def answer(self, errand: Errand, reply: bytes) -> None:
-        if len(reply) > errand.reply_limit:
-            self.refuse_oversized(errand)
-        elif not errand.outcome.done():
-            errand.outcome.set_result(reply)
+    def answer(self, pending: PendingRequest, reply: bytes, bookmark: str) -> None:
+        self.contact.bookmark = bookmark or self.contact.bookmark
+        if len(reply) > pending.reply_limit:
+            self.refuse_oversized(pending)
+        elif not pending.reply.done():
+            pending.reply.set_result(reply)
 
-    def refuse_oversized(self, errand: Errand) -> None:
-        self.fail(errand, f"sent more than the {errand.reply_limit:,} bytes that a reply can have")
+    def refuse_oversized(self, pending: PendingRequest) -> None:
+        self.fail(pending, f"sent more than the {pending.reply_limit:,} bytes that a reply can have")
 
-    def fail(self, errand: Errand, deed: str) -> None:
+    def fail(self, pending: PendingRequest, what_it_did: str) -> None:
         advice = (
             "Ask its staff to look at the site's log and version; then the same command resumes the study."
         )
-        _abort(errand, FedsurvError(f"The site {self.name} {deed}. {advice}"))
+        _abort(pending, FedsurvError(f"The site {self.name} {what_it_did}. {advice}"))
 
     def close(self) -> None:
-        for errand in self._errands:
-            _abort(errand, _removed(self.name))
+        for pending in self._pending:
+            _abort(pending, _removed(self.name))
 
-    def _next(self) -> Errand | None:
-        return next((errand for errand in self._errands if not errand.outcome.done()), None)
+    def _next(self) -> PendingRequest | None:
+        return next((pending for pending in self._pending if not pending.reply.done()), None)
 
-    def _forget(self, errand: Errand) -> None:
-        self._errands.remove(errand)
-        if self._taken is errand:
+    def _forget(self, pending: PendingRequest) -> None:
+        self._pending.remove(pending)
+        if self._taken is pending:
             self._taken = None
 
 
-def _abort(errand: Errand, error: FedsurvError) -> None:
-    if not errand.outcome.done():
+def _abort(pending: PendingRequest, error: FedsurvError) -> None:
+    if not pending.reply.done():
         log.warning("%s", error)
-        errand.outcome.set_exception(error)
+        pending.reply.set_exception(error)
 
 
 def _removed(name: str) -> FedsurvError:
@@ -137,9 +147,13 @@ class Mailboxes:
     """One mailbox for each site on the roster, which `admit` and `remove` may change at any time."""
 
     def __init__(self, folder: CoordinatorFolder) -> None:
+        self.refused_calls = 0
         self._folder = folder
-        self._edition: tuple[int, int] | None = None
+        self._contacts = Contacts(folder)
+        self._roster_edition: tuple[int, int] | None = None
         self._by_key: dict[str, Mailbox] = {}
+        self._logged_refusals: set[tuple[str, str]] = set()
+        self._logging_since = time.monotonic()
 
     def all(self) -> list[Mailbox]:
         self._follow_roster()
@@ -155,15 +169,43 @@ class Mailboxes:
                 return mailbox
         raise _removed(name)
 
+    def note_signed(self, mailbox: Mailbox, version: str) -> None:
+        mailbox.contact.version = version
+        if not mailbox.contact.signs:
+            mailbox.contact.signs = True
+            self.save_contacts()
+
+    def note_refusal(self, node_key: str, origin: str, reason: str) -> None:
+        self.refused_calls += 1
+        if time.monotonic() - self._logging_since > _REFUSAL_LOG_SECONDS:
+            self._logged_refusals.clear()
+            self._logging_since = time.monotonic()
+        site = self._contacts.former_name(node_key)
+        owner = f"the key of {site}" if site else f"the key {fingerprint(node_key.encode())}"
+        # Strangers' keys cannot crowd out those of known sites, which are few.
+        has_room = bool(site) or len(self._logged_refusals) < _MOST_REFUSALS_LOGGED
+        if has_room and (owner, reason) not in self._logged_refusals:
+            self._logged_refusals.add((owner, reason))
+            details = {"event": "key_refused", "site": site}
+            log.warning("Refused a call from %s with %s: %s.", origin, owner, reason, extra=details)
+
+    def save_contacts(self) -> None:
+        with suppress(OSError):  # The next attempt is seconds away, and `status` tells of a full disk.
+            self._contacts.save()
+
     def _follow_roster(self) -> None:
         file = (self._folder.path / ROSTER).stat()
-        if (edition := (file.st_ino, file.st_mtime_ns)) == self._edition:
+        edition = file.st_ino, file.st_mtime_ns
+        if edition == self._roster_edition:
             return
         sites = self._folder.sites()
-        former, self._by_key, self._edition = self._by_key, {}, edition
+        former = self._by_key
+        self._by_key = {}
+        self._roster_edition = edition
         for site in sites:
-            mailbox = former.pop(site.node_key) if site.node_key in former else Mailbox(site)
+            mailbox = former.pop(site.node_key, None) or Mailbox(site, self._contacts.of(site.node_key))
             mailbox.application = site
+            mailbox.contact.name = site.card.name
             self._by_key[site.node_key] = mailbox
         for mailbox in former.values():
             mailbox.close()

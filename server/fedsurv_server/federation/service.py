@@ -15,13 +15,20 @@ from fedsurv_common.errors import FedsurvError
 from fedsurv_server.federation import certificates
 from fedsurv_server.federation.connections import Connections, Recognise
 from fedsurv_server.federation.folder import CERTIFICATE, CoordinatorFolder
+from fedsurv_server.federation.housekeeping import KEEP_DAYS
 from fedsurv_server.federation.mailboxes import Mailboxes
 from fedsurv_server.federation.switchboard import Switchboard
 
 log = logging.getLogger(__name__)
 
 _UPKEEP_SECONDS = 2.0
-_IDLE_SECONDS = 300
+_IDLE_SECONDS = 3600
+"""Counted from when an answer is handed to the network, so it must allow for a slow download."""
+
+# Options of mallopt, from glibc's malloc.h.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_M_ARENA_MAX = -8
 
 
 def open_port(folder: CoordinatorFolder, listen: str | None = None) -> socket.socket:
@@ -42,15 +49,16 @@ def open_port(folder: CoordinatorFolder, listen: str | None = None) -> socket.so
         ) from error
 
 
-def serve(folder: CoordinatorFolder, port: socket.socket, studies: socket.socket) -> None:
-    """Run until interrupted. Nothing is kept but the roster: sites and studies reconnect by themselves."""
-    # Flower takes seconds to import. The sockets are open already, so callers queue meanwhile.
+def serve(folder: CoordinatorFolder, port: socket.socket, keep_days: float = KEEP_DAYS) -> None:
+    """Run until interrupted. The caller holds the folder's claim."""
+    # Flower takes a second to import. The port is open already, so sites queue meanwhile.
     from fedsurv_server.federation.gateway import RECOGNISE, Gateway
     from fedsurv_server.federation.superlink import SuperLink
 
     _reuse_memory()
     mailboxes = Mailboxes(folder)
-    gateway = Gateway(mailboxes, SuperLink())
+    switchboard = Switchboard(folder, mailboxes, keep_days)
+    gateway = Gateway(mailboxes, SuperLink(), folder.signing_key())
     bundle = folder.path / CERTIFICATE
     config = uvicorn.Config(
         gateway,
@@ -87,7 +95,7 @@ def serve(folder: CoordinatorFolder, port: socket.socket, studies: socket.socket
             await asyncio.sleep(_UPKEEP_SECONDS)
 
     async def run() -> None:
-        async with Switchboard(mailboxes).serving(studies), asyncio.TaskGroup() as tasks:
+        async with switchboard.serving(), asyncio.TaskGroup() as tasks:
             chores = [tasks.create_task(keep_up()), tasks.create_task(connections.accept(port))]
             log.info("%s is serving at %s.", folder.invitation.coordinator, folder.invitation.address)
             await server.serve(sockets=[])
@@ -102,6 +110,5 @@ def _reuse_memory() -> None:
     """glibc maps fresh pages for each copy of a large payload, which doubles the cost of carrying it."""
     gc.freeze()
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
-        for option, value in {trim_threshold: 2**28, mmap_threshold: 2**25, arena_max: 1}.items():
+        for option, value in {_M_TRIM_THRESHOLD: 2**28, _M_MMAP_THRESHOLD: 2**25, _M_ARENA_MAX: 1}.items():
             ctypes.CDLL(None).mallopt(option, value)

@@ -1,128 +1,83 @@
 """Flower's SuperLink, in this process. The coordinator's only use of Flower's private modules.
 
-These are the state, the Fleet API and the node authentication of `flower-superlink`, without its Control
-and Runtime APIs: those have no authentication, and requests can go straight into the state. It listens
-nowhere, as only the gateway calls it. A payload rides inside its message, which takes two HTTP calls
-per site and round, where Flower's object store takes 14.
+These are the state and the Fleet handlers of `flower-superlink`, without its Control and Runtime APIs:
+those have no authentication, and requests can go straight into the state. It listens nowhere, as only
+the gateway calls it. A payload rides inside its message, which takes two HTTP calls per site and round,
+where Flower's object store takes 14.
 """
 
-import asyncio
 import logging
 import secrets
 import time
-from base64 import b64decode
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from fastapi import FastAPI
-from flwr.app import ConfigRecord, Message, MessageType, Metadata, RecordDict
-from flwr.app.message import make_message
+from flwr.app import Message, MessageType, Metadata
 from flwr.common.constant import NOOP_ACCOUNT_NAME, NOOP_FLWR_AID, SUPERLINK_NODE_ID
-from flwr.proto.fleet_pb2 import ActivateNodeRequest
-from flwr.proto.message_pb2 import ObjectTree
+from flwr.proto import fleet_pb2, heartbeat_pb2, message_pb2
 from flwr.server.superlink.linkstate import LinkStateFactory
-from flwr.supercore.constant import (
-    FLEET_HTTP_PUBLIC_KEY_HEADER,
-    FLWR_IN_MEMORY_DB_NAME,
-    NOOP_FEDERATION_ID,
-    TaskType,
-)
-from flwr.supercore.error import http_error_translator
+from flwr.supercore.constant import FLWR_IN_MEMORY_DB_NAME, NOOP_FEDERATION_ID, TaskType
 from flwr.supercore.object_store import ObjectStoreFactory
-from flwr.supercore.protobuf.translation import ProtobufTranslationMiddleware
 from flwr.superlink.federation import NoOpFederationManager
-from flwr.superlink.routers.fleet.node_auth import NodeAuthMiddleware, authenticate_node
-from flwr.superlink.routers.fleet.router import router as fleet_api
-from starlette.exceptions import HTTPException
-from starlette.middleware import Middleware
-from starlette.middleware.base import BaseHTTPMiddleware
-from starlette.requests import Request
-from starlette.types import Message as Event
-from starlette.types import Scope
+from flwr.superlink.servicer.fleet import fleet_handlers
 
-from fedsurv_common.fleet import FIELD, NODE_INTERVAL, RECORD
+from fedsurv_common.flower import NODE_INTERVAL
+from fedsurv_server.federation.payloads import content_of
 
 _MESSAGE_SECONDS = 30 * 86400.0
 """Long enough never to matter: the study decides how long it waits."""
 
 
-@dataclass(frozen=True)
-class Answer:
-    status: int
-    body: bytes = b""
-    headers: Iterable[tuple[bytes, bytes]] = ()
+class UnknownNode(Exception):
+    """The call names a node that its key has not activated, as after a restart of the coordinator."""
 
 
-def claimed_key(scope: Scope) -> bytes:
-    """The node key that a call names, if any."""
-    try:
-        return b64decode(Request(scope).headers.get(FLEET_HTTP_PUBLIC_KEY_HEADER, ""))
-    except ValueError:
-        return b""
+class MalformedCall(Exception):
+    """Flower cannot make sense of the call's body."""
 
 
 class SuperLink:
+    """Each method takes the caller's node key, which the gateway has checked, and a call's body."""
+
     def __init__(self) -> None:
         logging.getLogger("flwr").setLevel(logging.CRITICAL)  # The gateway logs, with the sites' names.
-        memory = FLWR_IN_MEMORY_DB_NAME
-        factory = LinkStateFactory(memory, NoOpFederationManager(), ObjectStoreFactory(memory))
-        self._state = factory.state()
-        self._app = FastAPI(
-            openapi_url=None,
-            middleware=[
-                Middleware(BaseHTTPMiddleware, dispatch=http_error_translator),
-                Middleware(ProtobufTranslationMiddleware),
-                Middleware(NodeAuthMiddleware),
-            ],
-        )
-        self._app.state.linkstate_factory = factory
-        self._app.state.enable_supernode_auth = True
-        self._app.include_router(fleet_api)
-        self._turn = asyncio.Lock()
-        self._posted: dict[str, tuple[int, str]] = {}
+        objects = ObjectStoreFactory(FLWR_IN_MEMORY_DB_NAME)
+        self._state = LinkStateFactory(FLWR_IN_MEMORY_DB_NAME, NoOpFederationManager(), objects).state()
+        self._delivered: dict[int, str] = {}  # The message that each node may answer.
         self._start_run()
 
-    def is_signed(self, scope: Scope, key: bytes) -> bool:
-        """Flower's check of a call's signature and time, made before any of its body is read."""
-        state = {"protobuf_request": ActivateNodeRequest(public_key=key)}
-        try:
-            authenticate_node(Request({**scope, "state": state}))
-        except HTTPException:
-            return False
-        return True
-
-    def expect(self, key: bytes) -> None:
-        """Let a key activate its node. After a crash, Flower would refuse it for a minute."""
-        if (node := self._state.get_node_id_by_public_key(key)) is None:
-            self._state.create_node(NOOP_FLWR_AID, NOOP_ACCOUNT_NAME, key, NODE_INTERVAL)
+    def activate(self, key: str, body: bytes) -> bytes:
+        if (node := self._state.get_node_id_by_public_key(key.encode())) is None:
+            self._state.create_node(NOOP_FLWR_AID, NOOP_ACCOUNT_NAME, key.encode(), NODE_INTERVAL)
         else:
-            self._state.deactivate_node(node)
+            self._state.deactivate_node(node)  # After a crash, Flower would refuse the key for a minute.
+        with _reading():
+            request = fleet_pb2.ActivateNodeRequest.FromString(body)
+            request.public_key = key.encode()
+            return fleet_handlers.activate_node(request, self._state).SerializeToString()
 
-    async def call(self, scope: Scope, body: bytes) -> Answer:
-        incoming: asyncio.Queue[Event] = asyncio.Queue()
-        incoming.put_nowait({"type": "http.request", "body": body})
-        outgoing: list[Event] = []
+    def heartbeat(self, key: str, body: bytes) -> bytes:
+        with _reading():
+            request = heartbeat_pb2.SendNodeHeartbeatRequest.FromString(body)
+        self._require_own(key, request.node.node_id)
+        with _reading():
+            return fleet_handlers.send_node_heartbeat(request, self._state).SerializeToString()
 
-        async def send(event: Event) -> None:
-            outgoing.append(event)
+    def read_pull(self, key: str, body: bytes) -> fleet_pb2.PullMessagesRequest:
+        with _reading():
+            pull = fleet_pb2.PullMessagesRequest.FromString(body)
+        self._require_own(key, pull.node.node_id)
+        return pull
 
-        # Flower copies a payload several times, holding the GIL. Calls at once would only add up memory.
-        async with self._turn:
-            await self._app(scope, incoming.get, send)
-        start, *parts = outgoing
-        headers = [header for header in start["headers"] if header[0] != b"content-length"]
-        return Answer(start["status"], b"".join(part["body"] for part in parts if part.get("body")), headers)
-
-    def post(self, site: str, key: bytes, request: bytes) -> None:
-        """Make `request` the one message that waits for a site."""
-        self.withdraw(site)
-        if (node := self._node_online(key)) is None:
-            return  # Flower will refuse the pull, and the site will activate its node.
+    def deliver(self, pull: fleet_pb2.PullMessagesRequest, request: bytes) -> bytes:
+        """Answer a pull with `request`, which becomes the one message that its node may reply to."""
+        node = pull.node.node_id
+        self._withdraw(node)
         self.keep_alive()
-        message_id = secrets.token_hex(32)
+        self._state.acknowledge_node_heartbeat(node, NODE_INTERVAL)
         metadata = Metadata(
             run_id=self._run,
-            message_id=message_id,
+            message_id=secrets.token_hex(32),
             src_node_id=SUPERLINK_NODE_ID,
             dst_node_id=node,
             reply_to_message_id="",
@@ -131,31 +86,31 @@ class SuperLink:
             ttl=_MESSAGE_SECONDS,
             message_type=MessageType.QUERY,
         )
-        self._state.object_store.preregister(self._run, ObjectTree(object_id=message_id))
-        self._state.store_message_ins(
-            make_message(metadata, RecordDict({RECORD: ConfigRecord({FIELD: request})}))
-        )
-        self._posted[site] = self._run, message_id
+        objects = self._state.object_store
+        objects.preregister(self._run, message_pb2.ObjectTree(object_id=metadata.message_id))
+        self._state.store_message_ins(Message(content_of(request), metadata=metadata))  # type: ignore[call-overload]
+        self._delivered[node] = metadata.message_id
+        return fleet_handlers.pull_messages(pull, self._state, objects).SerializeToString()
 
-    def collect(self, site: str, key: bytes) -> Message | None:
-        """The site's reply to the message last posted. Flower has dropped replies to any other."""
-        if site not in self._posted:
-            return None
-        self._node_online(key)
-        run, message_id = self._posted[site]
-        for reply in self._state.get_message_res({message_id}, run):
-            self.withdraw(site)
-            if reply.metadata.src_node_id != SUPERLINK_NODE_ID:
-                return reply
-        return None
-
-    def withdraw(self, site: str) -> None:
-        if site in self._posted:
-            self._state.delete_messages({self._posted.pop(site)[1]})
+    def collect(self, key: str, body: bytes) -> tuple[Message | None, bytes]:
+        """The reply in a push, unless it is to another message than the last delivered, and the receipt."""
+        with _reading():
+            push = fleet_pb2.PushMessagesRequest.FromString(body)
+            answered = push.messages_list[0].metadata.reply_to_message_id
+        node = push.node.node_id
+        self._require_own(key, node)
+        if answered != self._delivered.get(node):
+            return None, b""
+        with _reading():
+            receipt = fleet_handlers.push_messages(push, self._state).SerializeToString()
+        replies = self._state.get_message_res({answered}, self._run)
+        self._withdraw(node)
+        # Flower makes up a reply of its own for a message that it has lost.
+        return next((each for each in replies if each.metadata.src_node_id == node), None), receipt
 
     def clear(self) -> None:
         """Forget all messages, and the records that Flower keeps of each until its run ends."""
-        self._posted.clear()
+        self._delivered.clear()
         self._state.cleanup_run(self._run)
 
     def keep_alive(self) -> None:
@@ -164,11 +119,14 @@ class SuperLink:
             self.clear()
             self._start_run()
 
-    def _node_online(self, key: bytes) -> int | None:
-        node = self._state.get_node_id_by_public_key(key)
-        if node is not None:
-            self._state.acknowledge_node_heartbeat(node, NODE_INTERVAL)
-        return node
+    def _require_own(self, key: str, node: int) -> None:
+        if self._state.get_node_id_by_public_key(key.encode()) != node:
+            raise UnknownNode
+        self._state.acknowledge_node_heartbeat(node, NODE_INTERVAL)
+
+    def _withdraw(self, node: int) -> None:
+        if node in self._delivered:
+            self._state.delete_messages({self._delivered.pop(node)})
 
     def _start_run(self) -> None:
         # The run has no bundle: a fedsurv site never fetches code.
@@ -180,3 +138,14 @@ class SuperLink:
         self._task = task
         self._state.claim_task(task)
         self._state.activate_task(task)
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    """Flower's handlers raise whatever a wrong body happens to cause."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise MalformedCall from error

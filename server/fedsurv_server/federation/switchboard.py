@@ -1,140 +1,140 @@
-"""Takes the requests of running studies on a Unix socket, and returns each reply to its own study."""
+"""Takes the requests of running studies, over gRPC on a Unix socket, and returns each reply to its study."""
 
 import asyncio
-import socket
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
-from datetime import datetime
-from functools import partial
+import logging
+import math
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
 
-from filelock import FileLock, Timeout
+import grpc
 
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.sockets import unix_address
+from fedsurv_server.federation import switchboard_pb2 as pb
 from fedsurv_server.federation.folder import SOCKET, CoordinatorFolder
-from fedsurv_server.federation.frames import Note, frame, receive_frame
+from fedsurv_server.federation.history import StudyHistory
+from fedsurv_server.federation.housekeeping import KEEP_DAYS, remove_old_studies
 from fedsurv_server.federation.mailboxes import Mailbox, Mailboxes
 
+log = logging.getLogger(__name__)
+
+SERVICE = "fedsurv.switchboard.Switchboard"
+
 _PULSE_SECONDS = 0.5
-_ENDED_STUDIES_SHOWN = 5
-
-
-@contextmanager
-def study_socket(folder: CoordinatorFolder) -> Iterator[socket.socket]:
-    """Listen in the coordinator's folder, which only its owner can enter."""
-    path = folder.path / SOCKET
-    try:
-        claim = FileLock(folder.path / "serve.lock").acquire(timeout=1)
-    except Timeout as error:
-        raise FedsurvError(f"The coordinator in {folder.path} is already running.") from error
-    # The address must last as long as the socket: from Python 3.13 on, asyncio looks it up again.
-    with claim, unix_address(path) as address, socket.socket(socket.AF_UNIX) as listener:
-        path.unlink(missing_ok=True)
-        listener.bind(address)
-        path.chmod(0o600)
-        listener.listen()
-        yield listener
-
-
-class _Study:
-    def __init__(self, writer: asyncio.StreamWriter) -> None:
-        self.started = datetime.now().astimezone()
-        self.progress = ""
-        self.awaited: dict[Mailbox, asyncio.Future[bytes]] = {}
-        self._writer = writer
-
-    def ask(self, mailbox: Mailbox, request: bytes, limit: int) -> None:
-        self.awaited[mailbox] = mailbox.post(request, limit)
-        self.awaited[mailbox].add_done_callback(partial(self._pass_on, mailbox))
-
-    def send(self, note: Note, payload: bytes = b"") -> None:
-        if not self._writer.is_closing():
-            for part in frame(note, payload):
-                self._writer.write(part)
-
-    def end(self) -> None:
-        for outcome in self.awaited.values():
-            outcome.cancel()
-        self._writer.close()
-
-    def describe(self, running: bool) -> Note:
-        return {
-            "started": f"{self.started:%Y-%m-%d %H:%M:%S}",
-            "running": running,
-            "progress": self.progress,
-            "awaited": sorted(mailbox.name for mailbox in self.awaited),
-        }
-
-    def _pass_on(self, mailbox: Mailbox, outcome: asyncio.Future[bytes]) -> None:
-        del self.awaited[mailbox]
-        if outcome.cancelled():
-            return
-        if error := outcome.exception():
-            self.send({"kind": "fault", "reason": str(error)})
-        else:
-            self.send({"kind": "reply", "site": mailbox.name}, outcome.result())
+_UPKEEP_SECONDS = 2.0
+_HOUSEKEEPING_SECONDS = 3600.0
+_OPTIONS = [("grpc.max_receive_message_length", -1), ("grpc.http2.max_ping_strikes", 0)]
 
 
 class Switchboard:
-    def __init__(self, mailboxes: Mailboxes) -> None:
+    """switchboard.proto describes its four calls."""
+
+    def __init__(self, folder: CoordinatorFolder, mailboxes: Mailboxes, keep_days: float = KEEP_DAYS) -> None:
+        self._folder = folder
         self._mailboxes = mailboxes
-        self._running: list[_Study] = []
-        self._ended: list[_Study] = []
+        self._keep_days = keep_days
+        self._history = StudyHistory(folder)
+        self._open_rounds: dict[str, dict[asyncio.Future[bytes], Mailbox]] = {}
 
     @asynccontextmanager
-    async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
-        server = await asyncio.start_unix_server(self._attend, sock=listener, limit=2**22)
-        pulse = asyncio.create_task(self._pulse())
-        try:
-            yield
-        finally:
-            pulse.cancel()
-            server.close()
-            for study in self._running:
-                study.end()
-
-    async def _attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        study = _Study(writer)
-        try:
-            with suppress(asyncio.IncompleteReadError, ConnectionError, asyncio.CancelledError):
-                while True:
-                    self._act(study, *await receive_frame(reader))
-        finally:
-            study.end()
-            if study in self._running:
-                self._running.remove(study)
-                self._ended = [*self._ended, study][-_ENDED_STUDIES_SHOWN:]
-
-    def _act(self, study: _Study, note: Note, payload: bytes) -> None:
-        if note["kind"] == "status":
-            study.send(self._status())
-        elif note["kind"] == "report":
-            study.progress = note["progress"]
-            if study not in self._running:
-                self._running.append(study)
-        else:
+    async def serving(self) -> AsyncIterator[None]:
+        """Listen in the coordinator's folder, which only its owner can enter. The caller holds its claim."""
+        path = self._folder.path / SOCKET
+        server = grpc.aio.server(handlers=[self._handlers()], options=_OPTIONS)
+        with unix_address(path) as address:
             try:
-                for site in note["sites"]:
-                    study.ask(self._mailboxes.named(site), payload, note["limit"])
-            except FedsurvError as error:
-                study.send({"kind": "fault", "reason": str(error)})
+                server.add_insecure_port(f"unix:{address}")
+            except RuntimeError as error:
+                raise FedsurvError(f"Cannot make the socket {path}. Make its folder writable.") from error
+            path.chmod(0o600)
+            await server.start()
+            upkeep = asyncio.create_task(self._keep_up())
+            try:
+                yield
+            finally:
+                upkeep.cancel()
+                self._mailboxes.save_contacts()
+                await server.stop(grace=None)
 
-    def _status(self) -> Note:
-        return {
-            "kind": "status",
-            "sites": {
-                box.name: {"state": box.state, "version": box.version} for box in self._mailboxes.all()
-            },
-            "studies": [study.describe(study in self._running) for study in self._ended + self._running],
+    def _handlers(self) -> grpc.GenericRpcHandler:
+        unary = grpc.unary_unary_rpc_method_handler
+        streaming = grpc.unary_stream_rpc_method_handler
+        handlers: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
+            "Attend": streaming(self._attend, pb.StudyReport.FromString, pb.Nothing.SerializeToString),
+            "Report": unary(self._report, pb.StudyReport.FromString, pb.Nothing.SerializeToString),
+            "Exchange": streaming(self._exchange, pb.Round.FromString, pb.RoundEvent.SerializeToString),
+            "GetStatus": unary(self._status, pb.Nothing.FromString, pb.Status.SerializeToString),
         }
+        return grpc.method_handlers_generic_handler(SERVICE, handlers)
 
-    async def _pulse(self) -> None:
+    async def _attend(self, report: pb.StudyReport, _: object) -> AsyncIterator[pb.Nothing]:
+        self._history.note(report)
+        try:
+            yield pb.Nothing()
+            await asyncio.Event().wait()
+        finally:
+            self._history.note_absence(report.id)
+
+    async def _report(self, report: pb.StudyReport, _: object) -> pb.Nothing:
+        self._history.note(report)
+        return pb.Nothing()
+
+    async def _exchange(self, round_: pb.Round, _: object) -> AsyncIterator[pb.RoundEvent]:
+        awaited: dict[asyncio.Future[bytes], Mailbox] = {}
+        self._open_rounds[round_.study] = awaited
+        try:
+            for each in round_.requests:
+                request = each.request  # Each reading of the field would copy it.
+                for mailbox in map(self._mailboxes.named, each.sites):
+                    awaited[mailbox.post(request, round_.reply_limit)] = mailbox
+            while awaited:
+                yield await self._next_event(awaited)
+        except (FedsurvError, OSError) as error:
+            yield pb.RoundEvent(fault=str(error))
+        finally:
+            for reply in awaited:
+                reply.cancel()
+            if self._open_rounds.get(round_.study) is awaited:
+                del self._open_rounds[round_.study]
+
+    async def _next_event(self, awaited: dict[asyncio.Future[bytes], Mailbox]) -> pb.RoundEvent:
+        """A reply, which is then no longer awaited, or else a pulse."""
+        done, _ = await asyncio.wait(awaited, timeout=_PULSE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        event = pb.RoundEvent()
+        if done:
+            reply = done.pop()
+            mailbox = awaited.pop(reply)
+            event.reply.site = mailbox.name
+            event.reply.version = mailbox.contact.version
+            event.reply.reply = reply.result()
+        else:
+            event.pulse.SetInParent()
+            for mailbox in self._mailboxes.all():
+                if mailbox.is_working:
+                    event.pulse.activities[mailbox.name] = mailbox.activity
+        return event
+
+    async def _status(self, *_: object) -> pb.Status:
+        self._mailboxes.save_contacts()  # The caller reads the sites' versions from there.
+        status = pb.Status(
+            sites={mailbox.name: mailbox.state for mailbox in self._mailboxes.all()},
+            studies=self._history.reports(),
+            refused_calls=self._mailboxes.refused_calls,
+        )
+        for study in status.studies:
+            study.awaited.extend(sorted(each.name for each in self._open_rounds.get(study.id, {}).values()))
+        return status
+
+    async def _keep_up(self) -> None:
+        last_housekeeping = -math.inf
         while True:
-            await asyncio.sleep(_PULSE_SECONDS)
-            for study in self._running:
-                if study.awaited:
-                    try:
-                        working = [mailbox.name for mailbox in self._mailboxes.all() if mailbox.is_working]
-                        study.send({"kind": "pulse", "working": working})
-                    except (FedsurvError, OSError) as error:  # The roster cannot be read.
-                        study.send({"kind": "fault", "reason": str(error)})
+            self._mailboxes.save_contacts()
+            try:
+                if time.monotonic() - last_housekeeping > _HOUSEKEEPING_SECONDS:
+                    last_housekeeping = time.monotonic()
+                    remove_old_studies(self._folder, self._keep_days)
+            except (FedsurvError, OSError) as error:
+                log.error("%s", error)
+            await asyncio.sleep(_UPKEEP_SECONDS)
