@@ -12,7 +12,7 @@ from fedsurv_client.privacy.gatekeeper import Gatekeeper
 from fedsurv_common.identity import SiteKeys, derive_key
 from fedsurv_common.parallel import on_all_cores
 from fedsurv_common.plan import Plan
-from fedsurv_common.study import StudyDraft, Task
+from fedsurv_common.study import Study, StudyDraft, Task
 from fedsurv_server.exchange.checkpoint import Checkpoint
 from fedsurv_server.exchange.remote import RemoteConsortium
 from fedsurv_server.results.outputs import StudyResult
@@ -55,6 +55,9 @@ class Sites:
     def exchange(self, requests: Mapping[str, bytes], reply_limit: int) -> dict[str, bytes]:
         replies = on_all_cores(lambda site: self.gatekeepers[site].respond(requests[site]), list(requests))
         return dict(zip(requests, replies, strict=True))
+
+    def introduce(self, study: Study) -> None:
+        pass
 
     def report(self, progress: str) -> None:
         pass
