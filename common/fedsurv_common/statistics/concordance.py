@@ -40,13 +40,16 @@ def dense_ranks(scores: Floats) -> Integers:
 
 
 def patient_counts(values: Integers, outcomes: Outcomes) -> PatientCounts:
+    """How many concordant, discordant and comparable pairs each patient is part of, in O(n log n) a row."""
     concordant, discordant = np.zeros((2, *values.shape), dtype=np.int64)
     comparable = np.zeros(len(outcomes), dtype=np.int64)
     for stratum in outcomes.risk_orders:
         ordered = in_order(values, stratum)
         lower, higher = against_later(ordered, stratum)
         failed = stratum.patients[stratum.events]
-        concordant[:, failed], discordant[:, failed], comparable[failed] = lower, higher, stratum.later
+        concordant[:, failed] = lower
+        discordant[:, failed] = higher
+        comparable[failed] = stratum.later
         lower, higher = _count_around(ordered.take(stratum.events, axis=1), ordered, stratum.earlier)
         concordant[:, stratum.patients] += higher
         discordant[:, stratum.patients] += lower
@@ -55,14 +58,16 @@ def patient_counts(values: Integers, outcomes: Outcomes) -> PatientCounts:
 
 
 def c_index(values: Integers, outcomes: Outcomes) -> Floats:
-    """Harrell's c-index of each row."""
+    """Harrell's c-index of each row: (concordant + tied / 2) / comparable pairs. Some pair must be comparable."""
     return 0.5 + _by_rows(lambda rows: _net_concordant(rows, outcomes), values) / (2 * outcomes.pairs)
 
 
 def permutation_z(values: Integers, outcomes: Outcomes) -> Floats:
     """Concordant minus discordant pairs, over its exact deviation under permutation within strata.
 
-    NaN for a row that is constant.
+    One z-score for each row, positive if high values go with early events. The variance is that of
+    Daniels' generalised correlation (1944), and allows for tied values, tied times and censoring. The
+    z-score is NaN for a row that is constant.
     """
 
     def z(rows: Integers) -> Floats:
@@ -73,13 +78,19 @@ def permutation_z(values: Integers, outcomes: Outcomes) -> Floats:
 
 
 def noether_z(values: Integers, outcomes: Outcomes) -> Floats:
-    """The z-score of R's survcomp, which leaves tied values out. NaN unless its variance is positive."""
+    """For each row, (c − 0.5) / its standard error by Noether's method, as in R's survcomp.
+
+    Here c = concordant / (concordant + discordant) pairs, so tied values are left out. The z-score is
+    positive if high values go with early events, and NaN unless the variance is positive.
+    """
     n = len(outcomes)
 
     def z(rows: Integers) -> Floats:
         counts = patient_counts(rows, outcomes)
         c, d = counts.concordant.astype(float), counts.discordant.astype(float)
         with np.errstate(divide="ignore", invalid="ignore"):
+            # In Noether's notation: the chances that one pair is concordant or discordant, and that two pairs
+            # with a patient in common are both concordant, both discordant, or one of each.
             pc, pd = (each.sum(axis=1) / (n * (n - 1)) for each in (c, d))
             pcc, pdd, pcd = (
                 each.sum(axis=1) / (n * (n - 1) * (n - 2)) for each in (c * (c - 1), d * (d - 1), c * d)
@@ -100,6 +111,7 @@ def _standardise(statistic: Floats, variance: Floats) -> Floats:
 
 
 def in_order(values: Integers, stratum: RiskOrder) -> Integers:
+    """The columns of the stratum's patients, earliest time first."""
     return values.take(stratum.patients, axis=1).astype(np.uint32, copy=False)
 
 
@@ -127,9 +139,13 @@ def _permutation_variance(values: Integers, stratum: RiskOrder) -> Floats:
     n = len(stratum.patients)
     if n < 2:
         return np.zeros(len(values))
-    a1, a2 = np.sum(stratum.balance**2), 2.0 * stratum.later.sum()
+    # The statistic is Σ aᵢⱼ bᵢⱼ / 2, where a is the sign of a pair's order in time and b that of its values.
+    # Its variance needs a1 = Σᵢ (Σⱼ aᵢⱼ)² and a2 = Σ aᵢⱼ², and the same sums of b.
+    a1 = np.sum(stratum.balance**2)
+    a2 = 2.0 * stratum.later.sum()
     tied_pairs, tied_cubes = _tie_sums(values, stratum.patients, int(values.max()) + 1)
-    b1, b2 = (n**3 - n - tied_cubes) / 3, n * (n - 1) - tied_pairs
+    b1 = (n**3 - n - tied_cubes) / 3
+    b2 = n * (n - 1) - tied_pairs
     return np.asarray((a1 - a2) * (b1 - b2) / (n * (n - 1) * max(n - 2, 1)) + a2 * b2 / (2 * n * (n - 1)))
 
 
@@ -148,7 +164,8 @@ def _tie_sums(values: Integers, patients: Integers, limit: int) -> tuple[Floats,
             seen[value] = before + 1
         for patient in patients:
             seen[values[row, np.uintp(patient)]] = 0
-        pairs[row], cubes[row] = 2 * linear, 3 * (square + linear)
+        pairs[row] = 2 * linear
+        cubes[row] = 3 * (square + linear)
     return pairs, cubes
 
 
@@ -158,7 +175,8 @@ def _net_over_all_pairs(columns: Integers, events: Integers, outlived_from: Inte
     net = np.zeros(rows)
     tally = np.zeros(rows, dtype=np.int16)
     for e in range(len(events)):
-        own, later = columns[events[e]], outlived_from[e]
+        own = columns[events[e]]
+        later = outlived_from[e]
         while later + 4 <= patients:  # Four at a time, since storing the tally is the bottleneck.
             a, b, c, d = columns[later], columns[later + 1], columns[later + 2], columns[later + 3]
             for row in range(rows):
@@ -202,7 +220,8 @@ def _count_around(entries: Integers, queries: Integers, entered: Integers) -> tu
                     node >>= one
                 count += 1
             node = leaves + np.uintp(queries[row, q])
-            equal, below = tree[node], 0
+            equal = tree[node]
+            below = 0
             while node > one:
                 below += tree[node ^ one] * np.int32(node & one)
                 node >>= one

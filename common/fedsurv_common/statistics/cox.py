@@ -11,7 +11,7 @@ import numpy as np
 from fedsurv_common.arrays import Floats, Integers
 from fedsurv_common.parallel import in_blocks
 from fedsurv_common.statistics.estimate import Estimate
-from fedsurv_common.statistics.kaplan_meier import survival
+from fedsurv_common.statistics.kaplan_meier import survival_before
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.statistics.risk_sets import RiskSets
 
@@ -28,14 +28,18 @@ _LEAST_INFORMATION = 1e-8
 class CoxFit:
     coefficients: tuple[Estimate, ...]
     scores: Floats  # Each patient's log relative hazard. It orders them even if a coefficient is undefined.
-    # For each coefficient, Grambsch and Therneau's test that it is constant over Kaplan-Meier time.
+    # For each coefficient, the score test that it is constant over Kaplan-Meier time, as R's `cox.zph` has it.
     proportional_hazards_p: tuple[float, ...]
 
 
 def cox_loss(scores: Floats, outcomes: Outcomes) -> tuple[Floats, Floats]:
-    """Each model's negative log partial likelihood, and its derivative by each score: models × patients."""
+    """Each model's negative log partial likelihood, and its derivative by each score.
+
+    Scores are log relative hazards. They and the derivatives are models × patients.
+    """
     risk_sets = RiskSets.of(outcomes)
-    losses, derivatives = np.empty(len(scores)), np.empty(scores.shape)
+    losses = np.empty(len(scores))
+    derivatives = np.empty(scores.shape)
 
     def evaluate(part: slice) -> None:
         losses[part], expected, _, _ = _likelihood(risk_sets.arrange(scores[part]), risk_sets)
@@ -59,20 +63,24 @@ def univariate_cox(values: Floats, outcomes: Outcomes) -> tuple[Floats, Floats]:
 
 
 def fit_cox(values: Floats, outcomes: Outcomes) -> CoxFit:
-    """One model of all the rows of terms × patients. A row that the earlier ones determine is undefined."""
+    """One model of all the rows of terms × patients, as `coxph(ties = "efron")` in R's survival fits it.
+
+    A coefficient is the log hazard ratio per unit of its row, with its standard error from the observed
+    information. That of a row which the earlier rows determine is undefined.
+    """
     risk_sets = RiskSets.of(outcomes)
     columns, scales = _standardised(risk_sets.arrange(values))
-    kept = _independent_terms(_slopes(columns, np.zeros(len(values)), risk_sets).information)
+    kept = _independent_terms(_derivatives(columns, np.zeros(len(values)), risk_sets).information)
     columns = np.ascontiguousarray(columns[:, kept])
-    coefficients, slopes = _maximise(columns, risk_sets)
-    covariance = np.linalg.pinv(slopes.information, rcond=0, hermitian=True)
+    coefficients, derivatives = _maximise(columns, risk_sets)
+    covariance = np.linalg.pinv(derivatives.information, rcond=0, hermitian=True)
     variances = np.diag(covariance)
-    defined = (np.abs(covariance @ slopes.gradient) < _RUNAWAY_STEP) & (variances > 0)
+    defined = (np.abs(covariance @ derivatives.gradient) < _RUNAWAY_STEP) & (variances > 0)
     defined &= variances < 1 / _LEAST_INFORMATION
 
-    event_times = outcomes.time[risk_sets.order][risk_sets.event]
-    trends = _trend_p_values(slopes.residuals @ covariance, variances, event_times, outcomes)
-    estimates, p_values = [Estimate()] * len(values), [np.nan] * len(values)
+    trends = _trend_p_values(columns, coefficients, covariance, risk_sets, outcomes)
+    estimates = [Estimate()] * len(values)
+    p_values = [np.nan] * len(values)
     for place in np.flatnonzero(defined):
         term = kept[place]
         estimates[term] = Estimate(coefficients[place] / scales[term], variances[place] ** 0.5 / scales[term])
@@ -109,7 +117,8 @@ def _fit_each(columns: Floats, risk_sets: RiskSets) -> Floats:
     active = np.arange(columns.shape[1])
     largest, smallest = columns.max(axis=0), columns.min(axis=0)
     observed = columns[risk_sets.event].sum(axis=0)
-    beta, low, high = np.zeros(len(active)), np.full(len(active), -np.inf), np.full(len(active), np.inf)
+    beta = np.zeros(len(active))
+    low, high = np.full(len(active), -np.inf), np.full(len(active), np.inf)
     for iteration in range(_MOST_STEPS):
         risks = columns * beta
         risks -= np.maximum(beta * largest[active], beta * smallest[active])
@@ -136,7 +145,7 @@ def _fit_each(columns: Floats, risk_sets: RiskSets) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Slopes:
+class _Derivatives:
     loss: float
     residuals: Floats  # Schoenfeld's: events × terms.
     information: Floats
@@ -147,16 +156,17 @@ class _Slopes:
         return np.asarray(self.residuals.sum(axis=0))
 
 
-def _slopes(columns: Floats, coefficients: Floats, risk_sets: RiskSets) -> _Slopes:
+def _derivatives(columns: Floats, coefficients: Floats, risk_sets: RiskSets) -> _Derivatives:
     loss, expected, risks, totals = _likelihood((columns @ coefficients)[:, None], risk_sets)
     means = risk_sets.sums(risks * columns) / totals
     information = (expected * columns).T @ columns - means.T @ means
-    return _Slopes(float(loss[0]), columns[risk_sets.event] - means, information)
+    return _Derivatives(float(loss[0]), columns[risk_sets.event] - means, information)
 
 
 def _independent_terms(information: Floats) -> Integers:
     """By Gaussian elimination in the order given."""
-    remaining, kept = information.copy(), []
+    remaining = information.copy()
+    kept = []
     for term in range(len(remaining)):
         if remaining[term, term] > _LEAST_INFORMATION * max(information[term, term], 1):
             kept.append(term)
@@ -164,29 +174,47 @@ def _independent_terms(information: Floats) -> Integers:
     return np.array(kept, dtype=np.intp)
 
 
-def _maximise(columns: Floats, risk_sets: RiskSets) -> tuple[Floats, _Slopes]:
+def _maximise(columns: Floats, risk_sets: RiskSets) -> tuple[Floats, _Derivatives]:
     """Newton's method with step halving, until the likelihood is level, as it also gets if it has no peak."""
     coefficients = np.zeros(columns.shape[1])
-    slopes = _slopes(columns, coefficients, risk_sets)
+    derivatives = _derivatives(columns, coefficients, risk_sets)
     for _ in range(_MOST_STEPS):
-        step = np.linalg.pinv(slopes.information, hermitian=True) @ slopes.gradient
-        level = step @ slopes.gradient < 1e-10
+        step = np.linalg.pinv(derivatives.information, hermitian=True) @ derivatives.gradient
+        level = step @ derivatives.gradient < 1e-10
         for _ in range(_MOST_STEPS):
-            trial = _slopes(columns, coefficients + step, risk_sets)
-            if level or trial.loss <= slopes.loss * (1 + 1e-12):
+            trial = _derivatives(columns, coefficients + step, risk_sets)
+            if level or trial.loss <= derivatives.loss * (1 + 1e-12):
                 break
             step /= 2
-        coefficients, slopes = coefficients + step, trial
+        coefficients = coefficients + step
+        derivatives = trial
         if level:
             break
-    return coefficients, slopes
+    return coefficients, derivatives
 
 
-def _trend_p_values(scaled: Floats, variances: Floats, times: Floats, outcomes: Outcomes) -> list[float]:
-    """Whether the scaled Schoenfeld residuals drift with time."""
-    if len(np.unique(times)) < 2:
-        return [np.nan] * len(variances)
-    clock = survival(outcomes.time, outcomes.event, times)
-    clock -= clock.mean()
-    errors = np.sqrt(np.abs(variances) * np.mean(clock**2))
-    return [Estimate(drift, error).p_value for drift, error in zip(clock @ scaled, errors, strict=True)]
+def _trend_p_values(
+    columns: Floats, coefficients: Floats, covariance: Floats, risk_sets: RiskSets, outcomes: Outcomes
+) -> list[float]:
+    """For each term x, the score test of adding x × g(t) to the fitted model, with g(t) = 1 − S(t−).
+
+    S is the Kaplan-Meier curve of all patients (Grambsch and Therneau, 1994). The score's variance uses each
+    event's own information, and allows for all the coefficients having been estimated.
+    """
+    event_times = outcomes.time[risk_sets.order][risk_sets.event]
+    if len(np.unique(event_times)) < 2:
+        return [np.nan] * len(coefficients)
+    trend = 1 - survival_before(outcomes.time, outcomes.event, event_times)[:, None]
+    trend -= trend.mean()
+    _, _, risks, totals = _likelihood((columns @ coefficients)[:, None], risk_sets)
+    means = risk_sets.sums(risks * columns) / totals
+
+    def information(event_weights: Floats) -> Floats:
+        expected = risks * risk_sets.exposures(event_weights / totals)
+        return np.asarray((expected * columns).T @ columns - (event_weights * means).T @ means)
+
+    scores = (trend * (columns[risk_sets.event] - means)).sum(axis=0)
+    mixed = information(trend)
+    variances = np.diag(information(trend**2) - mixed @ covariance @ mixed)
+    errors = np.sqrt(np.where(variances > _LEAST_INFORMATION, variances, np.nan))
+    return [Estimate(score, error).p_value for score, error in zip(scores, errors, strict=True)]

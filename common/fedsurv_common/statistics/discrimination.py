@@ -1,6 +1,8 @@
 """How well scores order patients: Harrell's c-index with its uncertainty, and Uno's.
 
-Scores are rows × patients. A tied pair of scores counts as half right.
+Scores are rows × patients, and a higher score means a higher risk. Two patients of one stratum are comparable
+if one had the event before the other's time, or at the time of the other's censoring (but see
+`Outcomes.censored_ties`). Two events at one time are not. A pair with tied scores counts as half right.
 """
 
 from dataclasses import dataclass
@@ -11,13 +13,13 @@ from scipy.special import expit, logit
 from fedsurv_common.arrays import Floats
 from fedsurv_common.statistics.concordance import against_later, dense_ranks, in_order, patient_counts
 from fedsurv_common.statistics.estimate import Estimate
-from fedsurv_common.statistics.kaplan_meier import still_observed
+from fedsurv_common.statistics.kaplan_meier import still_observed_before
 from fedsurv_common.statistics.outcomes import Outcomes
 
 
 @dataclass(frozen=True)
 class Discrimination:
-    c_index: Floats
+    c_index: Floats  # One for each row of scores.
     influence: Floats  # Rows × patients: the derivative of the c-index by each patient's weight.
 
     @property
@@ -26,7 +28,11 @@ class Discrimination:
 
 
 def harrell_c(scores: Floats, outcomes: Outcomes) -> Discrimination:
-    """NaN if no pair is comparable."""
+    """For each row, the share of comparable pairs in which the patient who failed first scores higher.
+
+    0.5 is chance. The value and its standard error are those of `concordance(reverse = TRUE)` in R's
+    survival. Both are NaN if no pair is comparable.
+    """
     if not outcomes.pairs:
         return Discrimination(np.full(len(scores), np.nan), np.full(scores.shape, np.nan))
     counts = patient_counts(dense_ranks(scores), outcomes)
@@ -36,25 +42,33 @@ def harrell_c(scores: Floats, outcomes: Outcomes) -> Discrimination:
 
 
 def jackknife_error(influence: Floats) -> Floats:
-    """The infinitesimal jackknife, as in R's survival. For a paired difference, subtract influences."""
+    """The infinitesimal jackknife's standard error, √Σ influence² over the last axis, the patients.
+
+    For the difference between two c-indices on the same patients, pass the difference of their influences.
+    """
     return np.asarray(np.linalg.norm(influence, axis=-1))
 
 
 def uno_c(scores: Floats, outcomes: Outcomes, horizon: float) -> Floats:
-    """Concordance for events before the horizon, weighted so that censoring does not sway it.
+    """For each row, Uno's c-index over the events up to and including the horizon.
 
-    NaN if no such pair is comparable, or if nobody is followed up to the horizon.
+    A pair whose first event is at t has the weight 1 / G(t−)², where G(t−) is the stratum's Kaplan-Meier
+    chance of no censoring before t, so that censoring does not sway the result. This is
+    `concordance(timewt = "n/G2", ymax = horizon, reverse = TRUE)` in R's survival. It is NaN if no such pair
+    is comparable, or if nobody is followed up to the horizon.
     """
+    if not horizon <= outcomes.time.max():
+        return np.full(len(scores), np.nan)
     ranks = dense_ranks(scores)
-    counted = outcomes.event & (outcomes.time < horizon) & (horizon <= outcomes.time.max())
-    weights = np.zeros(len(outcomes))
-    weights[counted] = still_observed(outcomes.time, outcomes.event, outcomes.time[counted]) ** -2
-    net, pairs = np.zeros(len(scores)), 0.0
+    net = np.zeros(len(scores))
+    pairs = 0.0
     for stratum in outcomes.risk_orders:
+        time, event = outcomes.time[stratum.patients], outcomes.event[stratum.patients]
+        event_times = time[stratum.events]
+        weights = (event_times <= horizon) / still_observed_before(time, event, event_times) ** 2
         lower, higher = against_later(in_order(ranks, stratum), stratum)
-        event_weights = weights[stratum.patients[stratum.events]]
-        net += (lower - higher) @ event_weights
-        pairs += float(stratum.later @ event_weights)
+        net += (lower - higher) @ weights
+        pairs += float(stratum.later @ weights)
     return 0.5 + net / (2 * pairs) if pairs else np.full(len(scores), np.nan)
 
 
@@ -67,5 +81,6 @@ def on_logit_scale(c_index: Estimate) -> Estimate:
 
 
 def c_index_interval(c_index: Estimate) -> tuple[float, float]:
+    """The 95% interval, made on the logit scale with the standard error divided by c (1 − c)."""
     low, high = expit(on_logit_scale(c_index).interval)
     return float(low), float(high)

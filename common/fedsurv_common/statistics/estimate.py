@@ -16,7 +16,7 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Two-sided, 95%."""
+        """The two-sided 95% interval: value ± the 97.5% quantile of t × standard error."""
         margin = float(stdtrit(self.degrees_of_freedom, 0.975)) * self.standard_error
         return self.value - margin, self.value + margin
 

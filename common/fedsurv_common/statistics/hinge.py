@@ -16,9 +16,12 @@ _PAIRS_PER_BLOCK = 4_000_000
 def hinge_loss(scores: Floats, outcomes: Outcomes, rounding: float) -> tuple[Floats, Floats]:
     """For scores of models × patients: each model's summed loss, and its derivative by each score.
 
-    A `rounding` of 0 gives the exact hinge, whose derivative is 0 at the corner.
+    A higher score means a higher risk, and the pairs are those that `outcomes` makes comparable. With
+    u = 1 − (s_i − s_j) and h = `rounding`, a pair costs 0 for u ≤ −h, (u + h)² / 4h up to u = h, and u from
+    there on. A `rounding` of 0 gives the exact hinge, whose derivative is 0 at the corner.
     """
-    losses, slopes = np.zeros(len(scores)), np.zeros(scores.shape)
+    losses = np.zeros(len(scores))
+    slopes = np.zeros(scores.shape)
 
     def add(models: slice) -> None:
         for stratum in outcomes.risk_orders:
@@ -26,9 +29,9 @@ def hinge_loss(scores: Floats, outcomes: Outcomes, rounding: float) -> tuple[Flo
             if len(stratum.patients) <= _ALL_PAIRS_LIMIT:
                 loss, slope = _over_all_pairs(ordered, stratum.events, stratum.outlived_from, rounding)
             else:
-                loss, slope = map(
-                    np.array, zip(*(_by_sweeps(s, stratum, rounding) for s in ordered), strict=True)
-                )
+                by_model = [_by_sweeps(row, stratum, rounding) for row in ordered]
+                loss = np.array([total for total, _ in by_model])
+                slope = np.array([derivatives for _, derivatives in by_model])
             losses[models] += loss
             slopes[models, stratum.patients] = slope
 
@@ -40,11 +43,13 @@ def hinge_loss(scores: Floats, outcomes: Outcomes, rounding: float) -> tuple[Flo
 def _over_all_pairs(
     scores: Floats, events: Integers, outlived_from: Integers, h: float
 ) -> tuple[Floats, Floats]:
-    losses, slopes = np.zeros(len(scores)), np.zeros(scores.shape)
+    losses = np.zeros(len(scores))
+    slopes = np.zeros(scores.shape)
     steepness = 0.5 / h if h > 0 else 1e200
     for model in range(len(scores)):
         for e in range(len(events)):
-            others, their_slopes = scores[model, outlived_from[e] :], slopes[model, outlived_from[e] :]
+            others = scores[model, outlived_from[e] :]
+            their_slopes = slopes[model, outlived_from[e] :]
             offset = 1 + h - scores[model, events[e]]
             loss = pull = 0.0
             for j in range(len(others)):
@@ -75,14 +80,17 @@ def _sweep(entries: Floats, corners: Floats, entered: Integers, h: float) -> tup
     descending = np.argsort(-entries)
     slots = np.empty_like(descending)
     slots[descending] = np.arange(1, len(entries) + 1)
-    keys, by_corner = -entries[descending], np.argsort(-corners)
+    keys = -entries[descending]
+    by_corner = np.argsort(-corners)
     reach = np.empty((2, len(corners)), dtype=np.int64)
     for side, edge in enumerate((h, -h)):
         reach[side, by_corner] = np.searchsorted(keys, -(corners[by_corner] + edge))
     moments = _leading_moments(entries.copy(), slots, reach, entered.copy())
-    linear, (count, total, squares) = moments[0].T, (moments[1] - moments[0]).T
-    loss, slope = linear[1] - linear[0] * corners, linear[0].copy()
+    linear_count, linear_total, _ = moments[0].T
+    loss = linear_total - linear_count * corners
+    slope = linear_count.copy()
     if h > 0:
+        count, total, squares = (moments[1] - moments[0]).T  # Of the entries in the rounded part.
         start = corners - h
         loss += (squares - 2 * start * total + count * start**2) / (4 * h)
         slope += (total - count * start) / (2 * h)
@@ -97,7 +105,8 @@ def _leading_moments(entries: Floats, slots: Integers, reach: Integers, entered:
     count = 0
     for q in range(len(entered)):
         while count < entered[q]:
-            value, node = entries[count], slots[count]
+            value = entries[count]
+            node = slots[count]
             while node < len(tree):
                 tree[node, 0] += 1.0
                 tree[node, 1] += value

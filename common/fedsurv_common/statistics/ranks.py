@@ -18,7 +18,8 @@ def doubled_ranks(
     others are placed among them and shift no rank. Divide by twice the number of reference genes
     for percentiles. NaN sorts last, and leaves the other ranks as they would be without it.
     """
-    patients, genes = len(values), values.shape[1] if columns is None else len(columns)
+    patients = len(values)
+    genes = values.shape[1] if columns is None else len(columns)
     ranks = np.empty((genes, patients), dtype=np.uint16 if 2 * genes + 1 < 2**16 else np.uint32)
     marked = None if reference is None or reference.all() else reference
 
@@ -44,7 +45,7 @@ def _rank_rows(block: Floats, reference: Flags | None, dtype: np.dtype[np.intege
     before[:, 1:] = through[:, :-1]
     doubled = (before + through + 1).ravel()
 
-    tied = np.zeros(block.size + 1, dtype=bool)  # With the place before.
+    tied = np.zeros(block.size + 1, dtype=bool)  # Whether each place ties with the one before it.
     np.equal(ordered[:, 1:], ordered[:, :-1], out=tied[:-1].reshape(block.shape)[:, 1:])
     first, last = np.flatnonzero(tied[1:] != tied[:-1]).reshape(-1, 2).T
     shared = before.take(first) + (doubled[last] - before.take(last))

@@ -77,7 +77,8 @@ def _sum_while_at_risk(
 ) -> None:
     width = values.shape[1]
     outlasting, failing = np.zeros(width), np.zeros(width)
-    row, carried = len(values), 0.0
+    row = len(values)
+    carried = 0.0
     for run in range(len(tied_events) - 1, -1, -1):
         for column in range(width):
             outlasting[column] *= carried
