@@ -15,10 +15,10 @@ from benchmarks.timing import print_table
 from fedsurv_client.compute.evaluation.scorers import score
 from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_client.data.reading import read_cohort
+from fedsurv_common.comparators import OURS
 from fedsurv_common.statistics.discrimination import harrell_c, jackknife_error
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_server.results.evidence import OURS
 from fedsurv_server.study import validation
 
 CONSORTIA = ("glioma", "breast", "ovarian")

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fedsurv.cli.terminal import printable, warn
-from fedsurv_server.results.evidence import OURS
+from fedsurv_common.comparators import OURS
 from fedsurv_server.results.outputs import StudyResult
 from fedsurv_server.results.records import CohortSummary
 from fedsurv_server.results.report.wording import count, counted, with_interval

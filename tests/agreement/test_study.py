@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -6,9 +8,8 @@ from fedsurv_client.compute.stability import permuted_z
 from fedsurv_common.agreement.between_cohorts import genes_by_agreement
 from fedsurv_common.agreement.coarse import Curve
 from fedsurv_common.agreement.in_study import study_agreement
-from fedsurv_server.results.report.agreement_section import agreement_section
-from fedsurv_server.results.report.page import _templates
 from tests.agreement.cohorts import simulate, z_scores
+from tests.evidence.studies import study, undrawn
 
 
 def named(z):
@@ -22,23 +23,43 @@ def sparse_z(harmful=100, protective=100, cohorts=5):
 
 
 def html(agreement):
-    return agreement_section(agreement, _templates()).html
+    return undrawn(replace(study(["A"]), agreement=agreement))["report.html"]
 
 
-def test_on_correlated_noise_the_permuted_band_covers_and_the_random_one_does_not():
-    studies, rng = 100, np.random.default_rng(0)
-    outside_permuted = outside_random = rejected = 0
+@pytest.mark.parametrize(("sites", "permuted"), [(2, False), (4, False), (3, True)])
+def test_on_correlated_noise_agreement_is_rarely_claimed(sites, permuted):
+    studies = 100
+    rng = np.random.default_rng(sites)
+    claims = under_band = under_random_band = 0
     for _ in range(studies):
-        cohorts = [simulate(rng, patients=30, genes=200, effect=0) for _ in range(3)]
-        null_z = np.stack([permuted_z(cohort, 39, rng.integers(2**32)) for cohort in cohorts], axis=1)
-        end = study_agreement(named(map(z_scores, cohorts)), 0, null_z=null_z).ends[0]
-        outside_permuted += (end.sra < end.band.lower) | (end.sra > end.band.upper)
-        outside_random += (end.sra < end.random_band.lower) | (end.sra > end.random_band.upper)
-        rejected += end.p_value <= 0.05
-    most = stats.binom.ppf(0.999, studies, 0.05)
-    assert rejected <= most
-    assert outside_permuted.max() <= most
-    assert outside_random[-1] > most
+        cohorts = [simulate(rng, patients=30, genes=200, effect=0) for _ in range(sites)]
+        null_z = None
+        if permuted:
+            null_z = np.stack([permuted_z(cohort, 39, rng.integers(2**32)) for cohort in cohorts], axis=1)
+        found = study_agreement(named(map(z_scores, cohorts)), 0, null_z=null_z).cohorts
+        end = found.ends[0]
+        assert found.is_shown or not end.depth
+        claims += found.is_shown
+        under_band += end.sra[-1] < end.band.lower[-1]
+        under_random_band += end.sra[-1] < end.random_band.lower[-1]
+    assert claims <= stats.binom.ppf(0.95, studies, 0.05)
+    assert under_band <= stats.binom.ppf(0.99, studies, 0.025) < under_random_band
+
+
+def test_four_cohorts_with_a_shared_signal_are_shown_to_agree():
+    rng = np.random.default_rng(0)
+    agreement = study_agreement(named(z_scores(simulate(rng, 120)) for _ in range(4)), 0)
+    assert agreement.cohorts.p_value == 0.01
+    assert "agree more than chance, and the agreement is strong" in html(agreement)
+
+
+def test_the_strength_of_agreement():
+    z = sparse_z(cohorts=2)
+    found = study_agreement(named(z), 0).cohorts
+    orders = z.argsort(axis=1)
+    shared = [len(set(orders[0, end]) & set(orders[1, end])) for end in (slice(200), slice(-200, None))]
+    assert found.correlation == pytest.approx(stats.spearmanr(*z).statistic, abs=1e-5)
+    assert found.overlap == pytest.approx(sum(shared) / 400)
 
 
 @pytest.mark.parametrize("shuffled", range(5))
@@ -46,20 +67,19 @@ def test_a_site_with_shuffled_outcomes_is_named(shuffled):
     rng = np.random.default_rng(shuffled)
     orders = [rng.permutation(120) if site == shuffled else slice(None) for site in range(5)]
     agreement = study_agreement(named(z_scores(simulate(rng, 120), order) for order in orders), 0)
-    assert agreement.disagrees_most == f"site {shuffled}"
+    assert agreement.cohorts.disagrees_most == f"site {shuffled}"
     assert f"<strong>site {shuffled}</strong> disagrees most" in html(agreement)
 
 
 def test_each_end_is_judged_on_its_own():
-    harmful, protective = study_agreement(named(sparse_z(harmful=30, protective=0)), 0).ends
+    harmful, protective = study_agreement(named(sparse_z(harmful=30, protective=0)), 0).cohorts.ends
     assert harmful.depth >= 30
-    assert harmful.p_value < 0.01
     assert protective.depth == 0
 
 
 def test_opposite_effects_do_not_agree():
     z = sparse_z(cohorts=2) * [[1], [-1]]
-    assert [end.depth for end in study_agreement(named(z), 0).ends] == [0, 0]
+    assert [end.depth for end in study_agreement(named(z), 0).cohorts.ends] == [0, 0]
 
 
 @pytest.mark.parametrize("each_end", [30, 150])
@@ -76,32 +96,32 @@ def test_the_permuted_band_decides_when_there_is_one():
     z = sparse_z()
     as_good = z * 10 + np.random.default_rng(1).normal(size=(39, 1, 4000)) * 100
     agreement = study_agreement(named(z), 0, null_z=as_good)
-    assert [end.depth for end in agreement.ends] == [0, 0]
+    assert [end.depth for end in agreement.cohorts.ends] == [0, 0]
     assert genes_by_agreement(z, 0, as_good) == 0
     assert set(agreement.table()["band"]) == {"permuted outcomes"}
-    assert "overstate" not in html(agreement)
+    assert "not shown to agree" in html(agreement)
 
 
-def test_the_random_band_comes_with_its_warning():
+def test_sites_are_judged_by_the_rotated_band():
     agreement = study_agreement(named(sparse_z()), 0)
     table = agreement.table()
     assert table.groupby("end")["depth"].max().to_dict() == {"harmful": 2000, "protective": 2000}
     assert (table["band_lower"] < table["band_upper"]).all()
-    assert "too narrow" in html(agreement)
+    assert set(table["band"]) == {"rotated cohorts"}
 
 
 def test_shared_gaps_do_not_pass_for_agreement():
     z = sparse_z(0, 0)
     z[:3, :2000], z[4] = np.nan, np.nan
     agreement = study_agreement(named(z), 0)
-    assert (len(agreement.cohorts), agreement.genes) == (4, 2000)
-    assert agreement.ends[0].sra[-1] == pytest.approx(2000 / np.sqrt(12), rel=0.05)
+    assert (len(agreement.cohorts.places), agreement.cohorts.genes) == (4, 2000)
+    assert agreement.cohorts.ends[0].sra[-1] == pytest.approx(2000 / np.sqrt(12), rel=0.05)
 
 
 @pytest.mark.parametrize(("cohorts", "words"), [(1, "nothing to compare"), (2, "at least three")])
 def test_few_cohorts_name_no_site(cohorts, words):
     agreement = study_agreement(named(sparse_z(cohorts=cohorts)), 0)
-    assert agreement.disagrees_most is None
+    assert "disagrees most with" not in html(agreement)
     assert len(agreement.table()) == 4000 * (cohorts - 1)
     assert words in html(agreement)
 
@@ -128,7 +148,7 @@ def test_the_section_shows_every_part_and_escapes_names():
         stability=coarse,
         models=coarse,
     )
-    section = agreement_section(agreement, _templates())
-    assert len(section.figures) == section.html.count("<svg") == 4
-    assert "<img" not in section.html
-    assert "<strong>&lt;img src=x&gt;</strong>" in section.html
+    page = html(agreement)
+    assert page.count('<figure id="agreement') == 4
+    assert "<img" not in page
+    assert "<strong>&lt;img src=x&gt;</strong>" in page

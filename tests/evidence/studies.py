@@ -2,6 +2,7 @@
 
 import html
 import re
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ import pandas as pd
 from fedsurv_common.plan import Plan
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.traffic import Release, Traffic
+from fedsurv_server.results.drawing import Drawing
+from fedsurv_server.results.evidence import tables
 from fedsurv_server.results.records import (
     CohortSummary,
     Convergence,
@@ -17,7 +20,7 @@ from fedsurv_server.results.records import (
     SizePoint,
     Training,
 )
-from fedsurv_server.results.report import render
+from fedsurv_server.results.report import page
 from tests.evidence.cohorts import UNIVERSE, evaluate, ranked_cohort, request
 
 COMPARATORS = (
@@ -26,8 +29,21 @@ COMPARATORS = (
 )
 
 
+def render(results):
+    return page.render(results, tables(results))
+
+
+def undrawn(results):
+    """The report's files with empty pictures, which takes a fraction of the time."""
+    with mock.patch.object(page, "draw", return_value=Drawing("", b"", "")):
+        return render(results)
+
+
 def words(results):
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", render(results)["report.html"])).split())
+    text = re.sub(
+        "<style>.*?</style>|<nav.*?</nav>|<[^>]*>", " ", undrawn(results)["report.html"], flags=re.DOTALL
+    )
+    return " ".join(html.unescape(text).split())
 
 
 def training(names=UNIVERSE):

@@ -37,6 +37,8 @@ def cox_table(ranked):
 
 def test_a_local_evaluation_agrees_with_other_libraries():
     ranked = ranked_cohort()
+    # With tied times scikit-survival's Uno's c-index differs from R's, which ours follows.
+    ranked = with_cohort(ranked, time=ranked.cohort.time - np.linspace(0.1, 0.9, 120))
     cohort, scores = ranked.cohort, our_scores(ranked)
     reply = locally(ranked, horizon=2, time_unit="years")
     ours, pairs = reply.performances[0], Surv.from_arrays(cohort.event, cohort.time)

@@ -71,6 +71,6 @@ def test_genes_outside_the_universe_are_counted_apart():
 def test_the_final_signature_is_quoted_where_it_was_tested_itself():
     result = fedsurv.validate(cohorts(), plan=QUICK | SEARCH | {"validation_only": ["hospital-3"]})
     own = result.validation.set_index("cohort").c_index["hospital-3"]
-    assert f"The final one had a c-index of {own:.3f}" in words(result.details)
+    assert f"There it had a c-index of {own:.3f}" in words(result.details)
     assert "hospital-3 was kept out of training" in methods(result.details)
     assert "folds of patients" in methods(result.details)

@@ -10,17 +10,18 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from fedsurv_common.agreement.coarse import Curve
 from fedsurv_common.agreement.in_study import study_agreement
 from fedsurv_common.plan import Plan
 from fedsurv_server.results.records import Convergence
-from fedsurv_server.results.report import render
-from tests.evidence.studies import study, training, words
+from tests.evidence.studies import render, study, training, undrawn, words
 
 HOSTILE = (
     "<script>window.ran=1</script>",
     '"><img src=x onerror=alert(1)>',
     "=HYPERLINK(1)",
     "</svg>{{ 7*7 }}&amp;\x1b",
+    "_$x^$ 北京",
     "Universitätsklinikum " * 4,
 )
 
@@ -32,9 +33,11 @@ def results():
 
 @pytest.fixture(scope="module")
 def hostile():
-    return render(
-        study(HOSTILE, "federation", Plan(covariates=("age", *HOSTILE), endpoint=HOSTILE[0]), HOSTILE)
-    )
+    plan = Plan(covariates=("age", *HOSTILE), endpoint=HOSTILE[0])
+    results = study(HOSTILE, "federation", plan, HOSTILE)
+    z = dict(zip(HOSTILE, np.random.default_rng(0).normal(size=(len(HOSTILE), 200)), strict=True))
+    agreement = study_agreement(z, seed=0, stability=dict.fromkeys(HOSTILE, Curve((10, 20), (0.1, 0.2))))
+    return render(replace(results, agreement=agreement, name=HOSTILE[1]))
 
 
 def test_it_opens_with_the_answer_and_its_limits(results):
@@ -61,7 +64,7 @@ def test_the_opening_counts_a_family_of_comparators():
             evaluation.performances.append(evaluation.performances[2])
             evaluation.performances[-1].method = f"single-gene-{place}"
     opening, _, rest = words(results).partition("Patients and cohorts")
-    assert "2 single genes (" in opening
+    assert "2 single genes" in opening
     assert "Top gene 2" in rest
 
 
@@ -108,26 +111,20 @@ def test_a_cohort_without_comparable_pairs_has_no_result():
     assert "could not be tested" in words(study(["A"], time=np.ones(60), event=np.ones(60, bool)))
 
 
-def test_agreement_has_its_section_and_its_figure(results):
-    z = dict(zip("ABCD", np.random.default_rng(0).normal(size=(4, 200)), strict=True))
-    files = render(replace(results, agreement=study_agreement(z, seed=0)))
-    assert '<section id="rank-agreement">' in files["report.html"]
-    assert files["figures/agreement.svg"] in files["report.html"]
-
-
 def test_only_the_top_genes_are_listed(results):
     fitted = training([f"GENE{n}" for n in range(500)])
     weights = dict(fitted.genes[["gene", "weight"]].to_numpy())
-    files = render(replace(results, training=fitted, weights=weights))
-    assert set(re.findall(r"GENE\d+", "".join(files.values()))) == {f"GENE{n}" for n in range(20)}
+    files = undrawn(replace(results, training=fitted, weights=weights))
+    assert set(re.findall(r"GENE\d+", "".join(map(str, files.values())))) == {f"GENE{n}" for n in range(20)}
 
 
 def test_each_figure_is_valid_svg_with_a_csv_that_starts_no_formula(hostile):
     names = {name.removesuffix(".svg") for name in hostile if name.endswith(".svg")}
-    assert len(names) >= 7
+    assert len(names) >= 6
     for name in names:
         assert ElementTree.fromstring(hostile[f"{name}.svg"]).tag.endswith("svg")
         assert not re.search(r"\b(nan|inf)\b", hostile[f"{name}.svg"])
+        assert hostile[f"{name}.pdf"].startswith(b"%PDF")
         cells = [cell for row in csv.reader(io.StringIO(hostile[f"{name}.csv"])) for cell in row]
         assert not any(cell.startswith("=") for cell in cells)
     assert "'=HYPERLINK(1)" in hostile["figures/forest.csv"]
@@ -143,11 +140,30 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
-@pytest.mark.parametrize("width", [390, 1200])
-def test_in_a_browser_names_stay_text_and_nothing_is_fetched_or_cut_off(browser, hostile, tmp_path, width):
+WIDER_THAN_THE_PAGE = """[...document.querySelectorAll('main *:not(svg *)')].filter(element =>
+    element.getBoundingClientRect().right > document.querySelector('main').getBoundingClientRect().right + 1
+    || (element.clientWidth && element.scrollWidth > element.clientWidth + 1)
+).map(element => element.outerHTML.slice(0, 80))"""
+SHOWN_LABELS = "[...document.querySelectorAll('svg text')].filter(text => text.checkVisibility())"
+CUT_OFF_LABELS = f"""{SHOWN_LABELS}.filter(text => {{
+    const inner = text.getBoundingClientRect(), outer = text.closest('svg').getBoundingClientRect();
+    return inner.left < outer.left - 2 || inner.right > outer.right + 2
+        || inner.top < outer.top - 2 || inner.bottom > outer.bottom + 2;
+}}).map(text => text.textContent)"""
+SMALLEST_LABEL = f"""Math.min(...{SHOWN_LABELS}.map(text =>
+    parseFloat(getComputedStyle(text).fontSize)
+    * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b)))"""
+A4_LESS_MARGINS = 680
+
+
+@pytest.mark.parametrize(
+    ("media", "width"), [("screen", 390), ("screen", 730), ("screen", 1200), ("print", A4_LESS_MARGINS)]
+)
+def test_in_a_browser_names_stay_text_and_all_can_be_read(browser, hostile, tmp_path, media, width):
     path = tmp_path / "report.html"
     path.write_text(hostile["report.html"], encoding="utf-8")
     page = browser.new_page(viewport={"width": width, "height": 800})
+    page.emulate_media(media=media)
     requests, messages = [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: messages.append(message.text))
@@ -155,11 +171,23 @@ def test_in_a_browser_names_stay_text_and_nothing_is_fetched_or_cut_off(browser,
 
     assert (requests, messages) == ([path.as_uri()], [])
     assert page.locator("script, img").count() == 0
-    for section in ("#cohorts", "#genes", "#covariates", "#forest", "#kaplan-meier"):
+    for section in ("#cohorts", "#genes", "#covariates", "#consensus"):
         assert all(name in page.locator(section).text_content() for name in HOSTILE[:3])
+    for figure in ("#forest", "#kaplan-meier", "#agreement-stability"):
+        assert all(name in page.locator(figure).text_content() for name in (HOSTILE[0], HOSTILE[4]))
     assert page.evaluate("document.documentElement.scrollWidth") == width
-    cut_off = """[...document.querySelectorAll('svg text')].filter(text => {
-        const inner = text.getBoundingClientRect(), outer = text.closest('svg').getBoundingClientRect();
-        return inner.left < outer.left - 2 || inner.right > outer.right + 2 || inner.top < outer.top - 2;
-    }).map(text => text.textContent)"""
-    assert page.evaluate(cut_off) == []
+    assert page.evaluate(WIDER_THAN_THE_PAGE) == []
+    assert page.evaluate(CUT_OFF_LABELS) == []
+    assert 11 <= page.evaluate(SMALLEST_LABEL) < 14
+
+
+def test_figures_and_tables_are_numbered_and_name_their_files(hostile):
+    page = hostile["report.html"]
+    for kind, tag in (("Figure", "<figure"), ("Table", "<table")):
+        assert re.findall(rf"<b>{kind} (\d+)\.", page) == [str(n + 1) for n in range(page.count(tag))]
+    named = set(re.findall(r"<code>(figures/.*?)</code>", page))
+    assert named == {name for name in hostile if name.endswith(".pdf")}
+    anchors = re.findall(r' id="([^"]*)"', re.sub("<svg.*?</svg>", "", page, flags=re.DOTALL))
+    assert len(set(anchors)) == len(anchors)
+    assert set(re.findall(r'<a href="#([^"]*)"', page)) <= set(anchors)
+    assert page.partition("</nav>")[0].count("<li>") == page.count("<section")

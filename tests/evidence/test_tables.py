@@ -9,9 +9,13 @@ from scipy.special import logit
 from fedsurv_common.statistics.discrimination import harrell_c
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.statistics.pooling import random_effects, weighted_mean
-from fedsurv_server.results.evidence import pooled_table, tables
+from fedsurv_server.results.evidence import tables
 from tests.evidence.cohorts import survival_times
 from tests.evidence.studies import study
+
+
+def pooled_table(results):
+    return tables(results)["pooled.csv"]
 
 
 @pytest.fixture(scope="module")

@@ -50,6 +50,8 @@ def test_pooling(case):
     random = random_effects(values, errors)
     assert_allclose(weighted_mean(values, errors, errors**-2).interval, case["fixed"], atol=1e-8)
     assert_allclose([*random.mean.interval, random.mean.p_value], [*case["random"], case["p"]], atol=1e-6)
-    assert_allclose([random.tau_squared, random.i_squared], [case["tau_squared"], case["i_squared"]], atol=1e-4)
+    assert_allclose(
+        [random.tau_squared, random.i_squared], [case["tau_squared"], case["i_squared"]], atol=1e-4
+    )
     expected = case["prediction"] if len(values) > 2 else [np.nan, np.nan]
     assert_allclose(prediction_interval(values, errors), expected, atol=1e-6)

@@ -58,7 +58,7 @@ def patient_counts(values: Integers, outcomes: Outcomes) -> PatientCounts:
 
 
 def c_index(values: Integers, outcomes: Outcomes) -> Floats:
-    """Harrell's c-index of each row: (concordant + tied / 2) / comparable pairs. Some pair must be comparable."""
+    """Harrell's c-index of each row: (concordant + tied / 2) / comparable pairs."""
     return 0.5 + _by_rows(lambda rows: _net_concordant(rows, outcomes), values) / (2 * outcomes.pairs)
 
 

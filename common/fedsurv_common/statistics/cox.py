@@ -28,7 +28,7 @@ _LEAST_INFORMATION = 1e-8
 class CoxFit:
     coefficients: tuple[Estimate, ...]
     scores: Floats  # Each patient's log relative hazard. It orders them even if a coefficient is undefined.
-    # For each coefficient, the score test that it is constant over Kaplan-Meier time, as R's `cox.zph` has it.
+    # For each coefficient, the score test that it is constant over Kaplan-Meier time: R's `cox.zph`.
     proportional_hazards_p: tuple[float, ...]
 
 

@@ -95,7 +95,9 @@ def prediction_interval(
     precisions = 1 / (standard_errors**2 + taus[:, None] ** 2)
     weights = precisions / precisions.sum(axis=1, keepdims=True)
     means = weights @ values
-    deviations = np.sqrt(taus**2 + 1 / precisions.sum(axis=1) + _covariance(standard_errors * weights, in_turn))
+    deviations = np.sqrt(
+        taus**2 + 1 / precisions.sum(axis=1) + _covariance(standard_errors * weights, in_turn)
+    )
 
     def surplus_below(ends: Floats) -> Floats:
         return np.asarray(ndtr((ends[:, None] - means) / deviations).mean(axis=1) - [0.025, 0.975])

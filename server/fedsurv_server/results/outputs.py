@@ -17,7 +17,7 @@ from fedsurv_server.results import evidence
 from fedsurv_server.results.records import Results
 from fedsurv_server.results.report import render
 
-_LIBRARIES = ("flwr", "numpy", "numba", "scipy")
+_LIBRARIES = ("flwr", "matplotlib", "numpy", "numba", "scipy")
 _CONFIDENTIAL = """\
 genes.csv and the figures' tables of all genes are confidential to the consortium.
 Someone who holds patients' expression profiles can infer from them who took part, and their outcomes.
@@ -27,6 +27,11 @@ report.html lists only the top genes, and is the file to pass around.
 
 @dataclass(frozen=True)
 class StudyResult:
+    """What `train` and `validate` return. docs/validation.md explains the tables' columns.
+
+    `signature` is the one that was trained or tested. A higher score means a higher risk.
+    """
+
     study: Study
     signature: Signature
     details: Results
@@ -40,17 +45,17 @@ class StudyResult:
     @property
     def genes(self) -> pd.DataFrame:
         """genes.csv, strongest first. Empty if nothing was trained."""
-        return self._tables.get("genes.csv", pd.DataFrame())
+        return self.tables.get("genes.csv", pd.DataFrame())
 
     @property
     def validation(self) -> pd.DataFrame:
         """validation.csv: a row for each method and cohort. Empty after `train`."""
-        return self._tables.get("validation.csv", pd.DataFrame())
+        return self.tables.get("validation.csv", pd.DataFrame())
 
     @property
     def pooled(self) -> pd.DataFrame:
         """pooled.csv: a row for each method. Empty after `train`."""
-        return self._tables.get("pooled.csv", pd.DataFrame())
+        return self.tables.get("pooled.csv", pd.DataFrame())
 
     @property
     def run(self) -> dict[str, Any]:
@@ -60,6 +65,8 @@ class StudyResult:
             "format": 1,
             "task": self.study.task,
             "mode": details.mode,
+            "name": details.name,
+            "date": details.date.isoformat(),
             "study": self.study.hash,
             "rounds": details.traffic.rounds,
             "seconds": round(details.traffic.seconds, 2),
@@ -75,8 +82,8 @@ class StudyResult:
         }
 
     def files(self) -> dict[str, bytes | str]:
-        files: dict[str, bytes | str] = {name: to_csv(table) for name, table in self._tables.items()}
-        files |= render(self.details)
+        files: dict[str, bytes | str] = {name: to_csv(table) for name, table in self.tables.items()}
+        files |= render(self.details, self.tables)
         if self.details.training:
             files["CONFIDENTIAL.txt"] = _CONFIDENTIAL
         files["signature.json"] = self.signature.model_dump_json(indent=1) + "\n"
@@ -84,10 +91,6 @@ class StudyResult:
         return files
 
     @cached_property
-    def _tables(self) -> dict[str, pd.DataFrame]:
-        tables = evidence.tables(self.details)
-        if training := self.details.training:
-            tables["genes.csv"] = training.genes.sort_values("p", kind="stable", ignore_index=True)
-        if self.details.agreement:
-            tables["agreement.csv"] = self.details.agreement.table()
-        return tables
+    def tables(self) -> evidence.Tables:
+        """Every table of the result's folder, by its file name."""
+        return evidence.tables(self.details)

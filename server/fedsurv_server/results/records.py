@@ -1,5 +1,6 @@
 """All that a finished study knows, as its tables and its report need it."""
 
+import datetime
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -56,6 +57,9 @@ class Results:
     evaluations: Mapping[str, pb.Evaluation] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     agreement: StudyAgreement | None = None
+    name: str = ""
+    study_hash: str = ""  # By which the sites approved the study, and their logs name it.
+    date: datetime.date = field(default_factory=datetime.date.today)
 
     @property
     def training_cohorts(self) -> tuple[str, ...]:
@@ -65,3 +69,12 @@ class Results:
     def held_out_in_turn(self) -> frozenset[str]:
         """The evaluated cohorts that also trained each other's models."""
         return frozenset(self.training_cohorts).intersection(self.evaluations)
+
+    @property
+    def exclusions(self) -> dict[str, tuple[int, bool]]:
+        """By reason: how many all cohorts left out, and whether withheld counts make that a lower bound."""
+        counts: dict[str, list[int | None]] = {}
+        for cohort in self.cohorts:
+            for reason, count in cohort.left_out.items():
+                counts.setdefault(reason, []).append(count)
+        return {reason: (sum(count or 1 for count in each), None in each) for reason, each in counts.items()}

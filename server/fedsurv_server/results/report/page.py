@@ -1,59 +1,63 @@
-"""Fills the page's template."""
+"""Puts the report's sections in order, draws their figures and fills the templates."""
 
-from typing import Any
+from collections.abc import Callable
+from importlib.metadata import version
 
 import jinja2
 import pandas as pd
 
 from fedsurv_common.spreadsheet import to_csv
-from fedsurv_common.study import Folds
-from fedsurv_common.version import VERSION
-from fedsurv_server.results import evidence
+from fedsurv_server.results.cohort_tables import rows_of
+from fedsurv_server.results.drawing import draw
+from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results
 from fedsurv_server.results.report import wording
-from fedsurv_server.results.report.agreement_section import agreement_section
-from fedsurv_server.results.report.answer import answer
-from fedsurv_server.results.report.figures import Figure, training_figures, validation_figures
+from fedsurv_server.results.report.opening import opening
+from fedsurv_server.results.report.parts import Numbering, Section
+from fedsurv_server.results.report.sections.agreement_section import agreement_section
+from fedsurv_server.results.report.sections.comparators_section import comparators_section
+from fedsurv_server.results.report.sections.covariates_section import covariates_section
+from fedsurv_server.results.report.sections.risk_groups_section import risk_groups_section
+from fedsurv_server.results.report.sections.signature_sections import genes_section, training_section
+from fedsurv_server.results.report.sections.validation_section import validation_section
 
-# The report gets passed around, and the z-scores of all genes would give away too much of the patients.
-_TOP_GENES = 20
+# In the page's order. Each gives None where the results hold nothing for it.
+_SECTIONS: tuple[Callable[[Results, Tables], Section | None], ...] = (
+    lambda *_: Section("cohorts", "Patients and cohorts"),
+    validation_section,
+    risk_groups_section,
+    covariates_section,
+    comparators_section,
+    genes_section,
+    training_section,
+    agreement_section,
+    lambda *_: Section("traffic", "What left the sites"),
+    lambda *_: Section("manuscript", "Methods, for a manuscript"),
+)
 
 
-def render(results: Results) -> dict[str, str]:
+def render(results: Results, tables: Tables) -> dict[str, bytes | str]:
     """The contents of report.html and of each file in figures/, by relative path."""
-    tables = evidence.tables(results)
-    figures: list[Figure] = []
-    if tables:
-        figures += validation_figures(results, tables["validation.csv"], tables["pooled.csv"])
-    if results.training is not None:
-        figures += training_figures(results.training, len(results.weights))
-    templates, agreement = _templates(), None
-    if results.agreement is not None:
-        agreement = agreement_section(results.agreement, templates)
-        figures += agreement.figures
-
-    rows = {name.removesuffix(".csv"): table.to_dict("records") for name, table in tables.items()}
-    page = templates.get_template("report.html")
-    files = {
-        "report.html": page.render(
-            results=results,
-            plan=results.plan,
-            training=results.training,
-            folds=Folds(results.training_cohorts),
-            answer=answer(results, tables),
-            validation=rows.get("validation", []),
-            pooled=rows.get("pooled", []),
-            adjusted=rows.get("adjusted", []),
-            pooled_adjustment=evidence.pooled_adjustment(results) if "adjusted" in rows else None,
-            agreement=agreement,
-            top_genes=_top_genes(results),
-            figures={figure.name: figure for figure in figures},
-            cohort_form=wording.cohort_form(results.mode),
-            version=VERSION,
-        )
-    }
+    sections = [section for build in _SECTIONS if (section := build(results, tables))]
+    figures = [figure for section in sections for figure in section.figures]
+    drawings = {figure.name: draw(figure.chart) for figure in figures}
+    templates = _templates()
+    templates.globals.update(
+        results=results,
+        plan=results.plan,
+        training=results.training,
+        tables=tables,
+        sections=sections,
+        drawings=drawings,
+        numbering=Numbering(),
+        cohort_form=wording.cohort_form(results.mode),
+        version=version("fedsurv"),
+    )
+    page = templates.get_template("report.html").render(opening=opening(results, tables))
+    files: dict[str, bytes | str] = {"report.html": page}
     for figure in figures:
-        files[f"figures/{figure.name}.svg"] = figure.svg
+        files[f"figures/{figure.name}.svg"] = drawings[figure.name].svg
+        files[f"figures/{figure.name}.pdf"] = drawings[figure.name].pdf
         files[f"figures/{figure.name}.csv"] = to_csv(figure.data)
     return files
 
@@ -69,6 +73,7 @@ def _templates() -> jinja2.Environment:
     for write in (
         wording.count,
         wording.counted,
+        wording.interval,
         wording.listed,
         wording.method_name,
         wording.method_phrases,
@@ -77,16 +82,6 @@ def _templates() -> jinja2.Environment:
         wording.share,
     ):
         templates.filters[write.__name__] = write
-    templates.filters["interval"] = lambda row, column, form=".3f": wording.with_interval(
-        row[column], row[f"{column}_low"], row[f"{column}_high"], form
-    )
+    templates.filters["rows"] = rows_of
     templates.tests["known"] = pd.notna
     return templates
-
-
-def _top_genes(results: Results) -> list[dict[Any, Any]]:
-    genes = pd.DataFrame({"gene": list(results.weights), "weight": list(results.weights.values())})
-    top = genes.loc[genes["weight"].abs().astype(float).nlargest(_TOP_GENES).index]
-    if results.training is not None:
-        top = top.merge(results.training.genes[["gene", "meta_z", "q"]], on="gene")
-    return top[top["weight"] != 0].to_dict("records")

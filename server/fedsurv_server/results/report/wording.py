@@ -1,44 +1,58 @@
 """Numbers and names as the report writes them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from math import floor, isnan
+from typing import Any, Self
+
+from fedsurv_common.comparators import OURS, SIZE_LIMIT_PREFIX, comparator_of
 
 _UNDEFINED = "–"
-# Each method as a label, and as it reads within a sentence.
-_METHODS = {
-    "fedsurv": ("This signature", "this signature"),
-    "riester": ("Riester's score", "Riester's score"),
-    "random": ("Random genes", "random genes"),
-    "merged-cox": ("Merged ridge Cox", "merged ridge Cox"),
-    "stratified-cox": ("Stratified ridge Cox", "stratified ridge Cox"),
-}
-# By the start of their names: how to label one, and what to call each when they are counted.
-_FAMILIES = {
-    "max-genes-": ("Size limit: ", "other size limit"),
-    "single-gene-": ("Top gene ", "single gene"),
-    "single-cohort-cox: ": ("Cox on ", "single-cohort Cox model"),
-}
+
+
+@dataclass(frozen=True)
+class KeyNumber:
+    """One of the large numbers on the first screen."""
+
+    label: str
+    value: str
+    detail: str
+
+    @classmethod
+    def of(cls, label: str, row: Mapping[str, Any], column: str, form: str = ".3f") -> Self:
+        """From a table's column and its `_low` and `_high`."""
+        low, high = (number(row[f"{column}_{end}"], form) for end in ("low", "high"))
+        return cls(label, number(row[column], form), f"{low} to {high}")
 
 
 def method_name(method: str) -> str:
-    for start, (label, _) in _FAMILIES.items():
-        if method.startswith(start):
-            return label + method.removeprefix(start)
-    return _METHODS[method][0] if method in _METHODS else method
+    """The method's label in a table or figure."""
+    if method == OURS:
+        return "This signature"
+    if method.startswith(SIZE_LIMIT_PREFIX):
+        return f"Size limit: {method.removeprefix(SIZE_LIMIT_PREFIX)}"
+    if (comparator := comparator_of(method)) is None:
+        return method
+    return comparator.label + (method.removeprefix(comparator.prefix) if comparator.prefix else "")
 
 
 def method_phrases(methods: Iterable[str]) -> dict[str, list[str]]:
     """What a sentence calls these methods, and which of them each phrase covers. A family is counted."""
-    kinds: dict[str, list[str]] = {}
+    members: dict[tuple[str, bool], list[str]] = {}
     for method in methods:
-        kinds.setdefault(next(filter(method.startswith, _FAMILIES), method), []).append(method)
+        members.setdefault(_phrase(method), []).append(method)
+    return {
+        counted(len(covered), phrase) if is_family else phrase: covered
+        for (phrase, is_family), covered in members.items()
+    }
 
-    def phrase(kind: str) -> str:
-        if kind in _FAMILIES:
-            return counted(len(kinds[kind]), _FAMILIES[kind][1])
-        return _METHODS[kind][1] if kind in _METHODS else kind
 
-    return {phrase(kind): members for kind, members in kinds.items()}
+def _phrase(method: str) -> tuple[str, bool]:
+    """How a sentence names the method or its family, and whether it has a family."""
+    if method.startswith(SIZE_LIMIT_PREFIX):
+        return "other size limit", True
+    comparator = comparator_of(method)
+    return (comparator.phrase, bool(comparator.prefix)) if comparator else (method, False)
 
 
 def cohort_form(mode: str) -> str:
@@ -56,6 +70,12 @@ def number(value: float, form: str = ".3f") -> str:
 
 def with_interval(value: float, low: float, high: float, form: str = ".3f") -> str:
     return number(value, form) + ("" if isnan(low) else f" ({number(low, form)} to {number(high, form)})")
+
+
+def interval(row: Mapping[str, Any], column: str, form: str = ".3f") -> str:
+    """A table's column with its `_low` and `_high`. A line may break only before the bracket."""
+    text = with_interval(row[column], row[f"{column}_low"], row[f"{column}_high"], form)
+    return text.replace(" to ", "\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}")
 
 
 def share(value: float) -> str:

@@ -1,0 +1,168 @@
+"""The report's first screen: what the study found, in words for a clinician."""
+
+from dataclasses import dataclass
+from math import isnan
+from typing import Literal
+
+import pandas as pd
+
+from fedsurv_common.comparators import OURS, SIZE_LIMIT_PREFIX
+from fedsurv_server.results.cohort_tables import IN_TURN, Row, rows_of
+from fedsurv_server.results.evidence import Tables
+from fedsurv_server.results.records import Results
+from fedsurv_server.results.report.added_value import added_value
+from fedsurv_server.results.report.sections.validation_section import our_summaries
+from fedsurv_server.results.report.wording import (
+    KeyNumber,
+    counted,
+    interval,
+    listed,
+    method_phrases,
+    share,
+)
+
+Verdict = Literal["better", "unproven", "worse", "untested"]
+
+_NEARLY_ALL_GENES = 0.9
+_FINDINGS: dict[Verdict, str] = {
+    "better": "ordered patients by risk better than chance",
+    "unproven": "was not shown to do better than chance",
+    "worse": "did worse than chance",
+}
+
+
+@dataclass(frozen=True)
+class Opening:
+    verdict: Verdict
+    headline: str
+    paragraphs: tuple[str, ...]
+    numbers: tuple[KeyNumber, ...] = ()
+
+
+def opening(results: Results, tables: Tables) -> Opening:
+    if "pooled.csv" not in tables:
+        headline = (
+            f"A signature of {counted(len(results.weights), 'gene')} was trained, and is not yet tested."
+        )
+        advice = (
+            "Nothing on this page says how well it orders new patients. To find out, run the same command "
+            "with validate in place of train: it tests on cohorts that the model never saw."
+        )
+        return Opening("untested", headline, (advice,))
+    summaries = [summary for summary in our_summaries(tables) if not isnan(summary["c_index"])]
+    if not summaries:
+        remedy = (
+            "A cohort needs some of its genes, and two patients of whom one is known to have failed first. "
+            "Check the outcomes and the gene names."
+        )
+        return Opening("untested", "The signature could not be tested.", (remedy,))
+
+    ours, *apart = summaries
+    added = added_value(results, tables, ours["role"])
+    pooled = tables["pooled.csv"].set_index("method")
+    paragraphs = (
+        _discrimination(results, ours),
+        *map(_validation_only, apart),
+        added.paragraph,
+        _comparison(pooled),
+        size_cost(results, tables),
+    )
+    numbers = [KeyNumber.of("C-index", ours, "c_index")]
+    if not isnan(ours["hazard_ratio"]):
+        numbers.append(KeyNumber.of("Hazard ratio per SD", ours, "hazard_ratio", ".2f"))
+    headline = " ".join(filter(None, [_headline(results, summaries), added.headline]))
+    return Opening(_verdict(ours), headline, tuple(filter(None, paragraphs)), (*numbers, *added.numbers))
+
+
+def size_cost(results: Results, tables: Tables) -> str:
+    """What the plan's limit on the number of genes cost, if a model without it was tested too."""
+    pooled = tables["pooled.csv"]
+    unlimited = pooled[(pooled["method"] == f"{SIZE_LIMIT_PREFIX}none") & pooled["difference_low"].notna()]
+    if unlimited.empty:
+        return ""
+    row = rows_of(unlimited)[0]
+    finding = "cost accuracy" if row["difference_high"] < 0 else "was not shown to cost accuracy"
+    return (
+        f"Limiting it to {counted(len(results.weights), 'gene')} {finding}: against the same method with no "
+        f"limit, the c-index changed by {interval(row, 'difference', '+.3f')}."
+    )
+
+
+def _verdict(summary: Row) -> Verdict:
+    if summary["c_index_low"] > 0.5:
+        return "better"
+    return "worse" if summary["c_index_high"] < 0.5 else "unproven"
+
+
+def _headline(results: Results, summaries: list[Row]) -> str:
+    ours, *apart = summaries
+    cohorts = counted(ours["cohorts"], "cohort")
+    if results.training is None:
+        return f"In {cohorts}, the existing signature {_FINDINGS[_verdict(ours)]}."
+    if apart and _verdict(apart[0]) != _verdict(ours):
+        return (
+            f"In {cohorts} held out in turn, the signature {_FINDINGS[_verdict(ours)]}. "
+            f"In {apart[0]['cohorts']} kept for validation only, it {_FINDINGS[_verdict(apart[0])]}."
+        )
+    which = "held out in turn" if apart else "that it never saw"
+    return f"In {cohorts} {which}, the signature {_FINDINGS[_verdict(ours)]}."
+
+
+def _discrimination(results: Results, ours: Row) -> str:
+    stratum = f" and with the same {results.plan.strata}" if results.plan.strata else ""
+    sentences = [
+        f"Of two patients in one cohort{stratum}, it gave the higher score to the one whose event came first "
+        f"{ours['c_index']:.0%} of the time, where a coin would manage 50%. That share is the c-index."
+    ]
+    if not isnan(low := ours["prediction_low"]):
+        caution = ", so it may be of no use there" if low <= 0.5 else ""
+        sentences.append(
+            f"In a new cohort, expect between {low:.0%} and {ours['prediction_high']:.0%}{caution}."
+        )
+    if results.training is None:
+        sentences.append("This is a test only if none of these patients trained the signature.")
+    elif ours["role"] == IN_TURN:
+        sentences.append("Each cohort tested a signature that was made in the same way without it.")
+    return " ".join(sentences)
+
+
+def _validation_only(summary: Row) -> str:
+    ratio = (
+        ""
+        if isnan(summary["hazard_ratio"])
+        else f", and a hazard ratio of {interval(summary, 'hazard_ratio', '.2f')}"
+    )
+    return (
+        f"The final signature itself was tested on {counted(summary['n'], 'patient')} in "
+        f"{counted(summary['cohorts'], 'cohort')} kept for validation only. There it had a c-index of "
+        f"{interval(summary, 'c_index')}{ratio}."
+    )
+
+
+def _comparison(pooled: pd.DataFrame) -> str:
+    """Other size limits are not rivals, and have a sentence of their own."""
+    others = pooled[(pooled.index != OURS) & ~pooled.index.str.startswith(SIZE_LIMIT_PREFIX)]
+    ahead = others["difference_low"] > 0
+    behind = others["difference_high"] < 0
+    unknown = others["difference_low"].isna()
+    sentences = []
+    for start, chosen in (
+        ("It did worse than", behind),
+        ("It did better than", ahead),
+        ("It could not be told apart from", ~ahead & ~behind & ~unknown),
+    ):
+        if chosen.any():
+            phrases = method_phrases(others.index[chosen]).items()
+            names = (phrase + _handicaps(others.loc[methods], pooled.iloc[0]) for phrase, methods in phrases)
+            sentences.append(f"{start} {listed(names)}.")
+    if unknown.any():
+        sentences.append(f"It could not be compared with {listed(method_phrases(others.index[unknown]))}.")
+    return " ".join(sentences)
+
+
+def _handicaps(methods: pd.DataFrame, ours: "pd.Series[float]") -> str:
+    """What would keep a reader from taking the comparison at face value."""
+    found = methods["least_genes_found"].min()
+    if found < _NEARLY_ALL_GENES * ours["least_genes_found"]:
+        return f" (which had as few as {share(found)} of its genes)"
+    return ""
