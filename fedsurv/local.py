@@ -30,11 +30,10 @@ class LocalConsortium:
         study: Study,
         cohorts: Sequence[Cohort],
         notify: Callable[[str], None],
-        warnings: tuple[str, ...],
     ) -> None:
         self.study, self._notify, self._rounds = study, notify, 0
         self._participants = {cohort.name: _participant(study, cohort) for cohort in cohorts}
-        self.pool = _Pool(study, self._participants, warnings)
+        self.pool = _Pool(study, self._participants)
 
     @property
     def site_versions(self) -> Mapping[str, str]:
@@ -52,16 +51,17 @@ class LocalConsortium:
 
 @contextmanager
 def local_consortium(
-    study: Study, cohorts: Sequence[Cohort], notify: Callable[[str], None], warnings: tuple[str, ...] = ()
+    study: Study, cohorts: Sequence[Cohort], notify: Callable[[str], None]
 ) -> Iterator[LocalConsortium]:
     """Cohorts answer side by side, so BLAS gets only the cores that they leave free."""
     with threadpool_limits(max(CORES // len(cohorts), 1), user_api="blas"):
-        yield LocalConsortium(study, cohorts, notify, warnings)
+        yield LocalConsortium(study, cohorts, notify)
 
 
 class _Pool:
-    def __init__(self, study: Study, participants: dict[str, Participant], warnings: tuple[str, ...]) -> None:
-        self._study, self._participants, self.warnings = study, participants, warnings
+    def __init__(self, study: Study, participants: dict[str, Participant]) -> None:
+        self._study = study
+        self._participants = participants
         self._permuted: dict[str, Floats] = {}
 
     def ask(self, questions: Sequence[pb.Question]) -> list[Answers]:

@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from fedsurv.inputs import Frames, Location, load_cohort
@@ -11,6 +12,7 @@ from fedsurv.local import local_consortium
 from fedsurv_client.data.reading import near_duplicates
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.parallel import on_all_cores
+from fedsurv_common.plan import Plan
 from fedsurv_common.refusals import Refused
 from fedsurv_common.study import StudyDraft
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -19,7 +21,7 @@ from fedsurv_server.results.records import Mode
 from fedsurv_server.study.progress import Progress
 
 _DUPLICATES = (
-    "Some patients have near-identical profiles, and may be there twice, which flatters the results. "
+    "Some patients have matching profiles, and may be there twice, which flatters the results. "
     "`fedsurv check` on all the cohorts names them."
 )
 
@@ -33,6 +35,8 @@ class StudyMode:
     patience: float
     progress: Progress
     without: Sequence[str] = ()
+    # What `open` found in the cohorts' files, for the result. These name no sample.
+    warnings: list[str] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
         if self.federation is not None and (self.cohorts or self.rehearse):
@@ -73,12 +77,15 @@ class StudyMode:
         study = draft.on_cohorts(sources)
         self.progress.step("reading the cohorts")
         cohorts = on_all_cores(lambda name: load_cohort(name, sources[name], draft.plan), study.cohorts)
-        duplicates = near_duplicates(cohorts)
+        self._warn_of(near_duplicates(cohorts))
+        with local_consortium(study, cohorts, self.progress.step) as consortium:
+            yield consortium
+
+    def _warn_of(self, duplicates: list[str]) -> None:
         for warning in duplicates:
             self.progress.caution(warning)
-        warnings = (_DUPLICATES,) if duplicates else ()
-        with local_consortium(study, cohorts, self.progress.step, warnings) as consortium:
-            yield consortium
+        if duplicates:
+            self.warnings.append(_DUPLICATES)
 
     @contextmanager
     def _rehearsal(self, draft: StudyDraft) -> Iterator[Consortium]:
@@ -90,11 +97,15 @@ class StudyMode:
         draft.on_cohorts(sources)  # A bad plan fails before any process starts.
         self.progress.step(f"starting a coordinator and {len(sources)} sites")
         policy = None if self.policy is None else Path(self.policy)
+        search = ThreadPoolExecutor(1)  # It reads the files while the processes start.
+        duplicates = search.submit(_duplicates_in, sources, draft.plan)
+        search.shutdown(wait=False)
         with rehearsal(sources, seed=draft.plan.seed, policy=policy) as stage:
             try:
                 with self._federation(draft, stage.federation, b"") as consortium:
                     for site in stage.sites:
                         consent.approve(site, consortium.study)
+                    self._warn_of(duplicates.result())
                     yield consortium
             except Refused as refusal:
                 # The sites are the user's own, and their logs are about to go.
@@ -116,3 +127,11 @@ class StudyMode:
             name = f"{study.hash}.{hashlib.sha256(run_identity).hexdigest()[:8]}"
             with open_checkpoint(folder, name) as checkpoint:
                 yield RemoteConsortium(study, transport, checkpoint, self.progress.step, self.patience)
+
+
+def _duplicates_in(sources: Mapping[str, Path | Frames], plan: Plan) -> list[str]:
+    """Real sites cannot compare their patients, but a rehearsal has all their files at hand."""
+    try:
+        return near_duplicates([load_cohort(name, source, plan) for name, source in sources.items()])
+    except FedsurvError:
+        return []  # That cohort's site fails to read it too, and ends the study with the reason.

@@ -78,9 +78,13 @@ def _study(
         require_free(Path(out), overwrite)
     with mode.open(StudyDraft.of(task, plan, existing), _run_identity(out, published)) as consortium:
         signature, details = run_study(consortium, mode.name, mode.progress, existing, published)
-        traffic = replace(details.traffic, seconds=time.monotonic() - start)
-        name = "" if out is None else Path(out).resolve().name
-        details = replace(details, traffic=traffic, name=name, study_hash=consortium.study.hash)
+        details = replace(
+            details,
+            traffic=replace(details.traffic, seconds=time.monotonic() - start),
+            warnings=(*mode.warnings, *details.warnings),
+            name=plan.name or ("" if out is None else Path(out).resolve().name),
+            study_hash=consortium.study.hash,
+        )
         result = StudyResult(consortium.study, signature, details)
         if out is not None:  # While the checkpoint is still there, in case the disk is full.
             publish(Path(out), result.files(), overwrite=overwrite)

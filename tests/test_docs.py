@@ -84,7 +84,7 @@ def test_the_reference_has_every_plan_key_with_its_default():
         key: None if text == "none" else tomllib.loads(f"v = {text.strip('`')}")["v"]
         for key, text in listed.items()
     }
-    assert values == {"format": 1} | fedsurv.Plan().model_dump(mode="json")
+    assert values == {"format": 1, "name": ""} | fedsurv.Plan().model_dump(mode="json")
 
 
 def test_the_method_page_has_the_papers_settings():

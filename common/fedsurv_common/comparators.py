@@ -36,7 +36,8 @@ SINGLE_GENES = Comparator(
     name="single-genes",
     label="Top gene ",
     phrase="single gene",
-    definition="Each of the three top genes by meta-z, alone",
+    definition="Each of the three genes most associated with survival in the training cohorts, used alone "
+    "as a score",
     scorers=3,
     prefix="single-gene-",
 )
@@ -44,15 +45,17 @@ RIESTER = Comparator(
     name="riester",
     label="Riester's score",
     phrase="Riester's score",
-    definition="The 200 genes with the strongest pooled Cox coefficients, weighted by them, on log values "
-    "standardised within the cohort",
+    definition="A published way to build a signature from several cohorts. Each gene's Cox coefficient is "
+    "pooled over the training cohorts with a fixed effect, and the 200 most significant genes are summed "
+    "with those weights, on log values standardised within the cohort",
     needs_cox_screen=True,
 )
 RANDOM = Comparator(
     name="random",
     label="Random genes",
     phrase="random genes",
-    definition="The median of 200 signatures of as many genes as ours, which the site draws in secret",
+    definition="The median of 200 signatures that have as many genes as ours, drawn at random, all with "
+    "weights of equal size",
     scorers=0,
     needs_training=False,
 )
@@ -60,7 +63,8 @@ SINGLE_COHORT_COX = Comparator(
     name="single-cohort-cox",
     label="Cox on ",
     phrase="single-cohort Cox model",
-    definition="Ridge Cox on one cohort's ranks, after its own screen",
+    definition="A Cox model with a ridge penalty, trained on one cohort's ranks after that cohort's own "
+    "screen, and tested on the others",
     at_sites="never",
     prefix="single-cohort-cox: ",
 )
@@ -68,14 +72,16 @@ MERGED_COX = Comparator(
     name="merged-cox",
     label="Merged ridge Cox",
     phrase="merged ridge Cox",
-    definition="Ridge Cox on the genes of our screen, with all patients as one cohort",
+    definition="A Cox model with a ridge penalty on the screened genes, with all training patients as one "
+    "cohort",
     at_sites="never",
 )
 STRATIFIED_COX = Comparator(
     name="stratified-cox",
     label="Stratified ridge Cox",
     phrase="stratified ridge Cox",
-    definition="Ridge Cox on the genes of our screen, with a baseline hazard per cohort",
+    definition="A Cox model with a ridge penalty on the screened genes, with a baseline hazard for each "
+    "training cohort",
     at_sites="on request",
     needs_cox_gradients=True,
 )

@@ -33,6 +33,7 @@ _PAPER = {
 
 class Plan(Settings):
     format: Literal[1] = Field(default=1, exclude=True)  # A study has its own.
+    name: str = Field(default="", exclude=True)  # It heads the report, and is no part of what sites approve.
     method: Literal["default", "paper"] = "default"
     seed: int = Field(default=0, ge=0, lt=2**63)
 

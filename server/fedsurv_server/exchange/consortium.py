@@ -25,10 +25,6 @@ class Answers:
 class Pool(Protocol):
     """What only cohorts in one place can give."""
 
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        """What shows only when they are compared patient by patient. They name no sample."""
-
     def ask(self, questions: Sequence[pb.Question]) -> list[Answers]:
         """As a consortium, except that a gradient is that of the cohorts merged into one."""
 

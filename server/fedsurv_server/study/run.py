@@ -40,6 +40,6 @@ def run_study(
         traffic=consortium.traffic,
         training=outcome.findings.training,
         evaluations=outcome.evaluations,
-        warnings=(consortium.pool.warnings if consortium.pool else ()) + outcome.findings.warnings,
+        warnings=outcome.findings.warnings,
         agreement=outcome.agreement,
     )
