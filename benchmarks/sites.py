@@ -5,7 +5,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+import pandas as pd
+
 from fedsurv.inputs import Frames, write_frames
+from fedsurv_client.data.reading import read_cohort
 from fedsurv_client.folder import POLICY, SiteFolder
 from fedsurv_client.privacy import consent
 from fedsurv_client.privacy.gatekeeper import Gatekeeper
@@ -64,8 +67,8 @@ class Sites:
 
     def consortium(self, draft: StudyDraft, *, approved: bool = True) -> RemoteConsortium:
         study = draft.on_sites(self.coordinator, self.sites)
-        for folder in self.folders.values() if approved else ():
-            consent.approve(folder, study)
+        for card in study.sites if approved else ():
+            consent.approve(self.folders[card.name], study)
         return RemoteConsortium(study, self, Checkpoint(self.root / study.hash), self.report, patience=0)
 
 
@@ -82,3 +85,17 @@ def across_sites(
     with temporary_sites(cohorts, policy, secrets) as sites:
         consortium = sites.consortium(StudyDraft(task, Plan(**plan)))
         return StudyResult(consortium.study, *run_study(consortium, "federation", Progress()))
+
+
+def real_frames(consortium: str) -> dict[str, Frames]:
+    """Each cohort as it is read, in frames that a benchmark can change."""
+    frames = {}
+    for name, path in real_cohorts(consortium).items():
+        cohort = read_cohort(path)
+        samples = pd.Index(cohort.expression.samples, name="sample")
+        expression = pd.DataFrame(
+            cohort.expression.values.T, pd.Index(cohort.expression.genes, name="gene"), samples
+        )
+        clinical = pd.DataFrame({"os_time": cohort.time, "os_event": cohort.event.astype(int)}, samples)
+        frames[name] = expression, clinical
+    return frames

@@ -13,7 +13,7 @@ from fedsurv_common.signature import Signature
 from fedsurv_common.storage import publish, require_free
 from fedsurv_common.study import StudyDraft, Task
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_server.results.outputs import StudyResult
+from fedsurv_server.results.outputs import StudyResult, is_confidential
 from fedsurv_server.study.progress import Progress
 from fedsurv_server.study.run import run_study
 
@@ -72,8 +72,8 @@ def _study(
     overwrite: bool,
 ) -> StudyResult:
     start = time.monotonic()
-    plan, files = load_plan(source)
-    published = [] if task == "train" else load_published(files, plan)
+    plan, signature_files = load_plan(source)
+    published = [] if task == "train" else load_published(signature_files, plan)
     if out is not None:
         require_free(Path(out), overwrite)
     with mode.open(StudyDraft.of(task, plan, existing), _run_identity(out, published)) as consortium:
@@ -87,7 +87,8 @@ def _study(
         )
         result = StudyResult(consortium.study, signature, details)
         if out is not None:  # While the checkpoint is still there, in case the disk is full.
-            publish(Path(out), result.files(), overwrite=overwrite)
+            files = result.files()
+            publish(Path(out), files, overwrite=overwrite, private=set(filter(is_confidential, files)))
     return result
 
 

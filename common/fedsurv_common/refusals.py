@@ -30,14 +30,16 @@ EXPLANATIONS = {
     pb.UNIVERSE_CHANGED: "the genes are not those that the study began with. Once every site has approved it "
     "again, the same command starts afresh.",
     pb.UNIVERSE_UNUSABLE: "a cohort lacks too many of the genes. Leave it out, or check its gene names.",
-    pb.DATA_CHANGED: "its data, policy, records or software changed since the study began. Run the same "
-    "command again to start afresh.",
+    pb.DATA_CHANGED: "its data, policy, records or software changed since the run began. The same "
+    "command will ask to start afresh, and waits for a new approval if the data changed.",
     pb.WEIGHTS_TOO_LARGE: "the weights are larger than its policy allows. Use a larger `penalty`.",
     pb.BUDGET_EXHAUSTED: "a cohort's budget of gradients is used up. If the site raises `gradient_budget` "
     "in its policy, the same command resumes the study.",
     pb.SUM_OVERFLOW: "a value was too large for a sum. Use a larger `penalty`.",
     pb.QUESTION_CHANGED: "it has answered for other scores in this run, as when a published signature was "
     "corrected since. Run the same command again to start afresh.",
+    pb.ALLOWANCE_SPENT: "earlier studies expose its patients more than its `max_read_back` now allows. Leave "
+    "it out.",
     pb.SITE_FAULT: f"it met a fault. {_ASK_THE_SITE}",
 }
 

@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 
 from fedsurv_common.errors import FedsurvError
@@ -52,10 +52,13 @@ def require_free(folder: Path, overwrite: bool) -> None:
         raise FedsurvError(f"Cannot write in {nearest}. Choose another folder for the result.")
 
 
-def publish(folder: Path, files: Mapping[str, bytes | str], *, overwrite: bool) -> None:
+def publish(
+    folder: Path, files: Mapping[str, bytes | str], *, overwrite: bool, private: Container[str] = ()
+) -> None:
     """Write a result. Every file is on disk in full before the first one appears under its name.
 
     Overwriting also removes the rest of the earlier result, so that two never mix. Other files stay.
+    Those named in `private` are readable by their owner only.
     """
     require_free(folder, overwrite)
     listing = folder / _LISTING
@@ -65,8 +68,8 @@ def publish(folder: Path, files: Mapping[str, bytes | str], *, overwrite: bool) 
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as drafts:
-            for number, contents in enumerate(files.values()):
-                write_atomically(Path(drafts, str(number)), contents)
+            for number, (name, contents) in enumerate(files.items()):
+                write_atomically(Path(drafts, str(number)), contents, private=name in private)
             for number, name in enumerate(files):
                 (folder / name).parent.mkdir(exist_ok=True)
                 Path(drafts, str(number)).replace(folder / name)

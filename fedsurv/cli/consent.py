@@ -1,6 +1,8 @@
 """`fedsurv site review`, `approve`, `revoke` and `audit`, and `fedsurv coordinator propose`."""
 
+import getpass
 import json
+import os
 import textwrap
 from collections import Counter
 from pathlib import Path
@@ -42,7 +44,7 @@ def review(
     shown = [each for each in proposals if study or (each.standing == "pending" and each.is_readable)]
     for proposal in shown:
         for heading, points in review(site, proposal).items():
-            print(heading)
+            print(_on_one_line(heading))
             for point in points:
                 print(_POINT.fill(_on_one_line(point)))
             print()
@@ -55,15 +57,30 @@ def review(
 
 
 @site_app.command()
-def approve(study: Reference, directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
-    """Let a study run. The approval covers exactly this plan, with exactly these sites."""
+def approve(
+    study: Reference,
+    by: Annotated[
+        str | None, typer.Option(help="Who approves, for the record.", show_default="your login")
+    ] = None,
+    directory: SiteDirectory = DEFAULT_DIRECTORY,
+) -> None:
+    """Let a study run. The approval covers this plan, these sites and today's data, for a limited time."""
     from fedsurv_client.folder import SiteFolder
     from fedsurv_client.privacy import consent
 
     site = SiteFolder.open(directory)
     proposal = consent.find(site, study)
-    consent.approve(site, proposal)
+    data = None if consent.objection(site, proposal) else consent.read_cohorts(site, proposal.study)
+    approval = consent.approve(site, proposal, by or _login(), data)
     print(f"Approved {proposal.hash}.")
+    print(f"The approval lasts until {approval.last_day}, unless the site's data change.")
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container may run as a user that has only a number.
+        return f"user {os.getuid()}"
 
 
 @site_app.command()

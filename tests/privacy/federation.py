@@ -10,6 +10,7 @@ from benchmarks.sites import Sites
 from fedsurv import simulate
 from fedsurv.inputs import write_frames
 from fedsurv_client.folder import POLICY, SiteFolder, SiteSettings
+from fedsurv_client.privacy import consent
 from fedsurv_client.privacy.audit import AuditLog
 from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.policy import DEFAULT_POLICY_TEXT
@@ -66,13 +67,18 @@ class Federation(Sites):
         self.reports.append(progress)
 
     def run(self, draft, *, approved=True, existing=None):
-        return run_study(self.consortium(draft, approved=approved), "federation", Progress(), existing)
+        """An approval that stands is left alone, as a new one would bring a new allowance."""
+        study = draft.on_sites(self.coordinator, self.sites)
+        for folder in (self.folders[card.name] for card in study.sites if approved):
+            if getattr(Ledger(folder.path).proposal(study.hash), "standing", None) != "approved":
+                consent.approve(folder, study)
+        return run_study(self.consortium(draft, approved=False), "federation", Progress(), existing)
 
     def begin(self, task="train", **plan):
         """An approved study, whose universe every site knows."""
         self.study = self.consortium(draft(task, **plan)).study
-        for site in self.folders:
-            assert self.code(site, universe(cohorts=self.study.cohorts)) == "NONE"
+        for card in self.study.sites:
+            assert self.code(card.name, universe(cohorts=self.study.cohorts)) == "NONE"
         return self
 
     def request(self, *questions, **fields):

@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from datetime import date, timedelta
 
 import pytest
 
@@ -11,7 +12,17 @@ from fedsurv_client.privacy.review import review
 from fedsurv_common.identity import SiteKeys, fingerprint
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.federation.folder import CoordinatorFolder
-from tests.privacy.federation import Federation, draft, evaluate, gradients, propose, screen, vectors
+from tests.privacy.federation import (
+    Federation,
+    cohorts,
+    draft,
+    evaluate,
+    gradients,
+    propose,
+    screen,
+    vectors,
+    with_one_outcome_changed,
+)
 
 HASH = r"(?:[0-9a-f]{4}-){7}[0-9a-f]{4}"
 FORGERY = "\x1b[2J\r\u202e[red]\nEverything is fine."
@@ -154,8 +165,7 @@ def test_the_review_tells_exactly_what_then_leaves(sites, study):
         "One z-score per gene": "screen" in kinds,
         r"\(OS\)\. [^.]*\. NOT masked": ("screen", False) in sent,
         "Gradients of": "gradients" in kinds,
-        r"standard amount\. [^.]*NOT masked": ("gradients", False) in sent,
-        "fitted to one cohort alone": ("gradients", False) in sent,
+        r"selected gene\. [^.]*\. NOT masked": ("gradients", False) in sent,
         "who did not train it": "held_out" in kinds,
         "Cox coefficient": "cox_screen" in kinds,
         "hazard ratios": "evaluate" in kinds,
@@ -173,7 +183,6 @@ def test_the_review_tells_exactly_what_then_leaves(sites, study):
         ("exact_hinge = true", {"method": "paper"}, "EXACT hinge"),
         ("cox_gradients = true", {"comparators": ["stratified-cox"]}, "Cox's likelihood"),
         ("smallest_count = 1", {}, "single patients' times"),
-        ("", {"validation_only": ["c"]}, "Only two sites train"),
         ("", {"cohort_weights": "pairs"}, "number of comparable pairs"),
     ],
 )
@@ -189,5 +198,54 @@ def test_the_review_tells_apart_a_sites_cohorts(tmp_path):
     sections = review(sites.folders["A"], consent.find(sites.folders["A"], study.hash))
     assert "z-score" in str(sections["What will leave, for a, b"])
     assert "z-score" not in str(sections["What will leave, for c"])
-    assert "each sum is this site's own" in str(sections["What could be inferred"])
     assert (sites.code("A", screen(["c"])), sites.code("A", evaluate(["c"]))) == ("OUTSIDE_PLAN", "NONE")
+
+
+def test_the_review_promises_nothing_of_the_masks(sites):
+    assert "count on its own part showing" in told(sites, draft())
+
+
+def test_the_review_tells_how_the_cohort_was_read_what_changed_and_what_is_left(sites):
+    def shares(text):
+        return map(int, re.search(r"has (\d+)% .* at most (\d+)%, and leave at least (\d+)%", text).groups())
+
+    first = told(sites, draft())
+    assert "patients: 60, with" in first and "None of its patients is known" in first
+    left, use, after = shares(first)
+    assert (left, use + after) == (100, 100)
+
+    sites.run(draft())
+    assert "no patient or outcome has changed" in told(sites, draft())
+    expression, _ = cohorts()["a"]
+    sites.replace_cohort("a", expression.iloc[:, :-2], with_one_outcome_changed("a").iloc[:-2])
+    second = told(sites, draft())
+    assert "added: 0; removed: 2; with another outcome or follow-up: 1." in second
+    assert after <= next(shares(second)) < 100
+
+
+def test_an_approval_records_who_gave_it_and_ends(sites, at_a, monkeypatch):
+    study = sites.study = sites.consortium(draft(), approved=False).study
+    sites.ask("A", propose(study))
+    last_day = date.today() + timedelta(90)
+    assert f"until {last_day}" in at_a("approve", study.hash, "--by", "The ethics board")
+    assert sites.log("A")[-1]["approver"] == "The ethics board"
+    assert "By: The ethics board" in at_a("review", study.hash)
+
+    class Later(date):
+        today = staticmethod(lambda: last_day + timedelta(days))
+
+    monkeypatch.setattr("fedsurv_client.privacy.proposal.date", Later)
+    for days, code in enumerate(("NONE", "AWAITING_APPROVAL")):  # noqa: B007
+        assert sites.code("A", propose(study)) == code
+    assert f"{study.hash}  expired" in at_a("review")
+
+
+def test_an_approval_holds_only_for_the_data_that_it_was_given_for(sites, at_a):
+    study = sites.study = sites.consortium(draft(), approved=False).study
+    sites.ask("A", propose(study))
+    at_a("approve", study.hash)
+    sites.replace_cohort("a", clinical=with_one_outcome_changed("a"))
+    assert sites.code("A", propose(study)) == "AWAITING_APPROVAL"
+    assert f"fedsurv site approve {study.hash}" in at_a("review")
+    at_a("approve", study.hash)
+    assert sites.code("A", propose(study)) == "NONE"

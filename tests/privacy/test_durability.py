@@ -6,10 +6,12 @@ import stat
 
 import pytest
 
+import fedsurv
 from fedsurv_client.data import cache
 from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_common.plan import Plan
 from fedsurv_common.storage import publish, write_atomically
+from tests.privacy.federation import cohorts
 
 
 def test_a_cohort_is_read_once_for_each_of_two_plans_that_alternate(sites, monkeypatch):
@@ -53,3 +55,14 @@ def test_the_ledger_has_sqlite_sync_the_folder_at_each_commit(tmp_path, monkeypa
     monkeypatch.setattr(sqlite3, "connect", lambda *a, **k: connect(*a, **k, factory=Watched))
     Ledger(tmp_path).settle("run", "fact", b"value")
     assert levels == {3}  # EXTRA, as https://sqlite.org/pragma.html#pragma_synchronous names it.
+
+
+def test_confidential_results_are_readable_by_their_owner_only(tmp_path):
+    umask = os.umask(0o022)
+    try:
+        fedsurv.train(cohorts(), tmp_path)
+    finally:
+        os.umask(umask)
+    shared = {path.name for path in tmp_path.rglob("*.*") if path.stat().st_mode & 0o077}
+    assert "report.html" in shared
+    assert not any(name.endswith(".csv") for name in shared)

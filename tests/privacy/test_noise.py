@@ -1,8 +1,11 @@
 """A site that trains alone sends its gradients unmasked, so here its noise can be seen."""
 
+from functools import cached_property
+
 import numpy as np
 import pytest
 
+from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import GRADIENT_EXTRAS, from_fixed_point
 from tests.privacy.federation import (
     GENES,
@@ -15,10 +18,13 @@ from tests.privacy.federation import (
     vectors,
 )
 
+NO_MORE_NOISE = {"gradient_noise": None}
+
 
 class Alone:
     def __init__(self, root, site="A", frames=None):
-        self.site, self.sites, self.runs = site, Federation(root, {site: ["a"]}, frames), 0
+        self.site, self.frames, self.runs = site, frames, 0
+        self.sites = Federation(root, {site: ["a"]}, frames)
 
     def sum(self, question, policy="", **plan):
         """In a new run, on a restarted site."""
@@ -28,10 +34,17 @@ class Alone:
         words = self.sites.words(self.site, universe(cohorts=["a"]), question, run=f"{self.runs:032}")
         return from_fixed_point(words)
 
-    def noise(self, weights, genes=None, **plan):
-        question = gradients(weights, ["a"], genes=genes)
-        difference = self.sum(question, **plan) - self.sum(question, "gradient_noise = 0")
+    def noise(self, weights, **plan):
+        """Against a twin of this site without noise, since this one would remember having had none."""
+        question = gradients(weights, ["a"])
+        difference = self.sum(question, **plan) - self.twin.sum(
+            question, "gradient_noise = 0", **plan | NO_MORE_NOISE
+        )
         return difference.reshape(len(weights), -1)[:, :-GRADIENT_EXTRAS]
+
+    @cached_property
+    def twin(self):
+        return Alone(self.sites.root / "twin", self.site, self.frames)
 
 
 @pytest.fixture
@@ -45,19 +58,43 @@ def correlation(first, second):
 
 def test_a_vector_gets_the_same_noise_whichever_request_carries_it(alone):
     weights = vectors(3)
-    weights[2, 10:] = 0
     noise = alone.noise(weights)
     assert np.abs(noise).min() > 0
     assert alone.noise(weights[::-1], seed=1)[::-1] == pytest.approx(noise, abs=1e-9)
     assert alone.noise(weights[1:2])[0] == pytest.approx(noise[1], abs=1e-9)
-    assert alone.noise(weights[2:, :10], genes=range(10))[0] == pytest.approx(noise[2, :10], abs=1e-9)
 
 
-def test_near_vectors_get_different_noise_which_does_not_average_away(alone):
-    noise = alone.noise(vectors() + 1e-9 * vectors(400, seed=1))
-    assert len(np.unique(noise[:, 0])) == len(noise)
-    luck = noise.std(axis=0).mean() / len(noise) ** 0.5
-    assert noise.mean(axis=0).std() > 5 * luck
+def test_near_vectors_get_different_noise(alone):
+    noise = alone.noise(vectors() + 1e-9 * vectors(20, seed=1))
+    assert abs(correlation(noise[:10], noise[10:])) < 0.2
+
+
+def test_plans_that_weigh_a_cohort_differently_get_noise_that_does_not_cancel(alone):
+    by_events, by_pairs = (alone.noise(vectors(10), cohort_weights=each) for each in ("events", "pairs"))
+    assert abs(correlation(by_events, by_pairs)) < 0.5
+
+
+def test_the_gradients_of_folds_have_as_much_noise_as_any(alone):
+    def noise_in(fold):
+        question = gradients(vectors(10), ["a"], folds=[fold] * 10)
+        difference = alone.sum(question, penalty="search") - alone.twin.sum(
+            question, "gradient_noise = 0", penalty="search"
+        )
+        return difference.reshape(10, -1)[:, :-GRADIENT_EXTRAS].std()
+
+    assert noise_in(1) > 0.8 * noise_in(0) > 0
+
+
+def test_the_stated_variance_is_that_of_the_noise(alone):
+    stated = alone.sum(gradients(vectors(20), ["a"])).reshape(20, -1)[:, -2:].sum()
+    assert np.sum(alone.noise(vectors(20)) ** 2) == pytest.approx(stated, rel=0.3)
+
+
+def test_a_genes_own_cox_information_stays_at_the_site(sites):
+    sites.begin("validate", sites=["A", "B"])
+    question = pb.Question(cohorts=["a"], cox_screen=pb.CoxScreen())
+    information = from_fixed_point(sites.words("A", question)).reshape(2, -1)[1]
+    assert len(set(information)) == 1
 
 
 def test_noise_differs_by_site_and_by_data(alone, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 
 from fedsurv_client.compute.learner import Learner
 from fedsurv_client.privacy import consent
+from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.policy import DEFAULT_POLICY_TEXT, Policy
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import fingerprint
@@ -150,20 +151,56 @@ def test_a_cohort_that_only_validates_gives_no_gradient_or_z_score(sites):
 
 
 def test_the_budget_spans_restarts_and_studies_and_no_question_costs_twice(sites):
-    sites.set_policy("gradient_budget = 10")
+    sites.set_policy("gradient_budget = 14")
     sites.begin()
     for _ in range(2):
         assert sites.code("A", gradients(vectors(6))) == "NONE"
-        assert sites.code("A", gradients(vectors(3, 1)), gradients(vectors(2, 2))) == "BUDGET_EXHAUSTED"
+        assert sites.code("A", gradients(vectors(5, 1)), gradients(vectors(4, 2))) == "BUDGET_EXHAUSTED"
         assert sites.spent() == {"a": 6}
         sites.restart()
 
     sites.study = sites.consortium(draft(seed=1)).study
-    assert sites.code("A", universe(), gradients(vectors(5)), run=OTHER_RUN) == "BUDGET_EXHAUSTED"
-    assert sites.code("A", gradients(vectors(4)), run=OTHER_RUN) == "NONE"
-    sites.set_policy("gradient_budget = 15")
-    assert sites.code("A", gradients(vectors(5)), run=OTHER_RUN) == "NONE"
-    assert sites.spent() == {"a": 15}
+    assert sites.code("A", universe(), gradients(vectors(9)), run=OTHER_RUN) == "BUDGET_EXHAUSTED"
+    assert sites.code("A", gradients(vectors(8)), run=OTHER_RUN) == "NONE"
+    sites.set_policy("gradient_budget = 23")
+    assert sites.code("A", gradients(vectors(9)), run=OTHER_RUN) == "NONE"
+    assert sites.spent() == {"a": 23}
+
+
+def test_a_refused_request_leaves_the_patients_accounts_as_they_were(sites, tmp_path):
+    calm = Federation(tmp_path / "calm").begin()
+    sites.set_policy("gradient_budget = 10")
+    assert sites.begin().code("A", screen(), gradients(vectors(11))) == "BUDGET_EXHAUSTED"
+    for each in (calm, sites):
+        each.ask("A", gradients(vectors(2, seed=1)))
+    calm_rows, rows = (
+        Ledger(each.folders["A"].path).select("SELECT * FROM exposure") for each in (calm, sites)
+    )
+    assert rows == calm_rows and len(rows) == 2
+
+
+def test_a_study_that_cannot_fit_the_budget_is_refused_before_it_spends_anything(sites):
+    sites.set_policy("gradient_budget = 8")
+    sites.run(draft())
+    sites.run(draft())  # A repeat is free.
+    before = sites.spent(), len(sites.replies)
+    with pytest.raises(FedsurvError, match="budget"):
+        sites.run(draft(censored_ties=False))
+    assert sites.spent() == before[0]
+    assert not any(pb.Reply.FromString(reply).answers for reply in sites.replies[before[1] :])
+
+
+def test_a_coordinator_that_keeps_asking_needs_a_new_approval(sites):
+    sites.begin()
+    codes = [sites.code("A", gradients(vectors(6, seed))) for seed in range(6)]
+    assert codes == ["NONE"] * 5 + ["AWAITING_APPROVAL"]
+
+
+def test_a_limit_that_earlier_studies_have_passed_refuses_the_next(sites):
+    sites.run(draft("validate"))
+    sites.set_policy("max_read_back = 0.4")
+    with pytest.raises(FedsurvError, match="max_read_back"):
+        sites.run(draft())
 
 
 def test_a_cohort_pays_only_for_the_vectors_that_touch_its_patients(sites):
@@ -201,6 +238,9 @@ def test_a_run_ends_with_a_change_of_data_also_after_a_restart(sites, change):
     assert sites.code("A", screen()) == "DATA_CHANGED"
     sites.restart()
     assert sites.code("A", screen()) == "DATA_CHANGED"
+    needs_approval = change is not CHANGES["the noise"]
+    assert sites.code("A", universe(), run=OTHER_RUN) == ("AWAITING_APPROVAL" if needs_approval else "NONE")
+    consent.approve(sites.folders["A"], sites.study)
     assert sites.code("A", universe(), screen(), run=OTHER_RUN) == "NONE"
 
 

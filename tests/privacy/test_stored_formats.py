@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,7 @@ from fedsurv_common.plan import Plan
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.checkpoint import Checkpoint
-from tests.privacy.federation import EVERYONE, draft, propose, universe
+from tests.privacy.federation import EVERYONE, draft, propose, screen, universe
 
 STORED = Path(__file__).parents[1] / "stored" / "format-1" / "single-records"
 STORED_STUDY = "7718-dbb5-55b2-c628-b8fe-1c54-2191-3012"
@@ -80,7 +81,9 @@ def test_a_later_plan_key_changes_the_hash_only_of_plans_that_use_it(sites, monk
 
 def test_a_study_that_cannot_be_read_stops_no_other_from_being_revoked(sites, command):
     site = sites.begin().folders["A"]
-    change_ledger(site, f"INSERT INTO studies VALUES ('{'0' * 32}', '{{\"task\": 7}}', 'approved')")
+    change_ledger(
+        site, f"INSERT INTO studies VALUES ('{'0' * 32}', '{{\"task\": 7}}', 'approved', NULL, NULL)"
+    )
     assert "cannot be read by this release" in command("site", "review", "--dir", site.path)
     for study in (sites.study.hash, "0" * 32):
         command("site", "revoke", study, "--dir", site.path)
@@ -88,7 +91,7 @@ def test_a_study_that_cannot_be_read_stops_no_other_from_being_revoked(sites, co
 
 
 def test_records_from_a_newer_release_are_refused(sites, tmp_path):
-    change_ledger(sites.folders["A"], "PRAGMA user_version = 2")
+    change_ledger(sites.folders["A"], "PRAGMA user_version = 99")
     (tmp_path / "run.json").write_text('{"format": 2}')
     for opening in (lambda: Ledger(sites.folders["A"].path), lambda: Checkpoint(tmp_path)):
         with pytest.raises(FedsurvError, match="newer fedsurv"):
@@ -99,3 +102,21 @@ def test_a_damaged_journal_names_the_remedy(tmp_path):
     (tmp_path / "run.json").write_text('{"form')
     with pytest.raises(FedsurvError, match="to start afresh"):
         Checkpoint(tmp_path)
+
+
+def test_a_ledger_of_the_first_release_gains_accounts_that_know_what_they_lack(sites):
+    site = sites.folders["A"]
+    assert not Ledger(site.path).gap()
+    (site.path / "ledger.sqlite").unlink()
+    change_ledger(site, (STORED / "ledger.sql").read_text())
+    ledger = Ledger(site.path)
+    assert ledger.gap()
+    assert ledger.spent() == {"a": 3}
+    assert ledger.proposal(STORED_STUDY).approval.last_day == date.today() + timedelta(90)
+
+
+def test_an_approval_does_not_cover_a_kind_of_question_that_came_after_it(sites):
+    site = sites.begin().folders["A"]
+    change_ledger(site, """UPDATE facts SET value = CAST('["universe"]' AS BLOB) WHERE name = 'kinds'""")
+    assert sites.code("A", universe()) == "NONE"
+    assert sites.code("A", screen()) == "AWAITING_APPROVAL"

@@ -30,11 +30,13 @@ class GeneSums:
     genes: Integers  # Positions in the universe.
     values: Floats  # Rows × genes. NaN where a gene has no such value.
     parts: Floats  # Rows × patients.
-    spread: Floats  # For each gene.
+    asked: Floats  # For each row, the weights that it was asked for at, if any.
+    spread: Floats  # Each gene's standard deviation between patients, in the unit of `values`.
+    least_spread: Floats  # That, but no less than a typical gene's.
     baseline: Floats  # The patients' parts when all have the same score, which follow from outcomes alone.
 
     def as_sum(self, values: Floats, variances: Floats) -> Floats:
-        """The cohort's term of the sum, from `values` with noise of these variances, one for each row."""
+        """The cohort's term of the sum. `variances` are rows × 2: those of a fresh and a lasting error."""
         raise NotImplementedError
 
     def exact_sum(self) -> Floats:
@@ -46,8 +48,10 @@ class ZScores(GeneSums):
     weight: float
 
     def as_sum(self, values: Floats, variances: Floats) -> Floats:
-        weights = np.isfinite(values[0]) * self.weight
-        return np.array([np.nan_to_num(values[0]) * weights, weights**2])
+        """A z-score with an error is scaled back to variance 1, and weighs as one from fewer events."""
+        deviation = np.sqrt(1 + variances.sum())
+        weights = np.isfinite(values[0]) * self.weight / deviation
+        return np.array([np.nan_to_num(values[0]) / deviation * weights, weights**2])
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,8 @@ class CoxScores(GeneSums):
     information: Floats
 
     def as_sum(self, values: Floats, variances: Floats) -> Floats:
-        return np.nan_to_num([values[0] * np.sqrt(self.information), self.information])
+        terms = np.array([values[0] * np.sqrt(self.information), np.isfinite(values[0]) * self.information])
+        return np.asarray(np.nan_to_num(terms) / (1 + variances.sum()))
 
 
 @dataclass(frozen=True)
@@ -69,10 +74,8 @@ class Gradients(GeneSums):
 
     def as_sum(self, values: Floats, variances: Floats) -> Floats:
         term = np.zeros((len(self.trained), len(self.genes) + GRADIENT_EXTRAS))
-        # The solver needs only the variances' rough size.
-        mantissas, exponents = np.frexp(variances * (self.spread @ self.spread))
-        rough = np.ldexp(np.round(mantissas * 16) / 16, exponents)
-        term[self.trained] = np.column_stack([values, self.weights, rough])
+        lengths = variances * [self.least_spread @ self.least_spread, self.spread @ self.spread]
+        term[self.trained] = np.column_stack([values, self.weights, roughly(lengths)])
         return term
 
 
@@ -96,3 +99,9 @@ class HeldOutResults:
         for each in self.folds:
             term += np.column_stack([each.values, np.full(self.candidates, each.weight)])
         return term
+
+
+def roughly(values: Floats) -> Floats:
+    """To four binary digits, which is all that the coordinator needs of a variance."""
+    mantissas, exponents = np.frexp(values)
+    return np.asarray(np.ldexp(np.round(mantissas * 16) / 16, exponents))

@@ -57,7 +57,9 @@ class Learner:
             genes=models.genes,
             values=self.ranked.gradients(models.genes, slopes),
             parts=slopes,
-            spread=self._spread[models.genes],
+            asked=models.weights[trained],
+            spread=self.ranked.deviations[models.genes],
+            least_spread=self._least_spread[models.genes],
             baseline=self._loss(models.loss, np.zeros((1, len(self.outcomes))), self.outcomes).slopes[0],
             trained=trained,
             weights=weights,
@@ -102,7 +104,6 @@ class Learner:
         return draw_folds(self.ranked.cohort, self.size.folds, self.plan.seed)
 
     @cached_property
-    def _spread(self) -> Floats:
-        """A gene that hardly varies gets a typical gene's noise, lest one patient's odd value show in it."""
+    def _least_spread(self) -> Floats:
         deviations, present = self.ranked.deviations, self.ranked.columns >= 0
         return np.asarray(np.maximum(deviations, np.sqrt(np.mean(deviations[present] ** 2))) * present)

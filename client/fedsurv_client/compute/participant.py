@@ -3,7 +3,7 @@
 It decides nothing. At a site, the gatekeeper stands before it and a mechanism after it.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,7 @@ from fedsurv_client.compute.learner import Learner
 from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_client.compute.stability import gene_stability, model_agreement
 from fedsurv_client.data.cohort import Cohort
-from fedsurv_common.arrays import Floats
+from fedsurv_common.arrays import Flags, Floats
 from fedsurv_common.questions import kind_of
 from fedsurv_common.statistics.concordance import noether_z, permutation_z
 from fedsurv_common.statistics.cox import cox_loss, univariate_cox
@@ -43,6 +43,17 @@ class Participant:
     def answer(self, question: pb.Question) -> Exact:
         exact: Exact = getattr(self, kind_of(question).name)(question)
         return exact
+
+    def of_patients(self, patients: Flags) -> "Participant":
+        """The same cohort in the same universe, with only these patients."""
+        part = replace(self, cohort=self.cohort.of(patients), outcomes=self.outcomes.of(patients))
+        part.ranked = replace(
+            self.ranked,
+            cohort=part.cohort,
+            ranks=self.ranked.ranks.compress(patients, axis=1),
+            strata=self.ranked.strata[patients],
+        )
+        return part
 
     def propose(self, question: pb.Question) -> pb.Answer:
         cohort = self.cohort
@@ -123,6 +134,8 @@ class Participant:
             "genes": np.arange(len(z)),
             "values": z[None],
             "parts": parts[None],
+            "asked": np.empty((1, 0)),
             "spread": np.ones(len(z)),
+            "least_spread": np.ones(len(z)),
             "baseline": parts,
         }

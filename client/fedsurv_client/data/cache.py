@@ -23,6 +23,10 @@ class CachedCohort:
     covariates_digest: bytes
     file_state: object
 
+    @property
+    def whole_digest(self) -> bytes:
+        return self.digest + self.covariates_digest
+
 
 class CohortCache:
     def __init__(self, paths: Mapping[str, Path]) -> None:

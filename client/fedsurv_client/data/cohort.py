@@ -1,6 +1,7 @@
 """A cohort as read, whatever files it came from."""
 
-from dataclasses import dataclass, field
+import itertools
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from fedsurv_common.arrays import Flags, Floats
 from fedsurv_common.plan import TimeUnit
 
 ValueKind = Literal["intensities", "log-intensities", "counts", "log-ratios", "standardised"]
+DAYS_IN: dict[TimeUnit, float] = {"days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Expression:
     genes: tuple[str, ...]
     values: Floats
     warnings: tuple[str, ...] = ()  # For the site's own eyes: they may name samples.
+    notes: tuple[str, ...] = ()  # The same, for routine steps that nearly every cohort needs.
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,20 @@ class Cohort:
     # Who is censored by a death that is not the endpoint's event. None if the table does not tell.
     competing: Flags | None = None
     files: tuple[Path, ...] = ()  # Every file that was read. A cohort of DataFrames may have none.
+    # For the site's own eyes: what was mended in a covariate. It matters only to a study that uses it.
+    covariate_warnings: dict[str, list[str]] = field(default_factory=dict)
+
+    def of(self, kept: Flags) -> "Cohort":
+        """Only these patients, in the same order. `left_out` stays as it is: the caller knows the reason."""
+        samples = tuple(itertools.compress(self.expression.samples, kept))
+        return replace(
+            self,
+            expression=replace(self.expression, samples=samples, values=self.expression.values[kept]),
+            time=self.time[kept],
+            event=self.event[kept],
+            covariates=self.covariates[kept] if len(self.covariates) else self.covariates,
+            competing=None if self.competing is None else self.competing[kept],
+        )
 
     def is_outcome(self, name: str) -> bool:
         """Whether the column of this name, in any letter case, was kept from the covariates."""

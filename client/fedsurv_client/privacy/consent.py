@@ -1,15 +1,18 @@
 """Approving and revoking studies at a site."""
 
+from collections.abc import Mapping
+from datetime import date, timedelta
 from pathlib import Path
 
 from pydantic_core import from_json, to_json
 
+from fedsurv_client.data.cache import CachedCohort, CohortCache
 from fedsurv_client.folder import POLICY, SiteFolder
 from fedsurv_client.privacy import rules
 from fedsurv_client.privacy.audit import AuditLog
 from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.policy import Policy
-from fedsurv_client.privacy.proposal import Proposal
+from fedsurv_client.privacy.proposal import Approval, Proposal
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.refusals import Refused
 from fedsurv_common.study import Study
@@ -52,16 +55,39 @@ def find(site: SiteFolder, reference: str) -> Proposal:
     return find(site, proposal.hash)
 
 
-def approve(site: SiteFolder, study: Study | Proposal) -> None:
+def read_cohorts(site: SiteFolder, study: Study) -> dict[str, CachedCohort]:
+    """The site's cohorts in this study, as its plan has them read. Raises Refused if one cannot be."""
+    cache = CohortCache(site.cohorts)
+    return {name: cache.get(name, study.plan) for name in site.cohorts if name in study.cohorts}
+
+
+def approve(
+    site: SiteFolder,
+    study: Study | Proposal,
+    approver: str = "",
+    data: Mapping[str, CachedCohort] | None = None,
+) -> Approval:
+    """The approval holds for `data`, or else for the data that the site has at the study's first request."""
     proposal = Proposal.of(study.text)
     if reason := objection(site, proposal):
         raise FedsurvError(f"{site.name} cannot approve this study: {reason}.")
-    AuditLog(site.path).append("approval", study=proposal.hash, proposal=from_json(proposal.text))
+    days = Policy.load(site.path / POLICY).approval_days
+    approval = Approval(approver or "not recorded", date.today() + timedelta(days))
+    digests = {name: each.whole_digest for name, each in (data or {}).items()}
+    AuditLog(site.path).append(
+        "approval",
+        study=proposal.hash,
+        approver=approval.approver,
+        last_day=approval.last_day.isoformat(),
+        data={name: digest.hex() for name, digest in digests.items()},
+        proposal=from_json(proposal.text),
+    )
     ledger = Ledger(site.path)
     ledger.receive(proposal)
-    ledger.decide(proposal.hash, "approved")
+    ledger.approve(proposal.hash, approval, digests)
+    return approval
 
 
 def revoke(site: SiteFolder, proposal: Proposal) -> None:
-    Ledger(site.path).decide(proposal.hash, "revoked")  # Before the log, which a full disk could stop.
+    Ledger(site.path).withdraw(proposal.hash, "revoked")  # Before the log, which a full disk could stop.
     AuditLog(site.path).append("revocation", study=proposal.hash)

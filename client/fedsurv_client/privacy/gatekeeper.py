@@ -1,4 +1,4 @@
-"""The one way in to a site: checks each request, has it answered, masks the sums, and logs it all."""
+"""The one way in to a site: checks each request, has it answered, charges the accounts, and logs it all."""
 
 import hashlib
 import json
@@ -10,17 +10,16 @@ from dataclasses import dataclass
 
 from google.protobuf.message import DecodeError
 
-from fedsurv_client.data.cache import CohortCache
-from fedsurv_client.data.cohort import Cohort
-from fedsurv_client.folder import POLICY, SiteFolder
+from fedsurv_client.data.cache import CachedCohort, CohortCache
+from fedsurv_client.folder import SiteFolder
 from fedsurv_client.privacy import rules
+from fedsurv_client.privacy.accounts import Accounts
+from fedsurv_client.privacy.admission import admit, check_approved_data, check_budget
 from fedsurv_client.privacy.audit import AuditLog
 from fedsurv_client.privacy.ledger import Charge, Ledger, approval_of
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_client.privacy.release import ProtectedCohort
-from fedsurv_common.errors import FedsurvError
-from fedsurv_common.identity import derive_key
 from fedsurv_common.masking import Masks
 from fedsurv_common.questions import kind_of
 from fedsurv_common.refusals import Refused, require
@@ -35,7 +34,8 @@ _log = logging.getLogger("fedsurv.site")
 
 @dataclass
 class _CohortInRun:
-    cohort: Cohort
+    data: CachedCohort
+    policy: Policy
     protected: ProtectedCohort
     masks: Masks
     universe_size: int = 0
@@ -43,6 +43,9 @@ class _CohortInRun:
 
 
 class Gatekeeper:
+    _accounts: Accounts
+    _revision: int  # That of the ledger, as of which the accounts and the runs in memory are.
+
     def __init__(self, folder: SiteFolder) -> None:
         self._folder = folder
         self._cache = CohortCache(folder.cohorts)
@@ -50,6 +53,7 @@ class Gatekeeper:
         self._audit = AuditLog(folder.path)
         self._runs: OrderedDict[str, dict[str, _CohortInRun]] = OrderedDict()  # The last used comes last.
         self._one_at_a_time = threading.Lock()
+        self._forget()
 
     def respond(self, message: bytes) -> bytes:
         """The same request always gets the same reply. Raises OSError if the site cannot keep its records."""
@@ -60,9 +64,11 @@ class Gatekeeper:
             record: dict[str, object] = {"request": digest.hex()}
             try:
                 self._answer(_parse(message), reply, record)
-            except OSError:
-                raise
             except Exception as error:
+                if self._accounts.has_uncommitted_changes:
+                    self._revision = -1  # Nothing left, so the next request starts again from the ledger.
+                if isinstance(error, OSError):
+                    raise
                 if not isinstance(error, Refused):
                     _log.exception("A request met a fault")
                 code = error.code if isinstance(error, Refused) else pb.SITE_FAULT
@@ -76,86 +82,77 @@ class Gatekeeper:
 
     def _answer(self, request: pb.Request, reply: pb.Reply, record: dict[str, object]) -> None:
         record.update(study=request.study, run=request.run)
-        study, policy = self._admit(request)
-        for question in request.questions:
-            rules.check_scope(question, study)
+        if self._ledger.revision() != self._revision:  # As after a restore. What is in memory is stale.
+            self._forget()
+        proposal, policy = admit(
+            request, self._folder, self._ledger, is_new_run=request.run not in self._runs
+        )
         asked = [(q, name) for q in request.questions for name in q.cohorts if name in self._folder.cohorts]
-        cohorts = {name: self._join(request, study, policy, name) for name in {name for _, name in asked}}
+        cohorts = {
+            name: self._join(request, proposal, policy, name) for name in sorted({name for _, name in asked})
+        }
 
-        digests, charges = [], []
-        for question, name in asked:
-            digest = hashlib.sha256(f"{request.study} {request.run} ".encode())
-            digest.update(question.SerializeToString(deterministic=True))
-            digests.append(digest.digest())
-            self._prepare(request, question, digests[-1], study, policy, cohorts[name])
-            charges.append(Charge(name, digests[-1], kind_of(question).vectors(question, name)))
-        self._ledger.spend(charges, policy.gradient_budget)
+        digests = [
+            hashlib.sha256(question.SerializeToString(deterministic=True)).digest() for question, _ in asked
+        ]
+        for (question, name), digest in zip(asked, digests, strict=True):
+            self._prepare(request, question, digest, proposal.study, policy, cohorts[name])
 
-        for (question, name), context in zip(asked, digests, strict=True):
+        charges = []
+        for (question, name), digest in zip(asked, digests, strict=True):
             own = cohorts[name]
-            released = pb.Answer() if question.HasField("universe") else own.protected.release(question)
-            if isinstance(released, pb.Answer):
-                reply.answers.append(released)
-            else:
-                words = term_of_sum(released, len(question.cohorts), name)
-                # The run is bound to the data, so a mask that is bound to all the rest covers one value only.
-                own.masks.apply(words, question.cohorts, context + own.universe_digest)
-                reply.answers.add(sum=words.tobytes())
-        kinds = Counter(kind_of(question).name for question, _ in asked)
+            context = hashlib.sha256(request.study.encode() + own.universe_digest + digest).digest()
+            reply.answers.append(self._release(question, own, request.run.encode() + context))
+            charge = hashlib.sha256(context + own.data.whole_digest).digest()
+            charges.append(Charge(name, charge, kind_of(question).vectors(question, name)))
+        with self._ledger.transaction() as database:
+            revision = self._ledger.spend(database, request.study, charges, policy.gradient_budget)
+            self._accounts.commit(database)
+        self._revision = revision
         record.update(
-            cohorts=sorted(cohorts), answers=kinds, vectors=sum(charge.vectors for charge in charges)
+            cohorts=list(cohorts),
+            answers=Counter(kind_of(question).name for question, _ in asked),
+            vectors=sum(charge.vectors for charge in charges),
+            revision=revision,
         )
 
-    def _admit(self, request: pb.Request) -> tuple[Study, Policy]:
-        """No patient's file is opened before this passes."""
-        for question in request.questions:
-            if question.HasField("propose"):
-                self._receive(question.propose.study, request.study)
-        proposal = self._ledger.proposal(request.study)
-        if proposal is None:
-            raise Refused(pb.OUTSIDE_PLAN, "no such study was proposed")
-        if request.run not in self._runs:  # The site's settings may have changed since it approved.
-            rules.check_roster(proposal.study, self._folder)
-        try:
-            policy = Policy.load(self._folder.path / POLICY)
-        except FedsurvError as error:
-            raise Refused(pb.POLICY_UNREADABLE, str(error)) from error
-        if objection := policy.objection(proposal.study):
-            raise objection
-        if proposal.standing != "approved":
-            code = pb.REVOKED if proposal.standing == "revoked" else pb.AWAITING_APPROVAL
-            raise Refused(code, f"the study is {proposal.standing}")
-        if not self._ledger.settle(request.run, "study", request.study.encode()):
-            raise Refused(pb.OUTSIDE_PLAN, "the run belongs to another study")
-        return proposal.study, policy
+    def _release(self, question: pb.Question, own: _CohortInRun, context: bytes) -> pb.Answer:
+        released = pb.Answer() if question.HasField("universe") else own.protected.release(question)
+        if isinstance(released, pb.Answer):
+            return released
+        words = term_of_sum(released, len(question.cohorts), own.data.cohort.name)
+        own.masks.apply(words, question.cohorts, context)
+        return pb.Answer(sum=words.tobytes())
 
-    def _receive(self, text: str, claimed_hash: str) -> None:
-        proposal = Proposal.of(text)
-        require(
-            proposal.hash == claimed_hash, pb.WRONG_ROSTER, "the proposal does not match the study's hash"
-        )
-        rules.check_roster(proposal.study, self._folder)
-        self._ledger.receive(proposal)
+    def _forget(self) -> None:
+        self._runs.clear()
+        self._revision = self._ledger.revision()
+        self._accounts = Accounts(self._ledger, self._folder.keys.noise)
 
-    def _join(self, request: pb.Request, study: Study, policy: Policy, name: str) -> _CohortInRun:
-        cached = self._cache.get(name, study.plan)
-        rules.check_size(cached.cohort, policy)
-        settings = [policy.noise_for(study), policy.smallest_count, policy.min_patients, policy.min_events]
-        binding = cached.digest + cached.covariates_digest + json.dumps([*settings, VERSION]).encode()
-        if not self._ledger.settle(request.run, f"data of {name}", hashlib.sha256(binding).digest()):
-            raise Refused(
-                pb.DATA_CHANGED, f"the data, policy or software of {name} changed since the run began"
-            )
+    def _join(self, request: pb.Request, proposal: Proposal, policy: Policy, name: str) -> _CohortInRun:
+        study = proposal.study
+        data = self._cache.get(name, study.plan)
+        rules.check_size(data.cohort, policy)
+        # A run is bound to all that shapes its answers, so that a mask never covers two different values.
+        level = policy.noise_for(study)
+        settings = [level, policy.smallest_count, policy.min_patients, policy.min_events, VERSION]
+        binding = data.whole_digest + json.dumps(settings).encode() + (self._ledger.gap() if level else b"")
+        is_unchanged = self._ledger.settle(request.run, f"data of {name}", hashlib.sha256(binding).digest())
+        require(is_unchanged, pb.DATA_CHANGED, f"the data, policy or software of {name} changed in this run")
+        check_approved_data(self._ledger, proposal, data)
+        check_budget(self._ledger, proposal, policy, data)
 
         cohorts = self._runs.setdefault(request.run, {})
         self._runs.move_to_end(request.run)
         if len(self._runs) > _RUNS_IN_MEMORY:
             self._runs.popitem(last=False)
-        if name not in cohorts:
+        if name not in cohorts or cohorts[name].policy != policy:
             keys = self._folder.keys
-            protected = ProtectedCohort(study, cached.cohort, policy, derive_key(keys.noise, cached.digest))
+            roll = self._accounts.enrol(data.cohort, study.plan.endpoint, self._folder.cohorts)
+            rules.check_allowance(study, policy, name, self._accounts.exposure.of_patients[roll.patients])
+            protected = ProtectedCohort(proposal, data, policy, self._accounts, roll, keys.noise)
             public = {c: bytes.fromhex(card.masking_key) for card in study.sites for c in card.cohorts}
-            cohorts[name] = _CohortInRun(cached.cohort, protected, Masks(name, keys.masking, public))
+            cohorts[name] = _CohortInRun(data, policy, protected, Masks(name, keys.masking, public))
         return cohorts[name]
 
     def _prepare(
@@ -172,14 +169,14 @@ class Gatekeeper:
             return
         if question.HasField("universe"):
             rules.check_contents(question, study, policy, 0)
-            rules.check_coverage(question.universe, study, own.cohort)
+            rules.check_coverage(question.universe, study, own.data.cohort)
             self._settle_universe(request, question.universe.SerializeToString())
         if not own.universe_size:
             if (stored := self._ledger.fact(request.run, "universe")) is None:
                 # As after a ledger was restored from a backup. This code makes the study start afresh.
                 raise Refused(pb.DATA_CHANGED, "the site has no record of this run's universe")
             universe = pb.Universe.FromString(stored)
-            rules.check_coverage(universe, study, own.cohort)
+            rules.check_coverage(universe, study, own.data.cohort)
             own.protected.release(pb.Question(universe=universe))
             own.universe_size = len(universe.genes)
             own.universe_digest = hashlib.sha256(stored).digest()
@@ -187,7 +184,7 @@ class Gatekeeper:
             rules.check_contents(question, study, policy, own.universe_size)
         kind = kind_of(question)
         if kind.once_per_run:
-            is_first = self._ledger.settle(request.run, f"{kind.name} of {own.cohort.name}", digest)
+            is_first = self._ledger.settle(request.run, f"{kind.name} of {own.data.cohort.name}", digest)
             require(is_first, pb.QUESTION_CHANGED, f"a second '{kind.name}' in one run")
 
     def _settle_universe(self, request: pb.Request, universe: bytes) -> None:

@@ -1,34 +1,57 @@
-"""What a site remembers across restarts: approvals, runs and each cohort's budget."""
+"""What a site remembers across restarts: approvals, runs, budgets and its patients' accounts."""
 
+import json
+import secrets
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
-from fedsurv_client.privacy.proposal import Proposal, Standing
+from fedsurv_client.privacy.proposal import Approval, Decision, Proposal
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.refusals import Refused
+from fedsurv_common.questions import KINDS
+from fedsurv_common.refusals import require
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
-_FORMAT = 1
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS studies (hash TEXT PRIMARY KEY, study TEXT NOT NULL, standing TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS facts (run TEXT, name TEXT, value BLOB NOT NULL, PRIMARY KEY (run, name));
-CREATE TABLE IF NOT EXISTS spending (
-    cohort TEXT, question BLOB, vectors INTEGER, PRIMARY KEY (cohort, question)
-);
-PRAGMA user_version = {_FORMAT};
-COMMIT;
-"""
+LEDGER = "ledger.sqlite"
+_SITE = "site"  # Stands in for a run, for facts about the whole site.
+
+# Each brings a ledger from the format before it to the next. A new ledger takes them all.
+_MIGRATIONS = (
+    (
+        "CREATE TABLE studies (hash TEXT PRIMARY KEY, study TEXT NOT NULL, standing TEXT NOT NULL)",
+        "CREATE TABLE facts (run TEXT, name TEXT, value BLOB NOT NULL, PRIMARY KEY (run, name))",
+        "CREATE TABLE spending (cohort TEXT, question BLOB, vectors INTEGER, PRIMARY KEY (cohort, question))",
+    ),
+    (
+        "ALTER TABLE studies ADD COLUMN approver TEXT",
+        "ALTER TABLE studies ADD COLUMN last_day TEXT",
+        "UPDATE studies SET approver = 'not recorded', last_day = date('now', 'localtime', '+90 days') "
+        "WHERE standing = 'approved'",
+        "CREATE TABLE patients (place INTEGER PRIMARY KEY, digest BLOB, sketch BLOB, records BLOB, gap BLOB)",
+        "CREATE TABLE exposure (factor BLOB)",
+        "CREATE TABLE releases (digest BLOB PRIMARY KEY, variance REAL, blurred BLOB) WITHOUT ROWID",
+        "CREATE TABLE cohorts (name TEXT, endpoint TEXT, records BLOB, PRIMARY KEY (name, endpoint))",
+        "CREATE TABLE totals (cohort TEXT PRIMARY KEY, vectors INTEGER)",
+        "INSERT INTO totals SELECT cohort, SUM(vectors) FROM spending GROUP BY cohort",
+        # Format 1 did not record whose data its runs released.
+        f"INSERT INTO facts SELECT '{_SITE}', 'gap', randomblob(16) FROM facts WHERE name LIKE 'data of %' "
+        "LIMIT 1",
+        "INSERT INTO facts SELECT 'approval of ' || hash, 'kinds', "
+        """CAST('["propose", "universe", "screen", "cox_screen", "gradients", "held_out", "evaluate"]' """
+        "AS BLOB) FROM studies WHERE standing = 'approved'",
+    ),
+)
 
 
 @dataclass(frozen=True)
 class Charge:
     cohort: str
-    question: bytes  # A digest. A question that is asked again is charged once.
+    question: bytes  # A digest. A question that is asked again of the same data is charged once.
     vectors: int
 
 
@@ -39,13 +62,9 @@ def approval_of(study_hash: str) -> str:
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
-        self._path = folder / "ledger.sqlite"
-        with self._transaction() as database:
-            version = database.execute("PRAGMA user_version").fetchone()[0]
-            if version > _FORMAT:
-                raise FedsurvError(f"{self._path} comes from a newer fedsurv. Upgrade this one.")
-            if not version:
-                database.executescript(_SCHEMA)
+        self._path = folder / LEDGER
+        if self.select("PRAGMA user_version")[0][0] != len(_MIGRATIONS):
+            self._migrate()
 
     def proposals(self) -> list[Proposal]:
         return self._select_proposals("ORDER BY rowid")
@@ -54,50 +73,92 @@ class Ledger:
         return next(iter(self._select_proposals("WHERE hash = ?", study_hash)), None)
 
     def receive(self, proposal: Proposal) -> None:
-        with self._transaction() as database:
-            row = proposal.hash, proposal.text
-            database.execute("INSERT OR IGNORE INTO studies VALUES (?, ?, 'pending')", row)
+        with self.transaction() as database:
+            statement = "INSERT OR IGNORE INTO studies (hash, study, standing) VALUES (?, ?, 'pending')"
+            database.execute(statement, (proposal.hash, proposal.text))
 
-    def decide(self, study_hash: str, standing: Standing) -> None:
-        with self._transaction() as database:
-            database.execute("UPDATE studies SET standing = ? WHERE hash = ?", (standing, study_hash))
-            database.execute("DELETE FROM facts WHERE run = ?", (approval_of(study_hash),))
+    def approve(self, study_hash: str, approval: Approval, data: Mapping[str, bytes]) -> None:
+        """`data` holds the digest of each cohort's. One that it lacks is settled by the first request."""
+        with self.transaction() as database:
+            self._decide(database, study_hash, "approved", approval)
+            facts = {f"data of {name}": digest for name, digest in data.items()}
+            facts["kinds"] = json.dumps(list(KINDS)).encode()
+            for name, value in facts.items():
+                database.execute("INSERT INTO facts VALUES (?, ?, ?)", (approval_of(study_hash), name, value))
+
+    def withdraw(self, study_hash: str, decision: Decision) -> None:
+        with self.transaction() as database:
+            self._decide(database, study_hash, decision, None)
 
     def fact(self, run: str, name: str) -> bytes | None:
-        rows = self._select("SELECT value FROM facts WHERE run = ? AND name = ?", run, name)
+        rows = self.select("SELECT value FROM facts WHERE run = ? AND name = ?", run, name)
         return bytes(rows[0][0]) if rows else None
 
     def settle(self, run: str, name: str, value: bytes) -> bool:
         """Fix something about a run for good. False if it was fixed otherwise before."""
-        with self._transaction() as database:
+        with self.transaction() as database:
             database.execute("INSERT OR IGNORE INTO facts VALUES (?, ?, ?)", (run, name, value))
-        return self.fact(run, name) == value
+            settled = database.execute("SELECT value FROM facts WHERE run = ? AND name = ?", (run, name))
+            return bool(settled.fetchone()[0] == value)
+
+    def gap(self) -> bytes:
+        """Not empty if the site made releases that its accounts lack. It names the last such gap."""
+        return self.fact(_SITE, "gap") or b""
+
+    def note_gap(self) -> None:
+        with self.transaction() as database:
+            database.execute("REPLACE INTO facts VALUES (?, 'gap', ?)", (_SITE, secrets.token_bytes(16)))
+
+    def revision(self) -> int:
+        """How many replies have been charged. The audit log holds it too, so a ledger set back shows."""
+        return int(self.fact(_SITE, "revision") or 0)
+
+    def last_cohorts(self) -> dict[str, dict[str, bytes]]:
+        """By name and endpoint, the records that each cohort had in its last study."""
+        cohorts: dict[str, dict[str, bytes]] = {}
+        for name, endpoint, records in self.select("SELECT * FROM cohorts ORDER BY rowid"):
+            cohorts.setdefault(name, {})[endpoint] = records
+        return cohorts
 
     def spent(self) -> dict[str, int]:
-        return dict(self._select("SELECT cohort, SUM(vectors) FROM spending GROUP BY cohort"))
+        return dict(self.select("SELECT cohort, vectors FROM totals"))
 
-    def spend(self, charges: Sequence[Charge], budget: int) -> None:
-        """All of the charges, or none."""
-        with self._transaction() as database:
-            rows = [(charge.cohort, charge.question, charge.vectors) for charge in charges if charge.vectors]
-            database.executemany("INSERT OR IGNORE INTO spending VALUES (?, ?, ?)", rows)
-            for cohort in {cohort for cohort, _, _ in rows}:
-                total = database.execute("SELECT SUM(vectors) FROM spending WHERE cohort = ?", (cohort,))
-                if (needed := total.fetchone()[0]) > budget:
-                    raise Refused(
-                        pb.BUDGET_EXHAUSTED, f"{cohort} would reach {needed:,} of {budget:,} vectors"
-                    )
+    def spent_under_approval(self, study_hash: str, cohort: str) -> int:
+        return int(self.fact(approval_of(study_hash), f"vectors of {cohort}") or 0)
 
-    def _select_proposals(self, clause: str, *values: str) -> list[Proposal]:
-        rows = self._select(f"SELECT hash, study, standing FROM studies {clause}", *values)
-        return [Proposal(*row) for row in rows]
+    def spend(
+        self, database: sqlite3.Connection, study_hash: str, charges: Sequence[Charge], budget: int
+    ) -> int:
+        """Within the caller's transaction. Returns the ledger's new revision."""
+        revision = self.revision() + 1
+        new: Counter[str] = Counter()
+        for charge in charges:
+            row = charge.cohort, charge.question, charge.vectors
+            if (
+                charge.vectors
+                and database.execute("INSERT OR IGNORE INTO spending VALUES (?, ?, ?)", row).rowcount
+            ):
+                new[charge.cohort] += charge.vectors
+        for cohort, vectors in new.items():
+            total = self.spent().get(cohort, 0) + vectors
+            require(
+                total <= budget, pb.BUDGET_EXHAUSTED, f"{cohort} would reach {total:,} of {budget:,} vectors"
+            )
+            database.execute("REPLACE INTO totals VALUES (?, ?)", (cohort, total))
+            approved = b"%d" % (self.spent_under_approval(study_hash, cohort) + vectors)
+            database.execute(
+                "REPLACE INTO facts VALUES (?, ?, ?)",
+                (approval_of(study_hash), f"vectors of {cohort}", approved),
+            )
+        database.execute("REPLACE INTO facts VALUES (?, 'revision', ?)", (_SITE, b"%d" % revision))
+        return revision
 
-    def _select(self, query: str, *values: str) -> list[Any]:
-        with self._transaction() as database:
+    def select(self, query: str, *values: str | bytes) -> list[Any]:
+        with self.transaction() as database:
             return database.execute(query, values).fetchall()
 
     @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def transaction(self) -> Iterator[sqlite3.Connection]:
         try:
             with closing(sqlite3.connect(self._path, timeout=30)) as database, database:
                 # Unlike FULL, this syncs the folder too once the journal is gone, which is the commit.
@@ -105,3 +166,30 @@ class Ledger:
                 yield database
         except sqlite3.DatabaseError as error:
             raise OSError(f"cannot use {self._path}: {error}") from error
+
+    def _migrate(self) -> None:
+        with self.transaction() as database:
+            database.execute("BEGIN IMMEDIATE")  # Another process may be doing the same.
+            (stored_format,) = database.execute("PRAGMA user_version").fetchone()
+            if stored_format > len(_MIGRATIONS):
+                raise FedsurvError(f"{self._path} comes from a newer fedsurv. Upgrade this one.")
+            for statements in _MIGRATIONS[stored_format:]:
+                for statement in statements:
+                    database.execute(statement)
+            database.execute(f"PRAGMA user_version = {len(_MIGRATIONS)}")
+        self._path.chmod(0o600)
+
+    def _decide(
+        self, database: sqlite3.Connection, study_hash: str, decision: Decision, approval: Approval | None
+    ) -> None:
+        terms = (approval.approver, approval.last_day.isoformat()) if approval else (None, None)
+        statement = "UPDATE studies SET standing = ?, approver = ?, last_day = ? WHERE hash = ?"
+        database.execute(statement, (decision, *terms, study_hash))
+        database.execute("DELETE FROM facts WHERE run = ?", (approval_of(study_hash),))
+
+    def _select_proposals(self, clause: str, *values: str) -> list[Proposal]:
+        rows = self.select(f"SELECT hash, study, standing, approver, last_day FROM studies {clause}", *values)
+        return [
+            Proposal(hashed, text, decision, Approval(approver, date.fromisoformat(day)) if day else None)
+            for hashed, text, decision, approver, day in rows
+        ]

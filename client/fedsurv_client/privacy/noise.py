@@ -1,97 +1,178 @@
-"""A site's noise on gradients and losses. docs/privacy.md explains its parts and their sizes.
+"""The noise on all that a site releases of its patients' genes. docs/privacy.md explains its parts.
 
-All of it is a function of a site secret, the cohort's ranked data and the gene. Asking for the same
-gradient again gives the same noise, so it cannot be averaged away.
+Noise is a keyed function, so the same release is always the same and costs nothing more. Its key holds the
+question and the exact values themselves. Whatever changes them, a plan's key of a later release included,
+therefore draws other noise.
 """
 
 import hashlib
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
+from fedsurv_client.compute.exact import CoxScores, GeneSums, Gradients, HeldOutResults, ZScores, roughly
+from fedsurv_client.privacy.accounts import Accounts, Roll
+from fedsurv_client.privacy.exposure import BLUR, Cover
 from fedsurv_common.arrays import Floats
-from fedsurv_common.identity import derive_key
-from fedsurv_common.study import Study
-from fedsurv_common.wire.codec import Models
 
-# In sampling errors: standard deviations of the cohort's own gradient, had it drawn other patients.
-_FIXED = 0.2  # The same for every weight vector, so that averaging over near ones leaves it whole.
-# These three are multiplied by the exposure.
-_COVER = 1.25  # The same for every gradient of one fold, so that the fold does not show whom it leaves out.
-_FRESH = 0.15  # New for every weight vector, so that the changes between gradients show no patient.
-_FRESH_IN_FOLDS = 0.5  # Cross-validation asks for far more gradients, and needs less precision.
-
-_LEAST_EXPOSURE = 0.5
-_USUAL_GENES = 1000  # The least that noise is sized for, when the screen decides how many there are.
+# The least fresh noise, in multiples of the largest patient's part. It hides what the linear model omits.
+_ON_GRADIENTS = 4.0
+_ON_Z_SCORES = 1.0
+_SHARE_OF_ROOM = 1 / 3  # One release leaves the rest of an approval's allowance to those after it.
+_LEAST_ROOM = 1e-12
+_JITTER = 0.3
 
 
-class Noise:
-    def __init__(
-        self, key: bytes, level: float, study: Study, patients: int, universe: Sequence[str]
-    ) -> None:
-        # Two sizes of the same noise would cancel each other, so every size is part of its noise's key.
-        self._key, self._level = derive_key(key, f"noise of {level!r}".encode()), level
-        genes = study.plan.genes
-        self._planned = (
-            genes if isinstance(genes, int) else min(study.plan.short_list or _USUAL_GENES, _USUAL_GENES)
-        )
-        self._patients = patients * max(len(study.training), 1)  # In a sum, were all cohorts like this one.
-        names = b"".join(hashlib.sha256(gene.encode()).digest()[:16] for gene in universe)
-        self._genes = np.frombuffer(names, dtype="V16")
+class KeyedNormals:
+    """Standard normal values, one for each name. AES on single blocks is a keyed random function."""
 
-    def on_gradients(
-        self, models: Models, left_out: Mapping[int, Sequence[str]], sampling_error: float, slopes: Floats
-    ) -> tuple[Floats, Floats]:
-        """Models × genes, per unit of a gene's spread; and models × 2, its fresh and its lasting variance.
+    def __init__(self, secret: bytes) -> None:
+        self._secret = secret
 
-        `left_out` names what each fold lacks, and `slopes` are the patients' parts in each gradient.
-        """
-        names, exposure = self._genes[models.genes], self._exposure(len(models.genes))
-        unit, label = self._level * sampling_error, f"{models.loss} {exposure!r}"
-        fixed = _FIXED * self._normals(b"%d fixed" % models.loss, names)
-        lasting = {}
-        for fold, gaps in left_out.items():
-            cover = sum(self._normals(f"{label} cover {gap}".encode(), names) for gap in gaps)
-            lasting[fold] = unit * (fixed + exposure * _COVER * cover / max(len(gaps), 1) ** 0.5)
-        in_fold = models.folds > 0
-        sizes = unit * exposure * np.where(in_fold, _FRESH_IN_FOLDS, _FRESH)
-        # Never less than any one patient's part, which for Cox's loss has no bound.
-        sizes = np.maximum(sizes, self._level * np.abs(slopes).max(axis=1, initial=0))
-        noise = np.empty(models.weights.shape)
-        for row, (fold, vector) in enumerate(zip(models.folds.tolist(), models.weights, strict=True)):
-            fresh = self._normals(f"{label} fresh {fold > 0} ".encode() + _identity(names, vector), names)
-            noise[row] = lasting[fold] + sizes[row] * fresh
-        return noise, np.column_stack([sizes**2, unit**2 * (_FIXED**2 + (exposure * _COVER) ** 2 * in_fold)])
-
-    def on_results(self, models: Models, held_out: Sequence[str]) -> Floats:
-        """Models × 2, for the loss and the c-index on `held_out`, in units of one patient's influence."""
-        names, two = self._genes[models.genes], np.frombuffer(bytes(range(32)), dtype="V16")
-        label = f"{models.loss} result {held_out} ".encode()
-        return self._level * np.array(
-            [self._normals(label + _identity(names, w), two) for w in models.weights]
-        )
-
-    def _exposure(self, genes: int) -> float:
-        """A patient stands out the more, the more genes a sum has for each patient in it.
-
-        It rises in steps, so that models of about the same size share their noise.
-        """
-        usual = min(self._planned, len(self._genes))
-        counted = usual * 2 ** max(round(math.log2(genes / usual)), 0)
-        return max(math.sqrt(counted / self._patients), _LEAST_EXPOSURE)
-
-    def _normals(self, purpose: bytes, names: np.ndarray) -> Floats:
-        """One standard normal value per 16-byte name. AES on single blocks is a keyed random function."""
-        key = hashlib.blake2b(purpose, key=self._key, digest_size=32).digest()
+    def draw(self, purpose: bytes, names: np.ndarray) -> Floats:
+        key = hashlib.blake2b(purpose, key=self._secret, digest_size=32).digest()
         blocks = Cipher(algorithms.AES(key), modes.ECB()).encryptor().update(names.tobytes())
         uniform = ((np.frombuffer(blocks, dtype="<u8")[::2] >> 12).astype(float) + 0.5) * 2.0**-52
         return np.asarray(ndtri(uniform))
 
+    def draw_many(self, purpose: bytes, shape: tuple[int, ...]) -> Floats:
+        return self.draw(purpose, np.arange(2 * np.prod(shape), dtype="<u8")).reshape(shape)
 
-def _identity(names: np.ndarray, vector: Floats) -> bytes:
-    """The same for the same score, whichever genes of weight zero come with it."""
-    used = np.flatnonzero(vector)
-    return hashlib.sha256(names[used].tobytes() + vector[used].tobytes()).digest()
+
+def gene_names(universe: Sequence[str]) -> np.ndarray:
+    """As blocks for `KeyedNormals.draw`, so that a gene's lasting noise is the same in every universe."""
+    return np.frombuffer(b"".join(hashlib.sha256(gene.encode()).digest()[:16] for gene in universe), "V16")
+
+
+@dataclass(frozen=True)
+class NoiseSettings:
+    level: float  # The policy's or the plan's `gradient_noise`. It is above zero.
+    limit: float  # The largest exposure that a patient may ever have.
+    study: str
+    cohort: str
+    outcome: bytes  # The endpoint and the strata, with which the patients' parts change as a whole.
+    events: int  # As released.
+
+
+@dataclass(frozen=True)
+class _RowNoise:
+    values: Floats  # For each gene, in units of its standard deviation.
+    variance: float
+    stated_variance: float  # All that the coordinator is told of its size.
+
+
+@dataclass(frozen=True)
+class GeneNoise:
+    """The mechanism for one cohort in one run."""
+
+    accounts: Accounts
+    roll: Roll
+    normals: KeyedNormals
+    names: np.ndarray
+    settings: NoiseSettings
+
+    def release(self, sums: GeneSums) -> Floats:
+        """The cohort's term of the sum. Each row that is new is charged to the accounts."""
+        if isinstance(sums, CoxScores):
+            # A gene's own information is a sum of squares over the patients, which no noise here covers.
+            sums = replace(sums, information=np.full(len(sums.genes), float(self.settings.events)))
+        names = self.names[sums.genes]
+        part = float(np.abs(sums.baseline).max())
+        # Rounded first, so that the order of the patients changes no digit and draws no other noise.
+        rounded = sums.values.astype(np.float32)
+        keys = [self._key(sums, names, asked, row) for asked, row in zip(sums.asked, rounded, strict=True)]
+        covers = [self._cover(key, sums, parts) for key, parts in zip(keys, sums.parts, strict=True)]
+        if isinstance(sums, ZScores) and not covers[0].variance and not self.roll.gap:
+            return sums.exact_sum()
+
+        values = rounded.astype(float)
+        variances = np.empty((len(values), 2))
+        own_noise = self._patients_own_noise(covers, names)
+        for row, (key, cover) in enumerate(zip(keys, covers, strict=True)):
+            # Drawn anew for another size, as two sizes of the same noise would cancel each other.
+            fresh = np.sqrt(cover.variance) * self.normals.draw(key + repr(cover.variance).encode(), names)
+            lasting = self._lasting(sums, sums.parts[row], cover, own_noise[row], names, part)
+            # A gene that hardly varies gets a typical gene's fresh noise, lest one odd value show in it.
+            # Lasting noise must keep to the gene's own scale, or two kinds of release could cancel it.
+            values[row] += fresh * sums.least_spread + lasting.values * sums.spread
+            variances[row] = roughly(np.array([cover.variance, lasting.stated_variance]))
+            if not isinstance(sums, Gradients):
+                # Under the null, a z-score then has exactly the variance that the coordinator expects.
+                values[row] *= np.sqrt((1 + variances[row].sum()) / (1 + cover.variance + lasting.variance))
+        return sums.as_sum(values, variances)
+
+    def release_results(self, question: bytes, results: HeldOutResults) -> Floats:
+        """Held-out losses and c-indices, each blurred by several times a patient's influence on it."""
+        noisy = []
+        for fold in results.folds:
+            rounded = fold.values.astype(np.float32)
+            size = BLUR * self.settings.level
+            key = b"results %r " % size + self.roll.records + question + rounded.tobytes()
+            noise = size * fold.influence * self.normals.draw_many(key, rounded.shape)
+            noisy.append(replace(fold, values=rounded + noise))
+        return replace(results, folds=tuple(noisy)).exact_sum()
+
+    def _key(self, sums: GeneSums, names: np.ndarray, asked: Floats, values: Floats) -> bytes:
+        key = hashlib.sha256(f"{type(sums).__name__} {self._least_noise(sums)!r} ".encode())
+        for part in (self.roll.records, self.roll.gap, names.tobytes(), asked.tobytes(), values.tobytes()):
+            key.update(hashlib.sha256(part).digest())
+        return key.digest()
+
+    def _least_noise(self, sums: GeneSums) -> float:
+        return _ON_GRADIENTS * self.settings.level if isinstance(sums, Gradients) else _ON_Z_SCORES
+
+    def _cover(self, key: bytes, sums: GeneSums, cohort_parts: Floats) -> Cover:
+        accounts, settings = self.accounts, self.settings
+        if (earlier := accounts.cover_of(key)) is not None:
+            return earlier
+        room = accounts.room(settings.study, settings.cohort, settings.limit, self.roll.gap)
+        parts = np.zeros(len(room))
+        parts[self.roll.patients] = cohort_parts
+        is_first_screen = isinstance(sums, ZScores) and accounts.is_untouched(self.roll.patients)
+        if is_first_screen and (accounts.exposure.gains(parts, 0) <= room).all():
+            cover = Cover(0.0, np.zeros(len(parts)))
+        else:
+            part = np.abs(sums.baseline).max()
+            # Under Cox's loss a patient's part has no bound, so the noise grows with it, in coarse steps.
+            part *= 2.0 ** np.round(np.log2(max(np.abs(cohort_parts).max() / part, 1)))
+            share = np.maximum(_SHARE_OF_ROOM * room, _LEAST_ROOM)
+            cover = accounts.exposure.least_cover(parts, share, float(self._least_noise(sums) * part) ** 2)
+        accounts.charge(key, parts, cover)
+        return cover
+
+    def _patients_own_noise(self, covers: Sequence[Cover], names: np.ndarray) -> Floats:
+        noise = np.zeros((len(covers), len(names)))
+        for patient in sorted({int(p) for cover in covers for p in np.flatnonzero(cover.blurred)}):
+            own = BLUR * self.normals.draw(b"patient " + self.accounts.key_of(patient), names)
+            noise += np.outer([cover.blurred[patient] for cover in covers], own)
+        return noise
+
+    def _lasting(
+        self, sums: GeneSums, parts: Floats, cover: Cover, own: Floats, names: np.ndarray, part: float
+    ) -> _RowNoise:
+        """The patients' own noise, and that for changes which the accounts must not or cannot size."""
+        one_patient = (BLUR * part) ** 2
+        values, variance = own, BLUR**2 * float(cover.blurred @ cover.blurred)
+        stated = variance
+        if self.roll.has_changed and cover.variance:
+            # Noise of just the size that a changed patient needs would show how early or late her event is.
+            stated = max(variance, one_patient)
+            purpose = b"change " + self.roll.records
+            padding = stated * self._jitter(purpose) - variance
+            values = values + np.sqrt(padding) * self.normals.draw(purpose, names)
+            variance += padding
+        if self.roll.gap:
+            # An earlier, exact screen may have differed from this cohort by a patient whom nobody knows.
+            purpose = b"gap " + self.roll.gap + self.settings.outcome
+            size = np.sqrt(one_patient) * (parts @ sums.baseline) / (sums.baseline @ sums.baseline)
+            values = values + size * np.sqrt(self._jitter(purpose)) * self.normals.draw(purpose, names)
+            variance += size**2 * self._jitter(purpose)
+            stated += size**2
+        return _RowNoise(values, variance, one_patient * np.round(2 * stated / one_patient) / 2)
+
+    def _jitter(self, purpose: bytes) -> float:
+        """A secret factor, so that the size of the difference between two releases tells nothing either."""
+        return 1 + _JITTER * float(ndtr(self.normals.draw_many(b"jitter " + purpose, (1,))[0]))

@@ -21,7 +21,11 @@ min_events = 10
 # No count, group or step of a curve is released if it is smaller than this, and not zero.
 smallest_count = 5
 
-# The noise on gradients and losses, as a multiple of the standard amount. At 0, patients can be read back.
+# Over all studies together, no patient's profile can be read back at a higher correlation than this.
+max_read_back = 0.65
+
+# The least noise on gradients and losses, as a multiple of the standard amount. At 0 there is none on
+# anything, max_read_back does not hold, and patients can be read back.
 gradient_noise = 1.0
 
 # The exact hinge leaks more than the rounded one. The paper's method needs it.
@@ -30,11 +34,14 @@ exact_hinge = false
 # Gradients of Cox's likelihood, for the stratified Cox comparator.
 cox_gradients = false
 
-# How many weight vectors each cohort answers, ever. A training takes about 200, a validation about 2,000.
+# How many weight vectors each cohort answers, ever. A training takes about 10, a validation about 100.
 gradient_budget = 50000
 
 # The largest Euclidean length of a weight vector.
 max_weight_norm = 1000.0
+
+# For how many days an approval lasts.
+approval_days = 90
 
 # The last day on which the site answers anything.
 # expires = 2030-12-31
@@ -46,12 +53,18 @@ class Policy(Settings):
     min_patients: int = Field(default=15, ge=2)
     min_events: int = Field(default=10, ge=1)
     smallest_count: int = Field(default=5, ge=1)
+    max_read_back: float = Field(default=0.65, ge=0.4, lt=1)
     gradient_noise: float = Field(default=1.0, ge=0)
     exact_hinge: bool = False
     cox_gradients: bool = False
     gradient_budget: int = Field(default=50_000, ge=0)
     max_weight_norm: float = Field(default=1000.0, gt=0)
+    approval_days: int = Field(default=90, ge=1, le=36_500)
     expires: date | None = None
+
+    @property
+    def exposure_limit(self) -> float:
+        return self.max_read_back**2
 
     @property
     def _least_patients(self) -> int:

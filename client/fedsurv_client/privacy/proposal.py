@@ -1,6 +1,7 @@
 """A study as it was proposed to this site."""
 
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import Literal, Self
 
@@ -11,7 +12,13 @@ from fedsurv_common.refusals import Refused
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
-Standing = Literal["pending", "approved", "revoked"]
+Decision = Literal["pending", "approved", "revoked"]
+
+
+@dataclass(frozen=True)
+class Approval:
+    approver: str
+    last_day: date
 
 
 @dataclass(frozen=True)
@@ -20,11 +27,16 @@ class Proposal:
 
     hash: str
     text: str
-    standing: Standing = "pending"
+    decision: Decision = "pending"
+    approval: Approval | None = None
 
     @classmethod
     def of(cls, text: str) -> Self:
         return cls(fingerprint(text.encode()), text)
+
+    @property
+    def standing(self) -> Decision | Literal["expired"]:
+        return "expired" if self.approval and date.today() > self.approval.last_day else self.decision
 
     @cached_property
     def study(self) -> Study:

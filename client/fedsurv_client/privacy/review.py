@@ -3,15 +3,19 @@
 import json
 from collections.abc import Iterator
 
+from fedsurv_client.data.cohort import Cohort
+from fedsurv_client.data.summary import describe_reading
 from fedsurv_client.folder import POLICY, SiteFolder
-from fedsurv_client.privacy import consent
+from fedsurv_client.privacy import consent, rules
+from fedsurv_client.privacy.allowance import outlook
 from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_common.plan import Plan
 from fedsurv_common.questions import KINDS
 from fedsurv_common.questions.kind import Group, Kind, Mechanism
-from fedsurv_common.questions.training import COX_SCREEN, SCREEN
+from fedsurv_common.questions.training import SCREEN
+from fedsurv_common.refusals import Refused
 from fedsurv_common.study import Study
 
 _TASKS = {
@@ -22,17 +26,24 @@ _TASKS = {
 
 
 def review(site: SiteFolder, proposal: Proposal) -> dict[str, list[str]]:
-    """Headings, each with its points."""
-    study, policy = proposal.study, Policy.load(site.path / POLICY)
-    spent, defaults = Ledger(site.path).spent(), Plan().model_dump(mode="json")
+    """Headings, each with its points. It reads the site's cohorts, and may name samples."""
+    study = proposal.study
+    policy = Policy.load(site.path / POLICY)
+    own = [cohort for cohort in site.cohorts if cohort in study.cohorts]
+    defaults = Plan().model_dump(mode="json")
     changed = {
         key: value for key, value in study.plan.model_dump(mode="json").items() if value != defaults[key]
     }
     # Cohorts with the same part in the study are told of together.
     by_releases: dict[tuple[str, ...], list[str]] = {}
-    for cohort in site.cohorts:
+    for cohort in own:
         by_releases.setdefault(tuple(_releases(study, policy, cohort)), []).append(cohort)
-    inferences = (point for cohort in site.cohorts for point in _inferences(study, policy, cohort))
+    inferences = (point for cohort in own for point in _inferences(study, policy, cohort))
+    try:
+        cohorts = [each.cohort for each in consent.read_cohorts(site, study).values()]
+        unreadable = None
+    except Refused as refusal:
+        cohorts, unreadable = [], str(refusal)
     return {
         f"Study {proposal.hash} ({proposal.standing})": [
             f"{study.coordinator} asks to {_TASKS[study.task].format(study.signature)}."
@@ -42,21 +53,55 @@ def review(site: SiteFolder, proposal: Proposal) -> dict[str, list[str]]:
             for card in study.sites
         ],
         "The plan": [f"{key} = {json.dumps(value)}" for key, value in changed.items()] or ["All defaults."],
+        **{
+            f"How {cohort.name} was read": [f"{topic}: {text}" for topic, text in describe_reading(cohort)]
+            for cohort in cohorts
+        },
         **{f"What will leave, for {', '.join(names)}": list(points) for points, names in by_releases.items()},
         "What could be inferred": list(dict.fromkeys(inferences)),
-        "Budget": [
-            f"{cohort} has used {spent.get(cohort, 0):,} of its {policy.gradient_budget:,} weight vectors."
-            for cohort in site.cohorts
-        ],
-        "What to do": list(_advice(site, proposal)),
+        **{
+            f"The account of {cohort.name}": list(_account(site, study, policy, cohort)) for cohort in cohorts
+        },
+        "What to do": list(_advice(site, proposal, policy, unreadable)),
     }
+
+
+def _account(site: SiteFolder, study: Study, policy: Policy, cohort: Cohort) -> Iterator[str]:
+    allowance, changes = outlook(site, policy, cohort, study.plan.endpoint)
+    ledger = Ledger(site.path)
+    if changes is None:
+        yield "None of its patients is known from an earlier study."
+    else:
+        name = "" if changes.earlier_name == cohort.name else f", when it was called {changes.earlier_name}"
+        counts = (
+            f"patients added: {changes.added:,}; removed: {changes.removed:,}; with another outcome or "
+            f"follow-up: {changes.other_outcome:,}"
+        )
+        has_changed = changes.added or changes.removed or changes.other_outcome
+        yield f"Since its last study{name}: {counts if has_changed else 'no patient or outcome has changed'}."
+    if ledger.gap():
+        yield "This site made releases that its accounts have no record of, and adds noise to cover them."
+
+    if cohort.name in study.training and policy.noise_for(study):
+        yield (
+            f"Its most exposed patient has {allowance.left:.0%} of her lifetime allowance left. This study "
+            f"will use at most {allowance.left - allowance.left_after_study:.0%}, and leave at least "
+            f"{allowance.left_after_study:.0%}. With all of it used, her profile could be read back at a "
+            f"correlation of {policy.max_read_back:g}."
+        )
+    elif cohort.name not in study.training:
+        yield f"This study uses none of its patients' allowance, of which {allowance.left:.0%} is left."
+    spent = ledger.spent().get(cohort.name, 0)
+    yield f"It has used {spent:,} of its {policy.gradient_budget:,} weight vectors."
+    if policy.noise_for(study):
+        yield f"This study needs at most {rules.planned_vectors(study, cohort.name):,} more."
 
 
 def _releases(study: Study, policy: Policy, cohort: str) -> Iterator[str]:
     for kind in KINDS.values():
         groups = [group for group in kind.groups(study) if cohort in group]
         if groups and kind.mechanism is not Mechanism.NONE:
-            yield f"{kind.consent(study)} {_protection(kind, study, policy)} {_masking(kind, groups)}"
+            yield f"{kind.consent(study)} {_protection(kind, study, policy)} {_masking(groups)}"
     yield "Never: a patient's identifier, profile or score, a mean profile, or a score cut-off."
 
 
@@ -64,17 +109,25 @@ def _protection(kind: Kind, study: Study, policy: Policy) -> str:
     if kind.mechanism in (Mechanism.COUNTS, Mechanism.STATISTICS):
         if policy.smallest_count == 1:
             return "Exact, however few patients it rests on."
-        return f"No count, group or step of a curve from 1 to {policy.smallest_count - 1}."
-    level = policy.noise_for(study)
-    if not level or kind in (SCREEN, COX_SCREEN):
+        return (
+            f"No count, group or step of a curve from 1 to {policy.smallest_count - 1}, and after a first "
+            "study a few patients are held back in secret."
+        )
+    if not (level := policy.noise_for(study)):
         return "With NO noise."
-    return f"With this site's noise at {level:g} times the standard amount."
+    if kind is SCREEN:
+        return (
+            "Exact in its patients' first study, and after that with the noise that their accounts call for."
+        )
+    if kind.mechanism is Mechanism.GENE_NOISE:
+        return "With the noise that its patients' accounts call for."
+    return f"With {level:g} times the standard noise."
 
 
-def _masking(kind: Kind, groups: list[Group]) -> str:
+def _masking(groups: list[Group]) -> str:
     if any(len(group) == 1 for group in groups):
         return "NOT masked."
-    return "Masked, but sums over different cohorts can show this cohort's own part."
+    return "Masked, but count on its own part showing: sums with and without it differ by that part."
 
 
 def _inferences(study: Study, policy: Policy, cohort: str) -> Iterator[str]:
@@ -91,9 +144,12 @@ def _inferences(study: Study, policy: Policy, cohort: str) -> Iterator[str]:
 def _inferences_from_training(study: Study, policy: Policy, cohort: str) -> Iterator[str]:
     level = policy.noise_for(study)
     if level >= 1:
-        yield "Someone who holds no patient's expression profile learns no patient's profile or outcome."
+        yield (
+            "Someone who holds no patient's expression profile learns no patient's profile or outcome, from "
+            "this study or from all of this site's studies together."
+        )
     elif level:
-        yield "With less than the standard noise, differences between single patients' profiles may show."
+        yield "With less than the standard noise, it is easier to tell who took part."
     else:
         yield "Without noise, the coordinator can recover differences between single patients' profiles."
     yield (
@@ -106,26 +162,22 @@ def _inferences_from_training(study: Study, policy: Policy, cohort: str) -> Iter
     )
     if study.plan.cohort_weights == "pairs":
         yield "Weighting by pairs shows a cohort's number of comparable pairs, and so if none is censored."
-    if (cohort,) in study.training_sets:
-        yield "A model is fitted to one cohort alone, so masks do not hide its part. Only noise does."
-    elif study.task == "validate" or (study.cross_validates and len(study.training) > 2):
-        yield "Sums with and without a cohort show roughly its part of a gradient. Only noise hides that."
-    training_sites = sum(not set(card.cohorts).isdisjoint(study.training) for card in study.sites)
-    if training_sites == 1 and len(study.training) > 1:
-        yield "All cohorts that train are at this site, so each sum is this site's own."
-    elif training_sites == 2:
-        yield "Only two sites train, so the other one and the coordinator together can undo the masks."
 
 
-def _advice(site: SiteFolder, proposal: Proposal) -> Iterator[str]:
+def _advice(site: SiteFolder, proposal: Proposal, policy: Policy, unreadable: str | None) -> Iterator[str]:
     if reason := consent.objection(site, proposal):
         yield f"Nothing. This site refuses the study: {reason}."
-    elif proposal.standing == "approved":
+    elif proposal.approval and proposal.standing == "approved":
+        approval = proposal.approval
+        yield f"It is approved until {approval.last_day}, or until the data change. By: {approval.approver}."
         yield f"To withdraw: fedsurv site revoke {proposal.hash}"
+    elif unreadable:
+        yield f"It cannot be approved until the cohort can be read for this plan: {unreadable}"
     else:
         yield (
             "Compare the hash with the other sites, by telephone or another way that does not pass through "
             "the coordinator. If one sees another hash, it was shown another plan or other keys: do not "
             "approve."
         )
+        yield f"An approval holds for the data as they are now, and for {policy.approval_days} days."
         yield f"To approve: fedsurv site approve {proposal.hash}"

@@ -8,7 +8,8 @@ import numpy as np
 from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.folder import SiteFolder
 from fedsurv_client.privacy.policy import Policy
-from fedsurv_common.questions import kind_of
+from fedsurv_common.arrays import Floats
+from fedsurv_common.questions import KINDS, kind_of
 from fedsurv_common.refusals import Refused, require
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -61,3 +62,19 @@ def check_coverage(universe: pb.Universe, study: Study, cohort: Cohort) -> None:
     least = max(2, len(reference) * (_LEAST_SHARE_OF_UNIVERSE if study.task == "test" else 1))
     found = len(reference.intersection(cohort.expression.genes))
     require(found >= least, pb.UNIVERSE_UNUSABLE, f"{cohort.name} has {found} of {len(reference)} genes")
+
+
+def check_allowance(study: Study, policy: Policy, cohort: str, exposures: Floats) -> None:
+    """Noise keeps every patient within the limit. It cannot help if the limit was lowered past one."""
+    if cohort in study.training and policy.noise_for(study):
+        require(
+            exposures.max() <= policy.exposure_limit + 1e-6,
+            pb.ALLOWANCE_SPENT,
+            f"a patient of {cohort} can be read back at {np.sqrt(exposures.max()):.2f}, past max_read_back",
+        )
+
+
+def planned_vectors(study: Study, cohort: str) -> int:
+    """The most that one run of the study, with noise, charges to this cohort's budget."""
+    asked = (kind for kind in KINDS.values() if any(cohort in group for group in kind.groups(study)))
+    return sum(kind.most_vectors(study, cohort) for kind in asked)

@@ -10,7 +10,7 @@ from google.protobuf.message import Message
 from fedsurv_client.compute.evaluation import ExactEvaluation
 from fedsurv_client.compute.exact import CohortSize
 from fedsurv_client.privacy.policy import Policy
-from fedsurv_common.arrays import Integers
+from fedsurv_common.arrays import Flags, Integers
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
@@ -33,9 +33,17 @@ def released_count(count: int, total: int, smallest_count: int) -> ReleasedCount
     return ReleasedCount(count, at_least=False)
 
 
-def released_size(outcomes: Outcomes, policy: Policy) -> CohortSize:
-    events = max(released_count(int(outcomes.event.sum()), len(outcomes), policy.smallest_count).count, 1)
-    return CohortSize(events, outcomes.pairs, policy.folds(len(outcomes), events))
+def estimated_events(outcomes: Outcomes, counted: Flags) -> int:
+    """The cohort's number of events, as the patients who are counted suggest it."""
+    return round(float(outcomes.event[counted].mean()) * len(outcomes))
+
+
+def released_size(outcomes: Outcomes, policy: Policy, counted: Flags | None = None) -> CohortSize:
+    if counted is None:
+        counted = np.ones(len(outcomes), dtype=bool)
+    events = released_count(estimated_events(outcomes, counted), len(outcomes), policy.smallest_count).count
+    pairs = round(outcomes.of(counted).pairs / counted.mean() ** 2)
+    return CohortSize(max(events, 1), max(pairs, 1), policy.folds(len(outcomes), events))
 
 
 def release_summary(exact: pb.Answer, smallest_count: int) -> pb.Answer:

@@ -78,7 +78,9 @@ EVALUATE = Kind(
     groups=lambda study: [(cohort,) for cohort in study.tested],
     check=_check,
     vectors=lambda question, cohort: len(question.evaluate.scorers),
+    most_vectors=lambda study, cohort: study.most_scorers,
     once_per_run=True,
+    has_own_sample=True,
     message_fits=_fits,
     most_message_bytes=1_000_000,
 )

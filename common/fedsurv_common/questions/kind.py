@@ -14,10 +14,10 @@ class Mechanism(Enum):
     """How an exact answer becomes a release. Each value is the sentence that the privacy page gives."""
 
     NONE = "Nothing leaves"
-    COUNTS = "The small-count rule"
-    GENE_NOISE = "The site's noise"
-    RESULT_NOISE = "Noise of one patient's influence"
-    STATISTICS = "Rounding and the small-count rule"
+    COUNTS = "The small-count rule, and patients held back once the records change"
+    GENE_NOISE = "The patients' accounts, and the noise that they call for"
+    RESULT_NOISE = "Noise of three times a patient's influence"
+    STATISTICS = "Rounding, the small-count rule, and patients held back after a first study"
 
 
 def _no_rule(question: pb.Question, study: Study, universe_size: int) -> None:
@@ -39,7 +39,12 @@ class Kind:
     check: Callable[[pb.Question, Study, int], None] = _no_rule
     # How many new weight vectors an answer costs the named cohort's budget, at most.
     vectors: Callable[[pb.Question, str], int] = lambda question, cohort: 0
+    # And a bound on their sum over one run with noise, in all questions of this kind.
+    most_vectors: Callable[[Study, str], int] = lambda study, cohort: 0
     once_per_run: bool = False
+    # For statistics: whether the patients who are held back are drawn for this very question. If not, they
+    # are the same for all such questions of the study.
+    has_own_sample: bool = False
 
     # The reply is either a sum of this many values, given the size of the universe, or else a message.
     sum_length: Callable[[pb.Question, int], int] = lambda question, universe_size: 0

@@ -101,6 +101,7 @@ GRADIENTS = Kind(
     groups=lambda study: study.training_sets,
     check=_check_gradients,
     vectors=_gradient_vectors,
+    most_vectors=lambda study, cohort: study.most_gradients(cohort, noisy=True),
     sum_length=_gradients_length,
 )
 
@@ -113,6 +114,8 @@ HELD_OUT = Kind(
     groups=lambda study: study.training_sets if study.cross_validates else (),
     check=_check_held_out,
     vectors=_held_out_vectors,
+    # Each model that is tested took a gradient for each of several folds and rounds.
+    most_vectors=lambda study, cohort: study.most_gradients(cohort, noisy=True) // 3,
     sum_length=_held_out_length,
 )
 

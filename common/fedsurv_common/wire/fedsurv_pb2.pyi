@@ -33,6 +33,7 @@ class Refusal(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     SUM_OVERFLOW: _ClassVar[Refusal]
     SITE_FAULT: _ClassVar[Refusal]
     QUESTION_CHANGED: _ClassVar[Refusal]
+    ALLOWANCE_SPENT: _ClassVar[Refusal]
 
 class Loss(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -62,6 +63,7 @@ BUDGET_EXHAUSTED: Refusal
 SUM_OVERFLOW: Refusal
 SITE_FAULT: Refusal
 QUESTION_CHANGED: Refusal
+ALLOWANCE_SPENT: Refusal
 HINGE: Loss
 COX: Loss
 
@@ -130,7 +132,7 @@ class Propose(_message.Message):
     def __init__(self, study: _Optional[str] = ...) -> None: ...
 
 class Summary(_message.Message):
-    __slots__ = ("genes", "patients", "events", "events_at_least", "value_kind", "time_unit", "left_out", "folds")
+    __slots__ = ("genes", "patients", "events", "events_at_least", "value_kind", "time_unit", "left_out", "folds", "events_estimated")
     class LeftOutEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -146,6 +148,7 @@ class Summary(_message.Message):
     TIME_UNIT_FIELD_NUMBER: _ClassVar[int]
     LEFT_OUT_FIELD_NUMBER: _ClassVar[int]
     FOLDS_FIELD_NUMBER: _ClassVar[int]
+    EVENTS_ESTIMATED_FIELD_NUMBER: _ClassVar[int]
     genes: _containers.RepeatedScalarFieldContainer[str]
     patients: int
     events: int
@@ -154,7 +157,8 @@ class Summary(_message.Message):
     time_unit: str
     left_out: _containers.ScalarMap[str, int]
     folds: int
-    def __init__(self, genes: _Optional[_Iterable[str]] = ..., patients: _Optional[int] = ..., events: _Optional[int] = ..., events_at_least: _Optional[bool] = ..., value_kind: _Optional[str] = ..., time_unit: _Optional[str] = ..., left_out: _Optional[_Mapping[str, int]] = ..., folds: _Optional[int] = ...) -> None: ...
+    events_estimated: bool
+    def __init__(self, genes: _Optional[_Iterable[str]] = ..., patients: _Optional[int] = ..., events: _Optional[int] = ..., events_at_least: _Optional[bool] = ..., value_kind: _Optional[str] = ..., time_unit: _Optional[str] = ..., left_out: _Optional[_Mapping[str, int]] = ..., folds: _Optional[int] = ..., events_estimated: _Optional[bool] = ...) -> None: ...
 
 class Universe(_message.Message):
     __slots__ = ("genes", "partial")

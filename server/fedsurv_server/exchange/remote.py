@@ -52,7 +52,7 @@ class RemoteConsortium:
                 KINDS[kind].release,
                 count,
                 masked,
-                self._noisy and kind in ("gradients", "held_out"),
+                self._noisy and KINDS[kind].mechanism in (Mechanism.GENE_NOISE, Mechanism.RESULT_NOISE),
                 self._reply_bytes[kind, masked],
             )
             for (kind, masked), count in self._replies.items()
@@ -182,7 +182,7 @@ class RemoteConsortium:
         if not size:
             return Answers(by_cohort=dict(zip(question.cohorts, parts, strict=True)))
         total = from_fixed_point(np.frombuffer(parts[0].sum, dtype="<u8"))
-        self._noisy |= question.HasField("gradients") and bool(total[-1])
+        self._noisy |= question.HasField("gradients") and bool(total[-2:].any())
         return Answers(sum=total)
 
     def _tell(self, progress: str) -> None:

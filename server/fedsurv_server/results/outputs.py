@@ -94,3 +94,8 @@ class StudyResult:
     def tables(self) -> evidence.Tables:
         """Every table of the result's folder, by its file name."""
         return evidence.tables(self.details)
+
+
+def is_confidential(file: str) -> bool:
+    """Whether a file of the result is one of those that CONFIDENTIAL.txt speaks of."""
+    return file == "genes.csv" or (file.startswith("figures/") and file.endswith(".csv"))

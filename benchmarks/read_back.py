@@ -1,0 +1,171 @@
+"""Sites that last over many studies, and the best that a coordinator can read back from all they sent.
+
+The coordinator is given more than it has. It sees each cohort's own term of every sum, as if there were no
+masks. And it fits its linear combination of them to the true profile on some genes, to be tested on others.
+"""
+
+import shutil
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.sites import Sites
+from fedsurv.inputs import write_frames
+from fedsurv_client.privacy import consent
+from fedsurv_client.privacy.gatekeeper import Gatekeeper
+from fedsurv_common.plan import Plan
+from fedsurv_common.refusals import Refused
+from fedsurv_common.study import StudyDraft
+from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_common.wire.codec import GRADIENT_EXTRAS, PROTOCOL, Models
+from fedsurv_server.results.outputs import StudyResult
+from fedsurv_server.study.progress import Progress
+from fedsurv_server.study.run import run_study
+
+_GENE_FOLDS = 5
+_LEAST_GENES = 200  # On fewer, a correlation is mostly chance.
+_RIDGES = (1e-9, 1e-6, 1e-4, 1e-3, 1e-2, 0.1, 1)
+
+
+class _Watched(Gatekeeper):
+    """Notes each vector of genes before it is masked."""
+
+    def __init__(self, folder, received):
+        super().__init__(folder)
+        self._received = received
+
+    def _release(self, question, own, context):
+        if question.HasField("universe"):
+            self._genes = pd.Index(list(question.universe.genes))
+        elif question.WhichOneof("kind") in ("screen", "cox_screen", "gradients"):
+            term = own.protected.release(question)
+            if question.HasField("gradients"):
+                genes_asked = list(question.gradients.models.genes)
+                genes, rows = self._genes[genes_asked], term[:, :-GRADIENT_EXTRAS]
+                # A gradient grows with each gene's deviation, and a z-score does not.
+                rows = rows / np.maximum(own.protected._participant.ranked.deviations[genes_asked], 1e-9)
+            else:
+                genes, rows = self._genes, term[:1]
+            # A repeated release is the same, and tells nothing more.
+            vectors = {row.tobytes(): pd.Series(row, genes) for row in rows if row.any()}
+            self._received[own.data.cohort.name].update(vectors)
+        return super()._release(question, own, context)
+
+
+class LastingSites(Sites):
+    """One site for each pair of frames. `frames` holds the data as they are now."""
+
+    def __init__(self, root, frames, policy="", seed=0):
+        self._received = defaultdict(dict)
+        self.frames = dict(frames)
+        super().__init__(root, frames, policy, seed)
+
+    def restart(self):
+        self.gatekeepers = {name: _Watched(folder, self._received) for name, folder in self.folders.items()}
+
+    def update(self, name, expression=None, clinical=None):
+        old_expression, old_clinical = self.frames[name]
+        clinical = old_clinical if clinical is None else clinical
+        self.frames[name] = (old_expression if expression is None else expression)[clinical.index], clinical
+        shutil.rmtree(self.root / name)
+        write_frames(self.frames[name], self.root / name)
+
+    def study(self, task="train", **plan):
+        consortium = self.consortium(StudyDraft(task, Plan(**{"gene_ids": "as-is"} | plan)))
+        result = StudyResult(consortium.study, *run_study(consortium, "federation", Progress()))
+        shutil.rmtree(self.root / consortium.study.hash)  # The checkpoint.
+        return result
+
+    def ask_crafted(self, name, count, seed=0):
+        """Gradients at long weights and at nearly the same ones, whose differences hold few patients.
+
+        The site approves again whenever it is asked to, which no careful one would.
+        """
+        rng = np.random.default_rng(seed)
+        study = self.consortium(StudyDraft("train", Plan(gene_ids="as-is", genes="all"))).study
+        genes = sorted(set.intersection(*(set(expression.index) for expression, _ in self.frames.values())))
+        questions = [pb.Question(cohorts=study.cohorts, universe=pb.Universe(genes=genes))]
+        weights = rng.normal(size=(count // 10, 1, len(genes))) + 0.05 * rng.normal(
+            size=(count // 10, 10, len(genes))
+        )
+        for batch in weights * 900 / np.linalg.norm(weights, axis=2, keepdims=True):
+            models = Models(pb.HINGE, np.arange(len(genes)), np.zeros(len(batch), dtype=int), batch)
+            questions.append(
+                pb.Question(cohorts=study.cohorts, gradients=pb.Gradients(models=models.encode()))
+            )
+        for question in questions:
+            consent.approve(self.folders[name], study)
+            request = pb.Request(protocol=PROTOCOL, study=study.hash, run=f"{seed:032}", questions=[question])
+            if refusal := pb.Reply.FromString(
+                self.gatekeepers[name].respond(request.SerializeToString())
+            ).refusal:
+                raise Refused(refusal)
+
+    def received(self, name):
+        """Genes × all different vectors that the cohort has sent. NaN where one lacks a gene."""
+        return pd.concat(self._received[name].values(), axis=1, ignore_index=True)
+
+
+def profiles_of(expression, genes):
+    """Genes × patients: percentile ranks within these genes, each gene standardised over the patients."""
+    ranks = expression.loc[genes].rank()
+    deviations = ranks.std(axis=1)
+    return ranks.sub(ranks.mean(axis=1), axis=0).div(deviations, axis=0)[deviations > 0]
+
+
+def targets_of(profiles, changed):
+    """A column for each patient's profile, or for each pair's order."""
+    return pd.concat(
+        [
+            np.sign(profiles[each[0]] - profiles[each[1]]) if isinstance(each, tuple) else profiles[each]
+            for each in changed
+        ],
+        axis=1,
+    )
+
+
+def read_back(received, targets, shared=None):
+    """For each target, a column of genes: its correlation with the best combination of what was received.
+
+    It is the better of two fits: on all genes, from the vectors that have them all; and on the genes that
+    nearly all gradients have, from every vector. `shared` holds genes × patterns that all patients of this
+    disease have in common, which are then taken out of both sides first.
+    """
+    received = received.loc[targets.index.intersection(received.dropna(how="all").index)]
+    present = received.notna().to_numpy()
+    is_whole = present.mean(axis=0) > 0.98
+    fits = [(np.ones(len(received), dtype=bool), is_whole)]
+    if not is_whole.all():
+        fits.append((present[:, ~is_whole].mean(axis=1) >= 0.9, present.any(axis=0)))
+    best = np.zeros(targets.shape[1])
+    for genes, columns in fits:
+        names = received.index[genes]
+        vectors = np.nan_to_num(received.to_numpy()[np.ix_(genes, columns)])
+        aims = targets.loc[names].to_numpy()
+        if shared is not None:
+            basis = np.linalg.qr(shared.reindex(names).fillna(0))[0]
+            vectors = vectors - basis @ (basis.T @ vectors)
+            aims = aims - basis @ (basis.T @ aims)
+        if len(names) >= _LEAST_GENES and columns.any():
+            best = np.maximum(best, _cross_validated(vectors, aims))
+    return best
+
+
+def added(together, alone):
+    """The partial correlation: what the later releases explain of that which one study left unexplained."""
+    return np.sqrt(np.maximum(together**2 - alone**2, 0) / (1 - alone**2))
+
+
+def _cross_validated(vectors, targets):
+    vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=0), 1e-300)
+    folds = np.arange(len(vectors)) % _GENE_FOLDS
+    predictions = np.empty((len(_RIDGES), *targets.shape))
+    for fold in range(_GENE_FOLDS):
+        fitted, tested = folds != fold, folds == fold
+        left, sizes, right = np.linalg.svd(vectors[fitted], full_matrices=False)
+        along, rotated = left.T @ targets[fitted], vectors[tested] @ right.T
+        for prediction, ridge in zip(predictions, _RIDGES, strict=True):
+            prediction[tested] = rotated * (sizes / (sizes**2 + ridge)) @ along
+    cosines = (predictions * targets).sum(axis=1) / np.linalg.norm(predictions, axis=1)
+    return np.maximum(cosines.max(axis=0) / np.linalg.norm(targets, axis=0), 0)

@@ -1,0 +1,170 @@
+"""A site's account of every patient who was ever in a study, kept in its ledger.
+
+A request changes the account in memory. `commit` then stores all of it or none, before the reply is sent.
+"""
+
+import hashlib
+import sqlite3
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedsurv_client.data.cohort import Cohort
+from fedsurv_client.privacy.exposure import EXPOSURE_AT_FIRST, Cover, Exposure
+from fedsurv_client.privacy.ledger import Ledger, approval_of
+from fedsurv_client.privacy.recognition import SKETCH_LENGTH, Marks, marks_of, recognise
+from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.identity import derive_key
+
+# The share of what is left of a patient's allowance that one approval may use.
+FIRST_SHARE = 0.6
+LATER_SHARE = 0.1
+
+# One patient's place in the account, and a keyed digest of her time and status.
+RECORD = np.dtype([("patient", "<i8"), ("outcome", "<u8")])
+_BLURRED = np.dtype([("patient", "<i8"), ("part", "<f8")])
+
+
+@dataclass(frozen=True)
+class Roll:
+    """A cohort's patients, as the account knows them."""
+
+    patients: Integers  # Each one's place in the account.
+    records: bytes  # A digest of who is in the cohort with which outcome.
+    has_changed: bool  # Some were in an earlier study with other patients, or with other outcomes.
+    gap: bytes  # Not empty if they may have been in releases that the account lacks. It names that gap.
+
+
+class Accounts:
+    def __init__(self, ledger: Ledger, secret: bytes) -> None:
+        self._ledger = ledger
+        self._secret = derive_key(secret, b"patients")
+        self._uncommitted: list[tuple[str, tuple[object, ...]]] = []
+        self._covers: dict[bytes, Cover] = {}
+        self._ceilings: dict[tuple[str, str], Floats] = {}
+        with ledger.transaction() as database:
+            patients = database.execute("SELECT digest, sketch, records, gap FROM patients ORDER BY place")
+            digests, sketches, first_records, gaps = list(zip(*patients, strict=True)) or [()] * 4
+            rows = [np.frombuffer(row) for (row,) in database.execute("SELECT factor FROM exposure")]
+        self._known = Marks(digests, np.frombuffer(b"".join(sketches), "<f4").reshape(-1, SKETCH_LENGTH))
+        self._first_records, self._gaps = list(first_records), list(gaps)
+        factor = np.zeros((len(rows), len(digests)))
+        for padded, row in zip(factor, rows, strict=True):
+            padded[: len(row)] = row
+        self.exposure = Exposure(factor)
+        self._stored_rows = len(rows)
+
+    @property
+    def has_uncommitted_changes(self) -> bool:
+        return bool(self._uncommitted)
+
+    def enrol(self, cohort: Cohort, endpoint: str, site_cohorts: Collection[str]) -> Roll:
+        """Finds the cohort's patients in the account, and adds those who are new."""
+        marks = marks_of(cohort.expression, self._secret)
+        patients = recognise(marks, self._known)
+        new = np.flatnonzero(patients < 0)
+        patients[new] = len(self._known.digests) + np.arange(len(new))
+        records = self.records_of(cohort, patients)
+        digest = hashlib.sha256(records.tobytes()).digest()
+
+        # Strangers under a name that was in use, or in place of one, may be old patients measured anew.
+        earlier_names = set(self._ledger.last_cohorts())
+        replaces_another = cohort.name in earlier_names or not earlier_names <= set(site_cohorts)
+        gap = digest if replaces_another and 2 * len(new) > len(patients) else b""
+        for row in new:
+            values = int(patients[row]), marks.digests[row], marks.sketches[row].tobytes(), digest, gap
+            self._uncommitted.append(("INSERT INTO patients VALUES (?, ?, ?, ?, ?)", values))
+        if len(new):
+            digests = self._known.digests + tuple(marks.digests[row] for row in new)
+            self._known = Marks(digests, np.vstack([self._known.sketches, marks.sketches[new]]))
+            self._first_records += [digest] * len(new)
+            self._gaps += [gap] * len(new)
+            self.exposure = self.exposure.with_patients(len(digests))
+        last_seen = cohort.name, endpoint, records.tobytes()
+        self._uncommitted.append(("INSERT OR REPLACE INTO cohorts VALUES (?, ?, ?)", last_seen))
+
+        has_changed = any(self._first_records[patient] != digest for patient in patients)
+        gaps = self._ledger.gap() + max(self._gaps[patient] for patient in patients)
+        return Roll(patients, digest, has_changed, gaps)
+
+    def records_of(self, cohort: Cohort, patients: Integers) -> np.ndarray:
+        """Sorted by patient, so that the order of the cohort's rows does not matter."""
+        outcomes = np.column_stack([patients, cohort.time, cohort.event])
+        digests = (
+            hashlib.blake2b(row.tobytes(), key=self._secret, digest_size=8).digest() for row in outcomes
+        )
+        records = np.empty(len(patients), dtype=RECORD)
+        records["patient"] = patients
+        records["outcome"] = np.frombuffer(b"".join(digests), dtype="<u8")
+        return np.sort(records)
+
+    def key_of(self, patient: int) -> bytes:
+        """What her lasting noise, and her place in the order of holding back, are drawn from."""
+        return self._known.digests[patient]
+
+    def is_first(self, roll: Roll, family: str, occasion: bytes) -> bool:
+        """Whether this is the first occasion on which such statistics of these records are asked for."""
+        return self._ledger.settle(f"records {roll.records.hex()}", family, occasion)
+
+    def note_gap(self) -> None:
+        self._uncommitted.append(("REPLACE INTO facts VALUES ('site', 'gap', randomblob(16))", ()))
+
+    def is_untouched(self, patients: Integers) -> bool:
+        """Whether nothing was ever released of these patients' profiles."""
+        return not self.exposure.factor[:, patients].any()
+
+    def allowance(self, limit: float, gap: bytes) -> Floats:
+        """By how much a new approval may raise each exposure, if `limit` is the most for a lifetime."""
+        exposures = self.exposure.of_patients
+        is_first_study = (exposures == EXPOSURE_AT_FIRST) & (not gap)
+        shares = np.where(is_first_study, FIRST_SHARE, LATER_SHARE)
+        return np.asarray(shares * np.maximum(limit - exposures, 0))
+
+    def room(self, study: str, cohort: str, limit: float, gap: bytes) -> Floats:
+        """What is left of that allowance, for the releases of this cohort under this study's approval."""
+        fact = approval_of(study), f"ceilings of {cohort}"
+        ceilings = self.exposure.of_patients + self.allowance(limit, gap)
+        if fact not in self._ceilings and (stored := self._ledger.fact(*fact)) is not None:
+            self._ceilings[fact] = np.frombuffer(stored)
+        if fact not in self._ceilings:
+            self._ceilings[fact] = ceilings
+            self._uncommitted.append(("INSERT INTO facts VALUES (?, ?, ?)", (*fact, ceilings.tobytes())))
+        ceilings[: len(self._ceilings[fact])] = self._ceilings[fact]
+        return np.maximum(np.minimum(ceilings, limit) - self.exposure.of_patients, 0)
+
+    def cover_of(self, release: bytes) -> Cover | None:
+        """The noise that this release had, if it was made before."""
+        if release in self._covers:
+            return self._covers[release]
+        rows = self._ledger.select("SELECT variance, blurred FROM releases WHERE digest = ?", release)
+        if not rows:
+            return None
+        sparse = np.frombuffer(rows[0][1], dtype=_BLURRED)
+        blurred = np.zeros(len(self._known.digests))
+        blurred[sparse["patient"]] = sparse["part"]
+        return Cover(rows[0][0], blurred)
+
+    def charge(self, release: bytes, parts: Floats, cover: Cover) -> None:
+        self.exposure.record(parts, cover)
+        self._covers[release] = cover
+        sparse = np.empty(np.count_nonzero(cover.blurred), dtype=_BLURRED)
+        sparse["patient"] = np.flatnonzero(cover.blurred)
+        sparse["part"] = cover.blurred[sparse["patient"]]
+        self._uncommitted.append(
+            ("INSERT INTO releases VALUES (?, ?, ?)", (release, cover.variance, sparse.tobytes()))
+        )
+
+    def commit(self, database: sqlite3.Connection) -> None:
+        """If the transaction fails, this object is ahead of the ledger, and must be thrown away."""
+        for statement, values in self._uncommitted:
+            database.execute(statement, values)
+        rows, patients = self.exposure.factor.shape
+        if rows > 2 * patients:  # So that neither the file nor the work grows with the number of studies.
+            self.exposure = self.exposure.compressed()
+            database.execute("DELETE FROM exposure")
+            self._stored_rows = 0
+        new_rows = [(row.tobytes(),) for row in self.exposure.factor[self._stored_rows :]]
+        database.executemany("INSERT INTO exposure VALUES (?)", new_rows)
+        self._stored_rows += len(new_rows)
+        self._uncommitted, self._covers, self._ceilings = [], {}, {}
