@@ -2,16 +2,20 @@
 
 import io
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import redirect_stderr, redirect_stdout, suppress
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
 import fedsurv
+from benchmarks.sites import Sites
 from fedsurv.cli import main
 from fedsurv_client.folder import SiteFolder, SiteSettings
 from fedsurv_client.privacy import consent
@@ -22,6 +26,7 @@ from fedsurv_common.identity import SiteKeys
 from fedsurv_common.study import StudyDraft
 from fedsurv_server.federation.folder import CoordinatorFolder
 from fedsurv_server.federation.link import live_status
+from fedsurv_server.study.run import run_study
 
 FEDSURV = (sys.executable, "-m", "fedsurv")
 RESPONDERS = Path(__file__).with_name("responders.py")
@@ -60,6 +65,28 @@ def approve_training(sites, plan):
     cards = [site.card for site in sites]
     for site in sites:
         consent.approve(site, StudyDraft.of("train", plan, None).on_sites(site.coordinator, cards))
+
+
+class Twins(Sites):
+    """Copies of sites as they are now, in this process. They show what an undisturbed study would give."""
+
+    def __init__(self, sites, root):
+        self.root = root
+        self.coordinator = sites[0].coordinator
+        self.folders = {
+            site.name: replace(site, path=shutil.copytree(site.path, root / site.name)) for site in sites
+        }
+        self.sites = [site.card for site in sites]
+        self.restart()
+
+
+def undisturbed(sites, plan):
+    """The signature that a training would give now, and what the sites would have spent after it."""
+    with tempfile.TemporaryDirectory() as root:
+        twins = Twins(sites, Path(root))
+        consortium = twins.consortium(StudyDraft.of("train", plan, None))
+        signature, _ = run_study(consortium, "federation", fedsurv.Progress())
+        return signature, spent(twins.folders.values())
 
 
 def spent(sites):

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 import fedsurv
-from tests.federation.lab import Lab, approve_training, audit_logs_verify, spent
+from tests.federation.lab import Lab, approve_training, audit_logs_verify, spent, undisturbed
 
 pytestmark = pytest.mark.filterwarnings("ignore::fedsurv.FedsurvWarning")
 
@@ -34,14 +34,13 @@ def test_a_disturbed_study_gives_the_same_signature_for_the_same_budget(federati
 
     lab, sites = federation
     approve_training(sites, fedsurv.Plan())
-    before = spent(sites)
-    expected, budget = train(lab), spent(sites) - before
+    expected, budget = undisturbed(sites, fedsurv.Plan())
 
     with pytest.raises(KeyboardInterrupt):
         train(lab, disturb)
-    assert budget < spent(sites) - before < 2 * budget
-    assert train(lab) == expected
-    assert spent(sites) - before == 2 * budget
+    assert 0 < spent(sites) < budget
+    assert train(lab) == (expected.genes, expected.weights)
+    assert spent(sites) == budget
     assert audit_logs_verify(sites)
 
 
