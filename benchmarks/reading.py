@@ -19,8 +19,8 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from benchmarks.timing import best_seconds, print_table
-from fedsurv_client.data.genes.table import shipped_table
 from fedsurv_client.data.reading import near_duplicates, read_cohort
+from fedsurv_common.genes.table import shipped_table
 from fedsurv_common.parallel import in_blocks
 from fedsurv_common.statistics.concordance import permutation_z
 from fedsurv_common.statistics.outcomes import Outcomes

@@ -1,20 +1,20 @@
 """What a cohort would bring to a study, told to its own site. Nothing leaves the machine."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+from fedsurv.inputs import Frames, Location, load_cohort
 from fedsurv_client.data.checks.follow_up import median_follow_up
 from fedsurv_client.data.cohort import Cohort, ValueKind
-from fedsurv_client.data.reading import cohort_from_frames, near_duplicates, read_cohort
+from fedsurv_client.data.reading import cohort_name, near_duplicates
 from fedsurv_client.privacy.policy import Policy
-from fedsurv_common.plan import GeneIds, TimeUnit
+from fedsurv_common.plan import GeneIds, Plan, TimeUnit
 
-Source = str | PathLike[str] | tuple[pd.DataFrame, pd.DataFrame]
+Source = Location | Frames
+_USUAL_COVARIATES = re.compile("(?<![a-z])age|stage|grade", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class CohortCheck:
     left_out: dict[str, int]
     how_read: dict[str, str]
     warnings: tuple[str, ...]
+    notes: tuple[str, ...]  # Routine steps, which nearly every cohort needs.
     meets_policy: bool
     shortfalls: tuple[str, ...]
     description: dict[str, Any]  # The contents of a cohort.toml that states all that was inferred.
@@ -50,10 +51,14 @@ def check(
     *,
     endpoint: str = "OS",
     gene_ids: GeneIds = "symbols",
-    policy: Policy | str | PathLike[str] | None = None,
+    policy: Policy | Location | None = None,
 ) -> CohortCheck:
-    """Check a cohort's folder, its cohort.toml, or a pair of DataFrames: (expression, clinical)."""
-    rules, read = _load(policy), _read(cohort, "cohort", endpoint, gene_ids)
+    """Check a cohort's folder, its cohort.toml, or DataFrames: (expression, clinical).
+
+    A third member, a dict, states what a cohort.toml would. A cohort that cannot be read raises FedsurvError.
+    """
+    rules = _load_policy(policy)
+    read = _load_cohort(cohort, "cohort", endpoint, gene_ids)
     return _summary(read, rules, near_duplicates([read]))
 
 
@@ -62,11 +67,13 @@ def check_together(
     *,
     endpoint: str = "OS",
     gene_ids: GeneIds = "symbols",
-    policy: Policy | str | PathLike[str] | None = None,
+    policy: Policy | Location | None = None,
 ) -> JointCheck:
     """Check each cohort, and also count their common genes and look for patients that they share."""
-    rules = _load(policy)
-    read = [_read(cohort, f"cohort {n}", endpoint, gene_ids) for n, cohort in enumerate(cohorts, start=1)]
+    rules = _load_policy(policy)
+    read = [
+        _load_cohort(cohort, f"cohort {n}", endpoint, gene_ids) for n, cohort in enumerate(cohorts, start=1)
+    ]
     checks = tuple(_summary(cohort, rules, []) for cohort in read)
     common = set.intersection(*(set(cohort.expression.genes) for cohort in read)) if read else set()
     warnings = [f"{each.name}: {warning}" for each in checks for warning in each.warnings]
@@ -82,18 +89,28 @@ def check_together(
     )
 
 
-def _load(policy: Policy | str | PathLike[str] | None) -> Policy:
-    return policy if isinstance(policy, Policy) else Policy() if policy is None else Policy.load(Path(policy))
+def _load_policy(policy: Policy | Location | None) -> Policy:
+    if policy is None:
+        return Policy()
+    return policy if isinstance(policy, Policy) else Policy.load(Path(policy))
 
 
-def _read(source: Source, name: str, endpoint: str, gene_ids: GeneIds) -> Cohort:
+def _load_cohort(source: Source, name_of_frames: str, endpoint: str, gene_ids: GeneIds) -> Cohort:
+    plan = Plan.parse({"endpoint": endpoint, "gene_ids": gene_ids}, source="The options")
     if isinstance(source, tuple):
-        return cohort_from_frames(name, *source, endpoint=endpoint, gene_ids=gene_ids)
-    return read_cohort(Path(source), endpoint=endpoint, gene_ids=gene_ids)
+        return load_cohort(name_of_frames, source, plan)
+    return load_cohort(cohort_name(Path(source)), Path(source), plan)
 
 
 def _summary(cohort: Cohort, policy: Policy, duplicates: list[str]) -> CohortCheck:
-    patients, events = len(cohort.time), int(cohort.event.sum())
+    patients = len(cohort.time)
+    events = int(cohort.event.sum())
+    warnings = [*cohort.expression.warnings, *duplicates]
+    notes = list(cohort.expression.notes)
+    # A table may have a hundred columns that no study will use.
+    for name, told in cohort.covariate_warnings.items():
+        is_likely = _USUAL_COVARIATES.search(name) or name in cohort.description.get("covariates", ())
+        (warnings if is_likely else notes).extend(told)
     shortfalls = policy.shortfalls(patients, events)
     return CohortCheck(
         name=cohort.name,
@@ -106,7 +123,8 @@ def _summary(cohort: Cohort, policy: Policy, duplicates: list[str]) -> CohortChe
         covariates=tuple(cohort.covariates.columns),
         left_out=cohort.left_out,
         how_read=cohort.how_read,
-        warnings=(*cohort.expression.warnings, *duplicates),
+        warnings=tuple(warnings),
+        notes=tuple(notes),
         meets_policy=not shortfalls,
         shortfalls=tuple(shortfalls),
         description=cohort.description,

@@ -1,5 +1,6 @@
 """What users may pass for cohorts, plans and signatures."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -10,17 +11,23 @@ from typing import Any
 import pandas as pd
 
 from fedsurv_client.data.cohort import Cohort
-from fedsurv_client.data.genes import map_gene_names
 from fedsurv_client.data.reading import cohort_from_frames, cohort_name, read_cohort, read_table
+from fedsurv_client.data.reading.description import FILE_KEYS, Description
+from fedsurv_client.data.reading.folders import write_description
 from fedsurv_client.data.reading.naming import TOTALS
+from fedsurv_client.data.reading.tables import table_from_frame
 from fedsurv_common.comparators import is_built_in
 from fedsurv_common.errors import FedsurvError
+from fedsurv_common.genes import map_gene_names
 from fedsurv_common.plan import Plan
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.study.published import gene_column, published_scorer
 
 Location = str | PathLike[str]
-Frames = tuple[pd.DataFrame, pd.DataFrame]  # Expression and clinical.
+# Expression, clinical (None if the first holds the outcomes too) and, if any, the keys of a cohort.toml.
+Frames = (
+    tuple[pd.DataFrame, pd.DataFrame | None] | tuple[pd.DataFrame, pd.DataFrame | None, Mapping[str, Any]]
+)
 Cohorts = Location | Iterable[Location] | Mapping[str, Location | Frames]
 PlanSource = Plan | Location | Mapping[str, Any] | None
 
@@ -44,15 +51,35 @@ def name_cohorts(cohorts: Cohorts) -> dict[str, Path | Frames]:
 def load_cohort(name: str, source: Path | Frames, plan: Plan) -> Cohort:
     if isinstance(source, Path):
         return replace(read_cohort(source, endpoint=plan.endpoint, gene_ids=plan.gene_ids), name=name)
-    return cohort_from_frames(name, *source, endpoint=plan.endpoint, gene_ids=plan.gene_ids)
+    expression, clinical, stated = _parts(source)
+    return cohort_from_frames(
+        name, expression, clinical, endpoint=plan.endpoint, gene_ids=plan.gene_ids, **stated
+    )
 
 
 def write_frames(frames: Frames, folder: Path) -> Path:
     """For a rehearsal, whose sites read files."""
+    expression, clinical, stated = _parts(frames)
     folder.mkdir()
-    for table, name in zip(frames, ("expression", "clinical"), strict=True):
-        table.rename(columns=str).to_parquet(folder / f"{name}.parquet")
+    expression.rename(columns=str).to_parquet(folder / "expression.parquet")
+    keys = {key: str(Path(value).resolve()) if key in FILE_KEYS else value for key, value in stated.items()}
+    if clinical is not None and clinical is not expression:
+        # As text, since Parquet cannot hold a column that mixes numbers with words such as ">89".
+        table_from_frame("The clinical table", clinical).to_parquet(folder / "clinical.parquet", index=False)
+    write_description(folder / "cohort.toml", keys, overwrite=True)
     return folder
+
+
+def _parts(frames: Frames) -> tuple[pd.DataFrame, pd.DataFrame | None, dict[str, Any]]:
+    if len(frames) not in (2, 3) or not isinstance(frames[0], pd.DataFrame):
+        raise FedsurvError(
+            "A cohort of DataFrames is (expression, clinical), or (expression, clinical, keys) with a "
+            "dict of cohort.toml's keys."
+        )
+    keys = frames[2] if len(frames) == 3 else {}
+    stated = {key: os.fspath(value) if isinstance(value, PathLike) else value for key, value in keys.items()}
+    description = Description.parse(stated, source="The keys of a cohort of DataFrames")
+    return frames[0], frames[1], description.model_dump(mode="json", exclude_unset=True, exclude_none=True)
 
 
 def load_plan(source: PlanSource) -> tuple[Plan, list[Path]]:

@@ -109,8 +109,8 @@ def _gatekeepers(root: Path) -> Callable[[SiteFolder], Respond]:
     from numba.core import event
     from numba.core.registry import cpu_target
 
-    from fedsurv_client.data.genes.table import shipped_table
     from fedsurv_client.privacy.gatekeeper import Gatekeeper
+    from fedsurv_common.genes.table import shipped_table
 
     for module in _IMPORTED_ON_USE:
         importlib.import_module(module)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import dataclasses
 import json
 import shutil
+import sys
 import textwrap
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -39,44 +40,61 @@ def check(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an existing cohort.toml.")] = False,
 ) -> None:
     """Show what a cohort would bring to a study, and what is left out and why. Works offline."""
-    from fedsurv import checking
+    from fedsurv.cli.interview import settle
     from fedsurv_client.data.reading.folders import description_path, write_description
+    from fedsurv_client.data.reading.questions import Question
 
     naming: GeneIds = "symbols" if gene_ids is Naming.SYMBOLS else "as-is"
-    result: CohortCheck | JointCheck
-    checks: tuple[CohortCheck, ...]
-    if len(cohorts) == 1:
-        result = checking.check(cohorts[0], endpoint=endpoint, gene_ids=naming, policy=policy)
-        checks, sections = (result,), [_describe(result)]
+    settled = []
+    try:
+        result, checks = _check(cohorts, endpoint, naming, policy)
+    except Question:
+        if as_json or not (sys.stdin.isatty() and sys.stderr.isatty()):
+            raise
+        settled = [path for path in cohorts if settle(path, endpoint, naming)]
+        result, checks = _check(cohorts, endpoint, naming, policy)
+
+    if as_json:
+        typer.echo(json.dumps(dataclasses.asdict(result), indent=2))
     else:
-        result = checking.check_together(cohorts, endpoint=endpoint, gene_ids=naming, policy=policy)
-        checks, sections = result.cohorts, [*map(_describe, result.cohorts), _describe_together(result)]
-    typer.echo(json.dumps(dataclasses.asdict(result), indent=2) if as_json else "\n\n".join(sections))
-    for path, each in zip(cohorts, checks, strict=True) if write_toml else ():
-        write_description(description_path(path), each.description, overwrite=overwrite)
-        typer.echo(printable(f"Wrote {description_path(path)}."), err=True)
+        together = [] if len(checks) == 1 else [_describe_together(cast("JointCheck", result))]
+        typer.echo("\n\n".join([*map(_describe, checks), *together]))
+    if write_toml:
+        for path, each in zip(cohorts, checks, strict=True):
+            write_description(
+                description_path(path), each.description, overwrite=overwrite or path in settled
+            )
+            typer.echo(printable(f"Wrote {description_path(path)}."), err=True)
+
+
+def _check(
+    cohorts: list[Path], endpoint: str, gene_ids: GeneIds, policy: Path | None
+) -> tuple[CohortCheck | JointCheck, tuple[CohortCheck, ...]]:
+    """The result, and each cohort's part of it."""
+    from fedsurv import checking
+
+    if len(cohorts) == 1:
+        single = checking.check(cohorts[0], endpoint=endpoint, gene_ids=gene_ids, policy=policy)
+        return single, (single,)
+    joint = checking.check_together(cohorts, endpoint=endpoint, gene_ids=gene_ids, policy=policy)
+    return joint, joint.cohorts
 
 
 def _describe(cohort: CohortCheck) -> str:
-    follow_up = "no median, as too few patients are censored"
-    if cohort.median_follow_up is not None:
-        follow_up = f"median {cohort.median_follow_up:,.1f} {cohort.time_unit or 'time units'}"
+    from fedsurv_client.data.summary import describe_follow_up, describe_left_out
+
+    verdicts = [f"NOT MET: {shortfall}" for shortfall in cohort.shortfalls] or ["met"]
     return _section(
         f"{cohort.name}: {cohort.samples:,} patients, {cohort.events:,} events, {cohort.genes:,} genes",
         [
             *cohort.how_read.items(),
             ("values", cohort.value_kind),
-            ("follow-up", follow_up),
+            ("follow-up", describe_follow_up(cohort.median_follow_up, cohort.time_unit)),
             ("covariates", textwrap.shorten(", ".join(cohort.covariates), 200, placeholder=" ...") or "none"),
-            *(
-                [("left out", f"{n:,}: {reason}") for reason, n in cohort.left_out.items()]
-                or [("left out", "nobody")]
-            ),
+            *(("note", note) for note in cohort.notes),
+            ("left out", describe_left_out(cohort.left_out)),
             *(("warning", warning) for warning in cohort.warnings),
-            *(
-                [("policy", f"NOT MET: {shortfall}") for shortfall in cohort.shortfalls]
-                or [("policy", "met")]
-            ),
+            *(("policy", verdict) for verdict in verdicts),
         ],
     )
 

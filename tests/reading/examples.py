@@ -37,3 +37,7 @@ def assert_is_the_example(cohort):
 
 def warned(cohort, words):
     return any(words in warning for warning in cohort.expression.warnings)
+
+
+def noted(cohort, words):
+    return any(words in note for note in cohort.expression.notes) and not warned(cohort, words)

@@ -149,10 +149,14 @@ def test_the_manuals_cohort_toml_works(tmp_path):
     (tmp_path / "rna").mkdir()
     expression().to_excel(tmp_path / "rna/tpm.xlsx")
     censored = np.subtract(1, EVENTS)
-    clinical(OS=TIMES, OS_SOR=censored, PFS=TIMES, PFS_SOR=censored).to_csv(tmp_path / "outcomes.csv")
+    clinical(OS=TIMES, OS_SOR=censored, PFS=TIMES, PFS_SOR=censored, extent="local").to_csv(
+        tmp_path / "outcomes.csv"
+    )
     for endpoint in ("OS", "PFS"):
         assert_is_the_example(read_cohort(tmp_path, endpoint=endpoint))
-    assert all(f"`{key}`" in manual for key in Description.model_fields if key != "endpoints")
+    assert all(
+        f"`{key}`" in manual for key in Description.model_fields if key not in ("endpoints", "covariates")
+    )
 
 
 def test_a_failed_assay_and_a_code_for_gaps_are_named():

@@ -21,9 +21,9 @@ from tests.reading.examples import (
     assert_is_the_example,
     clinical,
     expression,
+    noted,
     save_clinical,
     save_expression,
-    warned,
 )
 
 FROM_R = Path(__file__).with_name("files")
@@ -126,7 +126,7 @@ def test_geo_characteristics_are_read_by_key(tmp_path):
     (tmp_path / "GPL1.txt").write_text(f"#ID = probe\nID\tTitle\tGene Symbol\n{rows}AFFX_at\t\t\n")
     cohort = read_cohort(tmp_path)
     assert_is_the_example(cohort)
-    assert cohort.time_unit == "months" and warned(cohort, "Probes without a gene")
+    assert cohort.time_unit == "months" and noted(cohort, "Probes without a gene")
     np.testing.assert_array_equal(cohort.covariates["age"], [50, np.nan, 50, 50, 50])
 
 

@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedsurv_client.data.genes import map_gene_names
-from fedsurv_client.data.genes.table import shipped_table
 from fedsurv_client.data.reading import cohort_from_frames, preparation, read_expression
 from fedsurv_common.errors import FedsurvError
-from tests.reading.examples import GENES, SAMPLES, clinical, expression, warned
+from fedsurv_common.genes import map_gene_names
+from fedsurv_common.genes.table import SHIPPED_TABLE, shipped_table
+from tests.reading.examples import GENES, SAMPLES, clinical, expression, noted, warned
 
-CURRENT = ["CEP55", "MARCHF1", "PCLAF", "HLA-A", "NSD2", "C1orf43"]
+CURRENT = ["CEP55", "MARCHF1", "PCLAF", "HLA-A", "NSD2", "C1orf21"]
 
 
 def cohort_with(genes, **options):
@@ -21,12 +21,12 @@ def cohort_with(genes, **options):
 @pytest.mark.parametrize(
     "names",
     [
-        ["C10orf3", "MARCH1", "KIAA0101", "HLA.A", "WHSC1", "C1ORF43"],
+        ["C10orf3", "MARCH1", "KIAA0101", "HLA.A", "WHSC1", "C1ORF21"],
         [name.lower() for name in CURRENT],
-        [55165, 55016, 9768, 3105, 7468, 25912],
-        ["X55165", "X55016", "X9768", "X3105", "X7468", "X25912"],
-        ["ENSG00000138180.16", "ENSG00000145416", "Entrezid:9768", "HLA-A|3105", "7468_at", "C1orf43"],
-        ["CEP55_ENSG00000138180", "MARCH1|ENSG00000145416.5", "PCLAF (9768)", "3105.0", "NSD2", "C1orf43"],
+        [55165, 55016, 9768, 3105, 7468, 81563],
+        ["X55165", "X55016", "X9768", "X3105", "X7468", "X81563"],
+        ["ENSG00000138180.16", "ENSG00000145416", "Entrezid:9768", "HLA-A|3105", "7468_at", "C1orf21"],
+        ["CEP55_ENSG00000138180", "MARCH1|ENSG00000145416.5", "PCLAF (9768)", "3105.0", "NSD2", "C1orf21"],
     ],
 )
 def test_sites_meet_in_one_universe(names):
@@ -57,15 +57,48 @@ def test_cohort_toml_overrules_that_judgement():
 
 
 def test_doubtful_names_are_reported_and_kept():
-    names = [*GENES, "SEPT2", "P53", "NOVEL1", "A///B", "X11"]
+    names = [*GENES, "ASP", "P53", "NOVEL1", "A///B", "X11"]
     cohort = cohort_with(names)
     assert list(cohort.expression.genes) == names
-    assert warned(cohort, "Ambiguous gene names were kept as they are (2): 'SEPT2', 'P53'")
-    assert warned(cohort, "several genes, and match only the same name (1)")
+    assert noted(cohort, "Ambiguous gene names were kept as they are (2): 'ASP', 'P53'")
+    assert noted(cohort, "several genes, and match only the same name (1)")
 
 
-def test_an_unnamed_locus_does_not_make_an_ensembl_id_ambiguous():
-    assert map_gene_names(["ENSG00000184012", "ENSG00000282902"]) == ["TMPRSS2", "ENSG00000282902"]
+def test_symbols_and_ensembl_ids_end_with_the_same_names():
+    names = {
+        "ENSG00000184012.12": "TMPRSS2",  # NCBI also links these three to a neighbour.
+        "ENSG00000143384.14": "MCL1",
+        "ENSG00000156273": "BACH1",
+        "ENSG00000198804.2": "MT-CO1",
+        "ENSG00000198712.1": "MT-CO2",
+        "ENSG00000211459": "MT-RNR1",
+        "ENSG00000168385": "SEPT2",
+        "ENSG00000238009.5": "RP11-34P13.7",  # It has no symbol.
+    }
+    by_symbol = map_gene_names(list(names.values()))
+    assert map_gene_names(list(names)) == by_symbol
+    assert by_symbol[:7] == ["TMPRSS2", "MCL1", "BACH1", "MT-CO1", "MT-CO2", "MT-RNR1", "SEPTIN2"]
+    assert map_gene_names(["TP53", "COX1", "4513", "ENSG00000999999.3"]) == [
+        "TP53",
+        "MT-CO1",
+        "MT-CO2",
+        "ENSG00000999999",
+    ]
+
+
+def test_a_signature_finds_its_genes_under_the_names_of_its_day():
+    stored = ["TP53", "COX1", "MTCO2P12", "ENSG00000143384.14", "C1orf43", "RP11-34P13.7"]
+    by_symbol = ["TP53", "MT-CO1", "MT-CO2", "MCL1", "LTAP1", "RP11-34P13.7"]
+    by_id = [f"ENSG00000{number}" for number in (141510, 198804, 198712, 143384, 143612, 238009)]
+    for names in (by_symbol, by_id):
+        assert list(read_expression(expression().set_axis(names), known_genes=stored).genes) == stored
+    both = expression().set_axis([*GENES[:4], "MT-CO2", "MTCO2P12"])
+    assert read_expression(both, known_genes=stored).genes[4:] == ("MT-CO2", "MTCO2P12")
+
+
+def test_the_gene_table_ships_with_its_notice():
+    notice = SHIPPED_TABLE.with_name("NOTICE.txt").read_text()
+    assert all(source in notice for source in ("HGNC", "Ensembl", "org.Hs.eg.db", "Artistic License 2.0"))
 
 
 def test_dates_and_missing_names_are_counted():
@@ -73,7 +106,7 @@ def test_dates_and_missing_names_are_counted():
         [*GENES, "1-Mar", "1-Mar", "Sep-02", pd.Timestamp("2021-12-01"), "44256", "NA", None]
     )
     assert list(cohort.expression.genes) == GENES
-    assert warned(cohort, "as text (5)") and warned(cohort, "named NA, were left out (2)")
+    assert warned(cohort, "as text (5)") and noted(cohort, "named NA, were left out (2)")
 
 
 def test_a_newer_hgnc_table(tmp_path):

@@ -136,7 +136,8 @@ def test_normal_tissue_by_other_words(column, cells, kept):
 
 
 def test_a_record_number_names_the_patient():
-    assert list(times_by_sample(SAMPLES, clinical().assign(MRN=[71, 72, 73, 74, 71]))[0]) == SAMPLES[:4]
+    with pytest.raises(FedsurvError, match="several samples, such as 'P1', 'P5'"):
+        times_by_sample(SAMPLES, clinical().assign(MRN=[71, 72, 73, 74, 71]))
 
 
 def test_clinical_columns_that_only_the_matrix_has_never_become_genes():

@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fedsurv_client.data.reading import near_duplicates, read_cohort, read_expression, read_table
+from fedsurv_client.data.reading import near_duplicates, read_cohort, read_expression
+from fedsurv_client.data.reading.clinical.loading import read_clinical
+from fedsurv_client.data.reading.clinical.records import Records
+from fedsurv_client.data.reading.clinical.survival import read_survival
 from fedsurv_client.data.reading.description import Description
 from fedsurv_client.data.reading.formats import read_matrix
-from fedsurv_client.data.reading.naming import read_probe_map
-from fedsurv_client.data.reading.survival import read_survival
+from fedsurv_client.data.reading.probes import read_probe_map
 from fedsurv_common.errors import FedsurvError
 
 SERIES = "geo-series-matrix-GSE14520/GSE14520-GPL571_series_matrix.txt.gz"
@@ -20,6 +22,11 @@ CDR = "xlsx-tcga-cdr/TCGA-CDR-SupplementalTableS1.xlsx"
 @pytest.fixture
 def files(shared):
     return shared / "files"
+
+
+def survival_of(table, description):
+    rows = {f"row {row}": [row] for row in range(len(table.cells))}
+    return read_survival(Records(table, rows, "OS", description))
 
 
 def sizes(cohort):
@@ -113,19 +120,19 @@ def test_series_without_survival_says_so_and_can_be_scored(files, tmp_path):
     ],
 )
 def test_clinical_tables(files, file, rows, timed, events, unit):
-    table = read_table(files / file)
-    survival = read_survival(table, file, "OS", Description())
+    table = read_clinical(files / file)
+    survival = survival_of(table, Description())
     usable = np.isfinite(survival.time + survival.event)
-    assert (len(table), usable.sum(), survival.event[usable].sum()) == (rows, timed, events)
+    assert (len(table.cells), usable.sum(), survival.event[usable].sum()) == (rows, timed, events)
     assert survival.endpoint.time_unit == unit
 
 
 def test_a_censoring_flag_is_asked_about(files):
-    table = read_table(files / "csv-riaz-clinical/bms038_clinical_data.csv")
+    table = read_clinical(files / "csv-riaz-clinical/bms038_clinical_data.csv")
     for stated in (Description(), Description(event="OS_SOR")):
         with pytest.raises(FedsurvError, match=r"OS_SOR.*may flag censoring"):
-            read_survival(table, "riaz", "OS", stated)
-    survival = read_survival(table, "riaz", "OS", Description(event_values=(0,)))
+            survival_of(table, stated)
+    survival = survival_of(table, Description(event_values=(0,)))
     assert (len(survival.time), survival.event.sum(), survival.endpoint.time) == (73, 42, "OS")
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from fedsurv_client.data.reading import cohort_from_frames
 from fedsurv_common.errors import FedsurvError
-from tests.reading.examples import EVENTS, TIMES, assert_is_the_example, clinical, expression, warned
+from tests.reading.examples import EVENTS, TIMES, assert_is_the_example, clinical, expression, noted, warned
 
 
 def coded(event, censored):
@@ -29,6 +29,7 @@ def read(columns, **options):
         ({"time": TIMES, "status (0=alive, 1=dead)": EVENTS}, None),
         ({"time": TIMES, "event": EVENTS, "status": "treated", "time_days": 1}, None),
         ({"time": TIMES, "survival status": EVENTS}, None),
+        ({"time": TIMES, "alive": coded("no", "yes")}, None),
         ({"os_time": TIMES, "event": EVENTS, "rfs_time": 1, "death": EVENTS}, None),
         ({"os_time": TIMES, "status": EVENTS, "rfs_time": 1, "rfs_event": 0}, None),
         (
@@ -60,19 +61,20 @@ def test_usual_names_and_codings(columns, unit):
     [
         ({"status": coded(2, 1)}, "either may be the event", {"event_values": [2]}),
         ({"censored": coded(0, 1)}, "may flag censoring", {"censored_values": [1]}),
-        ({"alive": coded("no", "yes")}, "may flag censoring", {"event_values": ["No"]}),
         ({"vital_status": EVENTS}, "may flag censoring", {"event_values": [1]}),
-        ({"status (0=dead)": coded(0, 1)}, "may flag censoring", {"event_values": [0]}),
-        ({"status (1=event-free)": coded(0, 1)}, "may flag censoring", {"event_values": [0]}),
-        ({"status (no event=1)": coded(0, 1)}, "may flag censoring", {"event_values": [0]}),
+        ({"status (0=good, 1=bad)": EVENTS}, "not clear which", {"event_values": [1]}),
         ({"overall_survival": coded(0, 1)}, "may flag censoring", {"event_values": [0]}),
         ({"survival status": coded("no", "yes")}, "may flag censoring", {"event_values": ["no"]}),
-        ({"event": [1, 1, 1, 0, 1], "death": EVENTS}, "they differ for 1", {"event": "death"}),
-        ({"event": 1, "vital_status": coded("dead", "alive")}, "they differ", {"event": "vital_status"}),
+        (
+            {"event": [1, 1, 1, 0, 1], "death": EVENTS},
+            "disagree on who had the event, for 1 of",
+            {"event": "death"},
+        ),
+        ({"event": 1, "vital_status": coded("dead", "alive")}, "disagree", {"event": "vital_status"}),
         ({"os_time": TIMES, "rfs_time": 1, "status": EVENTS}, "or to 'rfs_time'", {"event": "status"}),
         (
             {"os_time": np.where(EVENTS, np.nan, TIMES), "event": EVENTS},
-            "no time for 3 of the 3 patients with the event",
+            "3 of the 3 dead patients have no usable value in 'os_time'",
             {"time": "time", "censored_time": "os_time"},
         ),
         ({"event": [1, 0, 1, 2, 1]}, "not clear which", {"event_values": [1], "censored_values": [0, 2]}),
@@ -82,7 +84,7 @@ def test_usual_names_and_codings(columns, unit):
             {"event_values": ["dead"], "censored_values": ["alive", "lost"]},
         ),
         ({"outcome": EVENTS}, "no column says who", {"event": "Outcome"}),
-        ({"os_event": EVENTS, "os_status": 1}, "they differ", {"event": "os_event"}),
+        ({"os_event": EVENTS, "os_status": 1}, "disagree", {"event": "os_event"}),
         (
             {"event": coded(0, 1), "vital_status": coded("dead", "alive")},
             "the opposite",
@@ -121,8 +123,15 @@ def test_a_stated_code_that_never_occurs_is_a_mistake():
 def test_units_that_disagree_are_refused():
     with pytest.raises(FedsurvError, match="in months, not days"):
         read({"OS_MONTHS": TIMES, "event": EVENTS}, time_unit="days")
-    with pytest.raises(FedsurvError, match="one unit"):
-        read({"time": TIMES, "event": EVENTS, "time_unit": coded("days", "months")})
+    mixed = read(
+        {
+            "time": np.where(EVENTS, TIMES, np.divide(TIMES, 7)),
+            "event": EVENTS,
+            "time_unit": coded("days", "weeks"),
+        }
+    )
+    np.testing.assert_allclose(mixed.time, TIMES)
+    assert mixed.time_unit == "days"
 
 
 def test_another_endpoint_never_falls_back_on_overall_survival():
@@ -140,7 +149,7 @@ def test_patients_without_an_outcome_are_counted():
     cohort = read({"time": [0, "[Not Available]", -3, 4, 5], "event": [1, 1, 1, 9, 0]}, unknown_values=[9])
     assert cohort.expression.samples == ("P1", "P5")
     assert cohort.left_out == {"no time or no status": 2, "negative time": 1}
-    assert warned(cohort, "negative time") and warned(cohort, "time of 0")
+    assert warned(cohort, "negative time") and noted(cohort, "time of 0")
 
 
 def test_disease_free_may_mean_either():
@@ -150,8 +159,7 @@ def test_disease_free_may_mean_either():
 
 def test_a_last_visit_is_not_taken_for_the_time_of_death():
     columns = {"days_to_death": np.where(EVENTS, TIMES, np.nan), "follow_up_days": np.where(EVENTS, 2, TIMES)}
-    with pytest.raises(FedsurvError, match="they differ"):
-        read(columns | {"event": EVENTS})
+    assert_is_the_example(read(columns | {"event": EVENTS}))
     assert_is_the_example(read(columns | {"event": EVENTS, "follow_up_days": TIMES}))
 
 

@@ -45,6 +45,13 @@ def test_cohort_as_people_save_it(tmp_path, habit):
     assert_is_the_example(read_cohort(tmp_path))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize(("word", "rows"), [("Süd", 1), ("é", 40_000), ("5 µg – €3", 40), ("Ångström", 40)])
+def test_text_as_excel_saves_it(tmp_path, encoding, word, rows):
+    (tmp_path / "a.txt").write_text("id\tward\n" + "P1\tNord\n" * rows + f"P2\t{word}\n", encoding)
+    assert read_table(tmp_path / "a.txt").iloc[-1].tolist() == ["P2", word]
+
+
 @pytest.mark.parametrize(
     ("text", "columns"),
     [
@@ -77,8 +84,8 @@ def test_small_tables(tmp_path, text, columns):
         (b"gene;P1;P2\nA;1.200;850\nB;3;4\n", "decimal point or a thousands separator"),
         (b"gene,P1,P1\nA,1,2\nB,3,4\n", "several samples named 'P1'"),
         (b"gene,P1,P2\nA,1,inf\nB,3,4\n", "infinite"),
-        (b"gene,P\xe41,P2\nA,1,2\n", "not UTF-8"),
-        ("gene,P1\nA,1\n".encode("utf-16"), "not UTF-8"),
+        (b"gene,P\x811,P2\nA,1,2\n", "not UTF-8"),
+        (b"P1,P2,P3\n1.5,2.5,3\n3.5,4.5,1\n", "the first column, 'P1', holds values"),
     ],
 )
 def test_a_faulty_matrix_names_its_cause(tmp_path, contents, cause):

@@ -1,18 +1,35 @@
 """How a cohort was read, in lines for the people at its site. They may name samples, so none may leave."""
 
+from collections.abc import Collection
+
 from fedsurv_client.data.checks.follow_up import median_follow_up
 from fedsurv_client.data.cohort import Cohort
 
 
-def describe_reading(cohort: Cohort) -> list[tuple[str, str]]:
-    """Pairs of a topic and a sentence: the columns, coding, unit, counts, who was left out, and warnings."""
+def describe_reading(cohort: Cohort, covariates: Collection[str] = ()) -> list[tuple[str, str]]:
+    """Pairs of a topic and a sentence: the columns, coding, unit, counts, who was left out, and warnings.
+
+    The warnings include what was mended in `covariates`, the ones that a study uses.
+    """
     return [
         ("patients", f"{len(cohort.time):,}, with {cohort.event.sum():,} events"),
         *cohort.how_read.items(),
         ("follow-up", describe_follow_up(median_follow_up(cohort.time, cohort.event), cohort.time_unit)),
         ("left out", describe_left_out(cohort.left_out)),
-        *(("warning", warning) for warning in cohort.expression.warnings),
+        *(("warning", warning) for warning in _warnings(cohort, covariates)),
     ]
+
+
+def cautions(cohort: Cohort, covariates: Collection[str] = ()) -> list[str]:
+    """What someone who starts a study on this cohort must hear: who was left out, and the warnings."""
+    left_out = [f"left out {describe_left_out(cohort.left_out)}."] if cohort.left_out else []
+    return [f"{cohort.name}: {told}" for told in (*left_out, *_warnings(cohort, covariates))]
+
+
+def _warnings(cohort: Cohort, covariates: Collection[str]) -> list[str]:
+    used = set(map(str.casefold, covariates))
+    mended = (told for name, told in cohort.covariate_warnings.items() if name.casefold() in used)
+    return [*cohort.expression.warnings, *(warning for told in mended for warning in told)]
 
 
 def describe_follow_up(median: float | None, unit: str | None) -> str:
@@ -22,4 +39,4 @@ def describe_follow_up(median: float | None, unit: str | None) -> str:
 
 
 def describe_left_out(left_out: dict[str, int]) -> str:
-    return "; ".join(f"{count:,}: {reason}" for reason, count in left_out.items()) or "nobody"
+    return ", ".join(f"{count:,} ({reason})" for reason, count in left_out.items()) or "nobody"

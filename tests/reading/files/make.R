@@ -24,3 +24,22 @@ counts <- matrix(c(1L, NA, 3L, 4L), nrow = 2, dimnames = list(genes[1:2], sample
 saveRDS(counts, "gap.rds")
 
 saveRDS(list(expr = expr, days = setNames(days, c("P3", "P2", "P1", "P4", "typo")), status = status), "misnamed.rds")
+
+# Bioconductor's containers, and columns of the classes Surv and Date.
+suppressMessages({library(Biobase); library(SummarizedExperiment); library(survival)})
+saveRDS(ExpressionSet(t(expr), AnnotatedDataFrame(clinical)), "expression-set.rds")
+assays <- list(counts = round(t(expr) * 100), tpm = t(expr))
+saveRDS(SummarizedExperiment(assays, colData = clinical), "summarized-experiment.rds")
+ranges <- GRanges("chr1", IRanges(1:6, width = 5))
+ranged <- SummarizedExperiment(list(t(expr)), rowRanges = setNames(ranges, genes), colData = DataFrame(row.names = samples))
+ranged$os_days <- Surv(days, status)
+save(ranged, file = "ranged.RData")
+with_surv <- data.frame(age = 61:65, row.names = samples)
+with_surv$y <- Surv(days, status)
+saveRDS(with_surv, "clinical-surv.rds")
+start <- as.Date("2015-03-01") + 0:4
+dated <- data.frame(
+  diagnosis_date = start, last_contact = as.POSIXct(start + c(1, 300, 2, 480, 3), tz = "UTC"),
+  death_date = start + c(125, NA, 72, NA, 30), row.names = samples
+)
+saveRDS(dated, "clinical-dates.rds")

@@ -17,9 +17,12 @@ Decimal = Literal[".", ","]
 
 _MISSING_WORDS = (
     r"|na|n/a|n\.a\.?|nan|null|<na>|#n/a|#nv|'?-{1,3}|\.|\?|unknown|missing"
-    r"|not (reported|available|applicable)|\[(not [a-z]+|unknown|discrepancy|pending|completed)\]"
+    r"|#(null|value|num|ref|wert|div/0)!|n/d|n\.d\.|k\.a\."
+    r"|not (reported|available|applicable|known|evaluated|recorded)"
+    r"|\[(not [a-z]+|unknown|discrepancy|pending|completed)\]"
 )
 _MISSING = re.compile(_MISSING_WORDS, re.IGNORECASE)
+UNDETECTED = r'"? ?(undetermined|undet\.?|undetected|not detected|no ?c[tq]) ?"?'
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|[iI]nf(inity)?)"
 _NUMERAL = re.compile(_NUMBER.replace(r"\.", "[.,]"))
 _PUNCTUATION = re.compile(r"[\W_]+")
@@ -30,6 +33,8 @@ class NotANumber(ValueError):
     """The cell at `position` cannot be read. Callers add where it stands."""
 
     def __init__(self, position: int, cell: str, reason: str) -> None:
+        if is_undetected(cell):
+            reason = 'is not a number. If these are qPCR cycles, state scale = "ct" in cohort.toml'
         super().__init__(f"{cell[:60]!r} {reason}")
         self.position = position
 
@@ -42,10 +47,15 @@ def is_number(cell: str) -> bool:
     return _NUMERAL.fullmatch(cell) is not None
 
 
+def is_undetected(cell: str) -> bool:
+    """Whether the cell is a qPCR machine's word for no signal."""
+    return re.fullmatch(UNDETECTED, cell, re.IGNORECASE) is not None
+
+
 def is_text(cells: Iterable[str]) -> bool:
     """Whether most cells are words. One stray word must not hide a column of numbers."""
     known = [cell for cell in cells if not is_missing(cell)]
-    return 2 * sum(map(is_number, known)) < len(known)
+    return 2 * sum(is_number(cell) or is_undetected(cell) for cell in known) < len(known)
 
 
 def squashed(name: str) -> str:

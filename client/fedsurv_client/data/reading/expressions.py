@@ -8,17 +8,24 @@ from typing import Any
 import pandas as pd
 
 from fedsurv_client.data.cohort import Expression
-from fedsurv_client.data.genes.mapping import map_names
-from fedsurv_client.data.genes.table import shipped_table
 from fedsurv_client.data.reading.cells import examples
 from fedsurv_client.data.reading.description import Axis, Description
 from fedsurv_client.data.reading.folders import describe, is_description
-from fedsurv_client.data.reading.formats.frames import from_frame
-from fedsurv_client.data.reading.matrix import Matrix, check_wide
-from fedsurv_client.data.reading.naming import TOTALS, name_genes, read_probe_map
+from fedsurv_client.data.reading.formats.dataframes import from_frame
+from fedsurv_client.data.reading.matrix import Matrix, check_wide, is_clinical, text_warnings
+from fedsurv_client.data.reading.naming import TOTALS, name_genes
 from fedsurv_client.data.reading.preparation import count_gaps, for_scoring, select
-from fedsurv_client.data.reading.profiles import judge_values, load_matrix, oriented
+from fedsurv_client.data.reading.probes import read_probe_map
+from fedsurv_client.data.reading.profiles import (
+    judge_values,
+    load_matrix,
+    oriented,
+    to_expression_scale,
+    with_sample_names,
+)
 from fedsurv_common.errors import FedsurvError
+from fedsurv_common.genes.mapping import map_names
+from fedsurv_common.genes.table import shipped_table
 from fedsurv_common.plan import GeneIds
 
 
@@ -31,18 +38,21 @@ def read_expression(
 ) -> Expression:
     """All samples of a file, a cohort's folder, a cohort.toml or a DataFrame, in order. Gaps are NaN.
 
-    `known_genes` show which axis holds the genes, and are never renamed. Further keywords are the keys
+    `known_genes` show which axis holds the genes, and end under those names. Further keywords are the keys
     of cohort.toml.
     """
-    folder, description = Path(), Description.parse(stated, source="The options")
+    folder = Path()
+    description = Description.parse(stated, source="The options")
     if isinstance(source, pd.DataFrame):
         matrix = from_frame("The expression table", source, description)
     else:
         found = Description(expression=str(source))
         if source.is_dir() or is_description(source):
             folder, found = describe(source, ("expression", "samples", "probe_map", "gene_table"))
-        description = found.model_copy(update=description.model_dump(exclude_unset=True))
-        matrix, _ = load_matrix(folder, description)
+        description = found.overridden_by(description)
+        matrix = with_sample_names(load_matrix(folder, description), folder, description)
+        if matrix.is_mapped:
+            description = description.model_copy(update={"probe_map": None})
 
     check_wide(matrix)
     known = set(known_genes)
@@ -51,7 +61,9 @@ def read_expression(
     implied = None if is_turned else matrix.genes_in
     genes_in = description.genes_in or implied or _orientation(matrix, folder, description, known)
     profiles = oriented(matrix, genes_in)
+    to_expression_scale(profiles, description)
     genes = name_genes(profiles.labels, folder, description, gene_ids, keep=known)
+    genes.names = ["" if name not in known and is_clinical(name) else name for name in genes.names]
     empty = count_gaps(profiles.values)[0] == len(profiles.labels)
     kept = [
         row
@@ -60,9 +72,10 @@ def read_expression(
     ]
     values = select(profiles.values, kept, range(len(genes.names)))
     profiles = replace(profiles, samples=[profiles.samples[row] for row in kept], values=values)
-    _, warnings = judge_values(matrix.source, profiles, genes, description)
+    _, warnings = judge_values(matrix.source, profiles, genes.names, description)
     expression = for_scoring(profiles.samples, genes.names, values)
-    return replace(expression, warnings=(*matrix.warnings, *genes.warnings, *expression.warnings, *warnings))
+    warnings = [*text_warnings(matrix), *warnings, *genes.warnings]
+    return replace(expression, warnings=tuple(warnings), notes=(*genes.notes, *expression.notes))
 
 
 def _orientation(matrix: Matrix, folder: Path, description: Description, known: set[str]) -> Axis:

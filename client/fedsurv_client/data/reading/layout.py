@@ -2,7 +2,7 @@
 
 import csv
 import itertools
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +12,10 @@ from fedsurv_client.data.reading.cells import is_number
 from fedsurv_common.errors import FedsurvError
 
 HEAD_ROWS = 60
-_HEAD_CHARACTERS, _HEAD_CELLS = 20_000, 80
+_HEAD_CHARACTERS = 20_000
+_HEAD_CELLS = 80
 _COMMENT_MARKS = ("#", "!", "^", "```", "sep=")
-END_MARKS = ("!series_matrix_table_end", "!platform_table_end", "```")
+END_MARKS = ("!series_matrix_table_end", '"!series_matrix_table_end', "!platform_table_end", "```")
 
 Row = Sequence[str]
 
@@ -27,6 +28,7 @@ class Head:
     lines: list[str]
     rows: list[list[str]]
     first_line: int  # The header's line number, from 1.
+    notes: list[list[str]]  # The comments and the rows above the header.
 
     @property
     def data(self) -> list[list[str]]:
@@ -47,12 +49,15 @@ def split_lines(lines: Iterable[str], delimiter: str) -> list[list[str]]:
 
 def read_head(lines: Iterator[str], path: Path) -> Head:
     """Takes from `lines` only those that it returns, and those above the header."""
-    skipped, comment, head = 0, "", []
+    skipped = 0
+    comments: deque[str] = deque([""], maxlen=HEAD_ROWS)
+    head = []
     for line in lines:
         if line.strip() and not line.lstrip('"').startswith(_COMMENT_MARKS):
             head.append(line)
             break
-        skipped, comment = skipped + 1, line
+        skipped += 1
+        comments.append(line)
     if not head:
         raise FedsurvError(f"{path} is empty. Export it again.")
     for line in itertools.islice(lines, HEAD_ROWS):
@@ -60,14 +65,18 @@ def read_head(lines: Iterator[str], path: Path) -> Head:
         if len(head) > 5 and sum(map(len, head[:-3])) > _HEAD_CHARACTERS:
             break
     if "\0" in head[0]:
-        raise FedsurvError(f"{path} is not UTF-8 text. Save it as UTF-8, or give it its format's suffix.")
+        raise FedsurvError(f"{path} is not text. Save it as UTF-8, or give it its format's suffix.")
     limits.check_shape(str(path), len(head), max(line.count(mark) for line in head for mark in "\t;, "))
     delimiter = _find_delimiter(head)
-    if comment.startswith("#") and _is_header_of(*split_lines([comment, head[0]], delimiter)):
-        head, skipped = [comment.lstrip("# "), *head], skipped - 1
+    if comments[-1].startswith("#") and _is_header_of(*split_lines([comments[-1], head[0]], delimiter)):
+        head.insert(0, comments.pop().lstrip("# "))
+        skipped -= 1
     rows = split_lines(head, delimiter)
     start = find_header(rows)
-    return Head(delimiter, head[start:], rows[start:], skipped + start + 1)
+    notes = split_lines(
+        [line.lstrip("# ")[:_HEAD_CHARACTERS] for line in comments if line.strip()], delimiter
+    )
+    return Head(delimiter, head[start:], rows[start:], skipped + start + 1, notes + rows[:start])
 
 
 def find_header(rows: Sequence[Row]) -> int:

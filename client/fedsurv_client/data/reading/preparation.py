@@ -10,6 +10,7 @@ from fedsurv_common.errors import FedsurvError
 from fedsurv_common.parallel import in_blocks
 
 MAX_MISSING = 0.2
+_ROUTINE_SHARE = 0.05  # Of the genes or values. More gaps than this deserve a warning.
 _BLOCK_VALUES = 2_000_000
 _COPY_BELOW = 50_000_000
 
@@ -18,7 +19,8 @@ def select(values: Floats, rows: Sequence[int], columns: Sequence[int]) -> Float
     """values[rows][:, columns], for distinct positions. It may overwrite `values`, and be a view of it."""
     if values.strides[0] < values.strides[1]:
         return select(values.T, columns, rows).T
-    rows_at, columns_at = np.array(rows, dtype=np.intp), np.array(columns, dtype=np.intp)
+    rows_at = np.array(rows, dtype=np.intp)
+    columns_at = np.array(columns, dtype=np.intp)
     if not np.array_equal(rows_at, np.arange(len(rows))):
 
         def move_rows(part: slice) -> None:
@@ -78,21 +80,24 @@ def for_training(samples: Sequence[str], genes: Sequence[str], values: Floats, s
         raise FedsurvError(
             f"{source} has no named gene with values in {1 - MAX_MISSING:.0%} of the patients."
         )
-    values, gaps = select(values, range(len(values)), kept), gaps[kept]
+    values = select(values, range(len(values)), kept)
+    gaps = gaps[kept]
     sample_gaps = count_gaps(values)[0] if gaps.any() else np.zeros(len(values), int)
     _fill_with_medians(values, gaps)
 
-    warnings = _repeats(len(repeated), "the row with the largest mean was kept")
+    warnings: list[str] = []
+    notes = _repeats(len(repeated), "the row with the largest mean was kept")
     if dropped := len(best) - len(kept):
-        warnings.append(
-            f"Genes missing in over {MAX_MISSING:.0%} of the patients were left out ({dropped:,})."
-        )
+        told = warnings if dropped > _ROUTINE_SHARE * len(best) else notes
+        told.append(f"Genes missing in over {MAX_MISSING:.0%} of the patients were left out ({dropped:,}).")
     if gaps.any():
+        told = warnings if gaps.sum() > _ROUTINE_SHARE * values.size else notes
         extent = f"{gaps.sum():,}, in {np.count_nonzero(gaps):,} genes"
-        warnings.append(f"Missing values were filled with their gene's median ({extent}).")
+        told.append(f"Missing values were filled with their gene's median ({extent}).")
     if sparse := np.count_nonzero(2 * sample_gaps > len(kept)):
         warnings.append(f"Some patients lack most of their values ({sparse:,}). Consider removing them.")
-    return Expression(tuple(samples), tuple(genes[column] for column in kept), values, tuple(warnings))
+    names = tuple(genes[column] for column in kept)
+    return Expression(tuple(samples), names, values, tuple(warnings), tuple(notes))
 
 
 def for_scoring(samples: Sequence[str], genes: Sequence[str], values: Floats) -> Expression:
@@ -101,15 +106,16 @@ def for_scoring(samples: Sequence[str], genes: Sequence[str], values: Floats) ->
     for columns in repeated.values():
         values[:, columns[0]] = np.fmax.reduce(values[:, columns], axis=1)
     values = select(values, range(len(values)), list(first.values()))
-    warnings = _repeats(len(repeated), "each sample's largest value was kept")
-    return Expression(tuple(samples), tuple(first), values, tuple(warnings))
+    notes = _repeats(len(repeated), "each sample's largest value was kept")
+    return Expression(tuple(samples), tuple(first), values, notes=tuple(notes))
 
 
 def _fill_with_medians(values: Floats, gaps: Integers) -> None:
     holed = np.flatnonzero(gaps)
 
     def fill(part: slice) -> None:
-        block, present = values[:, holed[part]], len(values) - gaps[holed[part]]
+        block = values[:, holed[part]]
+        present = len(values) - gaps[holed[part]]
         middle = np.take_along_axis(
             np.sort(block, axis=0), np.stack([(present - 1) // 2, present // 2]), axis=0
         )

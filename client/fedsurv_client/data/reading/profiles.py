@@ -4,15 +4,14 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import pandas as pd
+import numpy as np
 
 from fedsurv_client.data.checks.values import excerpt, flat_profiles, value_kind, value_warnings
 from fedsurv_client.data.cohort import ValueKind
 from fedsurv_client.data.reading.cells import examples
 from fedsurv_client.data.reading.description import Axis, Description
-from fedsurv_client.data.reading.formats import gdc, read_matrix
-from fedsurv_client.data.reading.matrix import Matrix, check_unique
-from fedsurv_client.data.reading.naming import GeneNames
+from fedsurv_client.data.reading.formats import read_matrix, sample_files
+from fedsurv_client.data.reading.matrix import UNDETECTED_CYCLE, Matrix, check_unique
 from fedsurv_client.data.reading.preparation import bound_infinities
 from fedsurv_client.data.reading.tables import read_table
 from fedsurv_common.arrays import Floats
@@ -20,37 +19,46 @@ from fedsurv_common.errors import FedsurvError
 
 
 @dataclass(frozen=True)
-class Oriented:
+class Profiles:
     samples: list[str]
     labels: list[str]
     values: Floats  # Samples × labels.
 
 
-def load_matrix(folder: Path, description: Description) -> tuple[Matrix, pd.DataFrame | None]:
-    """The matrix, and the sample sheet if there is one."""
-    matrix = read_matrix(folder / (description.expression or ""), description)
+def load_matrix(folder: Path, description: Description) -> Matrix:
+    probe_map = None if description.probe_map is None else folder / description.probe_map
+    return read_matrix(folder / (description.expression or ""), description, probe_map)
+
+
+def with_sample_names(matrix: Matrix, folder: Path, description: Description) -> Matrix:
+    """A sample sheet may say whose each file is."""
     if description.samples is None:
-        return matrix, None
-    sheet = read_table(folder / description.samples)
-    return gdc.named_by_sheet(matrix, sheet), sheet
+        return matrix
+    return sample_files.named_by_sheet(matrix, read_table(folder / description.samples))
 
 
-def oriented(matrix: Matrix, genes_in: Axis) -> Oriented:
+def oriented(matrix: Matrix, genes_in: Axis) -> Profiles:
     if genes_in == "rows":
-        found = Oriented(matrix.columns, matrix.rows, matrix.values.T)
+        found = Profiles(matrix.columns, matrix.rows, matrix.values.T)
     else:
-        found = Oriented(matrix.rows, matrix.columns, matrix.values)
+        found = Profiles(matrix.rows, matrix.columns, matrix.values)
     if not found.values.size:
         raise FedsurvError(f"{matrix.source} holds no values. Export it again.")
     check_unique(matrix.source, found.samples)
     return found
 
 
+def to_expression_scale(profiles: Profiles, description: Description) -> None:
+    """More RNA takes fewer qPCR cycles, so a Ct becomes 40 − Ct, in place."""
+    if description.scale == "ct":
+        np.subtract(40, np.minimum(profiles.values, UNDETECTED_CYCLE), out=profiles.values)
+
+
 def judge_values(
-    source: str, profiles: Oriented, genes: GeneNames, description: Description
+    source: str, profiles: Profiles, genes: list[str], description: Description
 ) -> tuple[ValueKind, list[str]]:
     """Refuses a standardised matrix unless the site means it, and returns the kind and warnings."""
-    named = [column for column, name in enumerate(genes.names) if name]
+    named = [column for column, name in enumerate(genes) if name]
     if not named:
         raise FedsurvError(f"{source} names no gene. Put the genes' names in its first column or its header.")
     warnings = bound_infinities(profiles.values, source)

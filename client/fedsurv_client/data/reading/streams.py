@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import charset_normalizer
 import pyarrow as pa
 
 from fedsurv_client.data.reading import limits
@@ -16,6 +17,12 @@ from fedsurv_common.errors import FedsurvError
 
 _COMPRESSED = {".gz", ".bgz", ".bz2", ".xz", ".zst", ".zip"}
 _ARROW_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+# Excel on Windows saves "CSV UTF-8", "Unicode Text", and any other text in the Windows code page. That one
+# is kept from the library, which takes some good UTF-8 for it.
+_UNICODE = {"utf_8": "utf-8-sig", "utf_16": "utf-16"}
+_WINDOWS = "cp1252"
+_NOT_ASCII = bytes(range(128, 256))
+_BUFFER_BYTES = 1 << 18
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
@@ -43,17 +50,24 @@ def explained(path: Path, *faults: type[Exception]) -> Iterator[None]:
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+def open_bytes(path: Path, buffer_size: int = _BUFFER_BYTES) -> Iterator[io.BufferedReader]:
     with explained(path), ExitStack() as stack:
         file = stack.enter_context(path.open("rb"))
         stream = stack.enter_context(_decompressed(path, file))
-        yield io.BufferedReader(_Bounded(str(path), file, stream), buffer_size=1 << 18)
+        yield io.BufferedReader(_Bounded(str(path), file, stream), buffer_size)
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[IO[str]]:
-    with open_bytes(path) as stream:
-        yield io.TextIOWrapper(stream, encoding="utf-8-sig")
+def open_text(path: Path, start_bytes: int = _BUFFER_BYTES) -> Iterator[IO[str]]:
+    """The first `start_bytes` show the encoding."""
+    with open_bytes(path, start_bytes) as stream:
+        start = stream.peek()
+        if len(start) == start_bytes:
+            start = start.rstrip(_NOT_ASCII)  # It may end within a character.
+        match = charset_normalizer.from_bytes(
+            start, cp_isolation=list(_UNICODE), threshold=1.0, preemptive_behaviour=False
+        ).best()
+        yield io.TextIOWrapper(stream, _UNICODE[match.encoding] if match else _WINDOWS)
 
 
 def read_line(text: IO[str], path: Path) -> str:
@@ -96,7 +110,10 @@ class _Bounded(io.RawIOBase):
     """Stops as soon as the bytes that came out are too many for those that went in."""
 
     def __init__(self, name: str, file: IO[bytes], stream: Any) -> None:
-        self._name, self._file, self._stream, self._expanded = name, file, stream, 0
+        self._name = name
+        self._file = file
+        self._stream = stream
+        self._expanded = 0
 
     def readable(self) -> bool:
         return True

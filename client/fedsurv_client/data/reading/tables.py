@@ -2,42 +2,53 @@
 
 import csv
 import itertools
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from fedsurv_client.data.reading import limits, workbooks
-from fedsurv_client.data.reading.cells import as_text, examples, squashed
+from fedsurv_client.data.reading import limits, statistical_files, workbooks
+from fedsurv_client.data.reading.cells import as_text, examples, is_number
+from fedsurv_client.data.reading.clinical.legends import is_legend
 from fedsurv_client.data.reading.layout import END_MARKS, Head, read_head
 from fedsurv_client.data.reading.streams import explained, format_suffix, lines_of, open_text
 from fedsurv_common.errors import FedsurvError
 
 PARQUET_SUFFIXES = {".parquet", ".pq"}
+_START_BYTES = 1 << 24  # The one name with an accent may stand in the last row.
 
 
 def read_table(path: Path, sheet: str | None = None, *, usual_sheet: str = "") -> pd.DataFrame:
-    """A text, Excel or Parquet table with every cell as a stripped string, and "" where it is empty.
+    """A table in any format with every cell as a stripped string, and "" where it is empty.
 
     Titles and comments above the header are skipped, and empty rows dropped. Column names are unique:
-    one without a name is called "column 1" and so on, by its position.
+    one without a name is called "column 1" and so on, by its position. `attrs` keeps what else the file
+    says, where it does: its "delimiter", its rows of "notes", and the "labels" of its columns.
     """
     suffix = format_suffix(path)
     if suffix in workbooks.SUFFIXES:
-        rows = workbooks.read_sheet(path, sheet, usual_sheet)
-        return table_from_rows(str(path), (list(map(as_text, row)) for row in rows))
-    if suffix in PARQUET_SUFFIXES:
+        rows, notes = workbooks.read_sheet(path, sheet, usual_sheet)
+        table = table_from_rows(str(path), (list(map(as_text, row)) for row in rows))
+        table.attrs["notes"] = notes
+    elif suffix in statistical_files.SUFFIXES:
+        frame, labels = statistical_files.read_statistical_file(path)
+        table = table_from_frame(str(path), frame)
+        table.attrs["labels"] = labels
+    elif suffix in PARQUET_SUFFIXES:
         import pyarrow.parquet as pq
 
         with explained(path):
             size = pq.read_metadata(path)
             limits.check_shape(str(path), size.num_rows, size.num_columns, limits.MAX_TABLE_CELLS)
-            return table_from_frame(str(path), pd.read_parquet(path))
-    with explained(path, csv.Error), open_text(path) as text:
-        head = read_head(lines := lines_of(text, path), path)
-        table = table_from_rows(str(path), _text_rows(head, lines, path))
-    table.attrs["delimiter"] = head.delimiter  # It helps to tell what a comma in a number means.
+            table = table_from_frame(str(path), pd.read_parquet(path))
+    else:
+        with explained(path, csv.Error), open_text(path, _START_BYTES) as text:
+            lines = lines_of(text, path)
+            head = read_head(lines, path)
+            notes = list(head.notes)
+            table = table_from_rows(str(path), _text_rows(head, lines, path, notes))
+        table.attrs = {"delimiter": head.delimiter, "notes": notes}
     return table
 
 
@@ -55,7 +66,8 @@ def table_from_frame(source: str, frame: pd.DataFrame) -> pd.DataFrame:
 def table_from_rows(source: str, rows: Iterable[Sequence[str]]) -> pd.DataFrame:
     """The first row is the header. Rows may be shorter than it."""
     rows = iter(rows)
-    header, body = next(rows), []
+    header = next(rows)
+    body = []
     for count, row in enumerate(rows, start=1):
         limits.check_shape(source, count, len(header), limits.MAX_TABLE_CELLS)
         if any(row):
@@ -70,36 +82,42 @@ def table_from_rows(source: str, rows: Iterable[Sequence[str]]) -> pd.DataFrame:
     return pd.DataFrame(columns, dtype=str)
 
 
-def find_column(table: pd.DataFrame, name: str, source: str, key: str) -> str:
-    """The column that cohort.toml names under `key`, in any letter case."""
-    alike = [column for column in table.columns if squashed(column) == squashed(name)]
-    if name not in table.columns and len(alike) != 1:
-        raise FedsurvError(
-            f"{source} has no column {name!r}, only {examples(table.columns, 30)}. Correct {key} in "
-            "cohort.toml."
-        )
-    return name if name in table.columns else alike[0]
-
-
-def _text_rows(head: Head, lines: Iterator[str], path: Path) -> Iterator[list[str]]:
+def _text_rows(head: Head, lines: Iterator[str], path: Path, notes: list[list[str]]) -> Iterator[list[str]]:
+    """The header and the rows. A legend that is wider than the table goes to `notes`."""
     kept = itertools.takewhile(
         lambda line: not line.startswith(END_MARKS), itertools.chain(head.lines, lines)
     )
-    reader = csv.reader(kept, delimiter=head.delimiter, skipinitialspace=True, strict=True)
+    last_line: deque[str] = deque(maxlen=1)
+
+    def remembered(line: str) -> str:
+        last_line.append(line)
+        return line
+
+    reader = csv.reader(map(remembered, kept), delimiter=head.delimiter, skipinitialspace=True, strict=True)
     try:
         rows = ([cell.strip() for cell in row] for row in reader)
         header = next(rows)
         if len(header) > 1 and head.lacks_corner:
             header = ["", *header]
         yield header
+        short_rows = 0
+        row = header
         for row in rows:
-            if any(row[len(header) :]):
+            short_rows += any(row) and len(row) < len(header)
+            is_too_wide = any(row[len(header) :])
+            if is_too_wide and not any(map(is_number, row)) and is_legend(text := ", ".join(row)):
+                notes.append([text])
+                continue
+            if is_too_wide:
                 raise FedsurvError(
                     f"{path}, line {head.first_line + reader.line_num - 1}: there are more cells than the "
                     f"{len(header)} of the header, on line {head.first_line}. Remove what is not part of "
                     f"the table, and put quotes around cells that hold {head.delimiter!r}."
                 )
             yield row
+        is_data = len(header) > 2 and any(map(is_number, row)) and not is_legend(", ".join(row))
+        if short_rows == 1 and len(row) < len(header) and is_data and not last_line[0].endswith("\n"):
+            raise FedsurvError(f"{path} ends in the middle of a row, so it may be cut short. Copy it again.")
     except csv.Error as error:
         raise FedsurvError(
             f"{path}, line {head.first_line + reader.line_num - 1} or above: a quotation mark is not "

@@ -13,7 +13,7 @@ from typing import Literal
 from fedsurv_client.data.reading.cells import squashed
 from fedsurv_common.plan import TimeUnit
 
-Measure = Literal["duration", "date", "status", "cause", "unit"]
+Measure = Literal["duration", "date", "status", "calendar", "cause", "unit"]
 
 ENDPOINTS = {
     "OS": "os|overall",
@@ -37,12 +37,13 @@ UNITS: dict[TimeUnit, str] = {
     "years": r"years|year|yrs|yr|\by\b",
 }
 # A space in a pattern stands for any punctuation, or none. Single letters count only as whole words.
-_TERMS = {
+_TERMS: dict[str, str] = {
     **ENDPOINTS,
     "survival": "survival|survived|surv",
-    "contact": "(last (known )?)?(follow up|followed|fup|fu|contact|seen|visit|news|observation)"
-    "|last (known |seen |date )?alive|last known(?= date)|lfu|end of study",
-    "death": "deaths|death|dead|died|deceased|mortality|exitus|dth",
+    "contact": "(last (known )?)?(follow up|followed|fup|fu|observation)"
+    "|last (known )?(contact|seen|visit|news)"
+    "|(visit|contact)(?= (date|days|months))|last (known |seen |date )?alive|last known(?= date)|lfu|lstalv",
+    "death": "deaths|death|dead|died|deceased|mortality|exitus|dth|dod",
     "alive": "alive|living",
     "vital": "vital|life",
     "relapse": "relapsed?|recurrence|recurred|recur|progression|progressed|new tumou?r event",
@@ -52,14 +53,15 @@ _TERMS = {
     "censoring": "censorship|censoring|censored|censor|cens|cnsr|sor",
     "event": r"events|event|evt|\be\b",
     "status": "status|state|stat|indicator|ind|flag|binary|bin|code",
-    "cause": "causes?|reason|cod",
+    "any cause": "(any|all) causes?",
+    "cause": "causes?|cod|reason (of|for)",
     "competing": "competing( risk)?",
     "date": "dates?|dt",
+    "calendar": "(year|month|day) of|age at",
     "unit": "units?",
     "time": r"times|time|duration|length|interval|period|delay|tte|\bt\b",
-    **UNITS,
-    "since": "since|from|after",
-    "": r"patient|donor|current|total|last|known|until|the|\b(is|has|or|and)\b|to|of|in|at",
+    **{str(unit): pattern for unit, pattern in UNITS.items()},
+    "": r"patient|donor|current|total|last|known|since|from|after|until|the|\b(is|has|or|and)\b|to|of|in|at",
 }
 _PATTERNS = {term: re.compile(f"(?:{pattern.replace(' ', ' ?')}) ?") for term, pattern in _TERMS.items()}
 _ANY_TERM = re.compile("|".join(pattern.pattern for pattern in _PATTERNS.values()))
@@ -70,7 +72,11 @@ _GDC_SECTION = re.compile(r"^(demographic|diagnoses|follow_ups|cases)\.|\.(demog
 _SUFFIX = re.compile(r"([:._]ch1|\.[xy]|_x|\.[0-9])+$")
 _BRACKETS = re.compile(r"[(\[]([^)\]]*)[)\]]")
 _CODE = r"(?<![0-9a-z])[0-2](?![0-9]|\W*(years?|yrs?)\b)"
-_BARE_LEGEND = re.compile(rf"(?<=[a-z])[\W_]+({_CODE}[\W_]*[a-z].*)", re.IGNORECASE)
+_MEANING = "(dead|death|died|deceased|alive|living|event|censored|yes|no)(?![a-z])"
+_BARE_LEGEND = re.compile(
+    rf"(?<=[a-z])[\W_]+(({_CODE}[\W_]*{_MEANING}|{_MEANING} ?= ?[0-2]).*)", re.IGNORECASE
+)
+_COURSE = re.compile(r"outcome|last known|(tumou?r|cancer) status|new tumou?r")
 _NOT_AN_OUTCOME = re.compile(r"\b(prior|previous|history|family|risk|score|predicted|expected)\b")
 _STRONG_TERMS = {
     *ENDPOINTS,
@@ -104,11 +110,11 @@ class Heading:
             return "OS"
         if "censoring" in terms and self.measure in ("date", "duration"):
             return "contact"
-        if terms & {"death", "vital", "alive"}:
+        if terms & {"death", "vital", "alive", "cause"}:
             return "contact" if "alive" in terms and self.measure == "date" else "death"
         if "contact" in terms:
             return "contact"
-        return "start" if "start" in terms and "since" not in terms else ""
+        return "start" if "start" in terms else ""
 
     @property
     def measure(self) -> Measure | None:
@@ -120,6 +126,8 @@ class Heading:
             return "cause"
         if "date" in terms:
             return "date"
+        if "calendar" in terms:
+            return "calendar"
         if "time" in terms or self.unit:
             return "duration"
         return "status" if terms & {"status", "event", "censoring", "vital", "alive"} else None
@@ -130,7 +138,9 @@ class Heading:
 
     @property
     def bears_on_outcome(self) -> bool:
-        if self.terms & _STRONG_TERMS:
+        if self.terms & {*_STRONG_TERMS, "course"}:
+            return True
+        if "cause" in self.terms and self.is_understood:
             return True
         if "event" in self.terms and (self.is_understood or "time" in self.terms):
             return True
@@ -150,7 +160,8 @@ def parse_heading(name: str) -> Heading:
         return Heading(frozenset(), False, legend)
     phrases = [*words, *map(" ".join, itertools.pairwise(words))]
     known = [_terms(phrase) or () for phrase in phrases if len(phrase) > 1]
-    return Heading(frozenset().union(*known), False, legend)
+    course = {"course"} if _COURSE.search(text) else set()
+    return Heading(frozenset(course).union(*known), False, legend)
 
 
 def names_outcome(name: str) -> bool:
@@ -167,6 +178,12 @@ def endpoint_name(endpoint: str) -> str:
     return heading.subject if heading.is_understood and heading.subject in ENDPOINTS else squashed(endpoint)
 
 
+def unit_named(text: str) -> TimeUnit | None:
+    """The unit, if the text is just a word for one, as "mo" and "(in days)" are."""
+    word = " ".join(words_of(text[:20])).removeprefix("in ")
+    return next((unit for unit, pattern in UNITS.items() if re.fullmatch(pattern, word)), None)
+
+
 def words_of(text: str) -> list[str]:
     """In lower case, parted at punctuation and in camelCase."""
     return re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", text).casefold())
@@ -174,10 +191,14 @@ def words_of(text: str) -> list[str]:
 
 def _without_legend(name: str) -> tuple[str, str]:
     for brackets in _BRACKETS.finditer(name):
-        if re.search(f"{_CODE}|yes.{{1,3}}no|y/n|dead.{{1,3}}alive|alive.{{1,3}}dead", brackets[1], re.I):
+        if re.search(
+            f"{_CODE}|(dd|mm|yy)\\W?(mm|dd)|yes.{{1,3}}no|y/n|dead.{{1,3}}alive|alive.{{1,3}}dead",
+            brackets[1],
+            re.I,
+        ):
             return name.replace(brackets[0], " "), brackets[1]
     bare = _BARE_LEGEND.search(name)
-    return (name[: bare.start()], bare[1].replace("_", " ")) if bare else (name, "")
+    return (name[: bare.start()], re.sub("[._]", " ", bare[1])) if bare else (name, "")
 
 
 def _terms(text: str) -> frozenset[str] | None:
@@ -189,7 +210,7 @@ def _terms(text: str) -> frozenset[str] | None:
             return frozenset()
         for term, pattern in _PATTERNS.items() if _ANY_TERM.match(text, position) else ():
             match = pattern.match(text, position)
-            if match and (rest := starting_at(match.end())) is not None:
+            if match and (rest := starting_at(match.end())) is not None and term not in rest:
                 return rest | {term} if term else rest
         return None
 

@@ -31,7 +31,8 @@ def read(path: Path, description: Description) -> Matrix:
         is_sparse = isinstance(stored, h5py.Group)
         samples, genes = map(int, stored.attrs["shape"] if is_sparse else stored.shape)
         limits.check_shape(str(path), samples, genes)
-        obs, var = read_elem(file["obs"]), read_elem(file["var"])
+        obs = read_elem(file["obs"])
+        var = read_elem(file["var"])
         dtype = value_type(samples * genes, (stored["data"] if is_sparse else stored).dtype)
         values = (
             read_elem(stored).astype(dtype, copy=False).toarray() if is_sparse else stored.astype(dtype)[:]

@@ -19,12 +19,12 @@ import pyarrow.compute as pc
 
 from fedsurv_client.data.reading import limits
 from fedsurv_client.data.reading.cells import (
-    Decimal,
     NotANumber,
     check_points,
+    is_missing,
     is_number,
     is_text,
-    to_numbers,
+    is_undetected,
 )
 from fedsurv_client.data.reading.description import Description
 from fedsurv_client.data.reading.layout import END_MARKS, Head, read_head, split_lines
@@ -32,10 +32,11 @@ from fedsurv_client.data.reading.matrix import (
     ColumnRoles,
     Matrix,
     assign_columns,
-    first_known,
     names_labels,
+    to_values,
     value_type,
 )
+from fedsurv_client.data.reading.measures import are_measures
 from fedsurv_client.data.reading.streams import explained, lines_of, open_text, read_line
 from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError
@@ -43,6 +44,13 @@ from fedsurv_common.parallel import CORES
 
 BLOCK_CHARACTERS = 1 << 20
 _ALIGNMENT = re.compile(r"([._]?(Aligned|sorted\w*|out))*\.(bam|sam|cram)$", re.IGNORECASE)
+# A row of such words must not be passed over.
+_MATTERS = re.compile(r"normal|control|adjacent|non.?tumou?r|\bN(AT)?\b|alive|dead", re.IGNORECASE)
+_FILE_ENDING = re.compile(
+    r"(\.rna_seq\.\w+|\.htseq|\.FPKM(-UQ)?|(^|[._])(rsem\.)?(genes|isoforms)\.results|(^|[._])quant(\.genes)?\.sf"
+    r"|(^|[._])abundance(\.genes?)?)?(\.(counts|txt|tsv|csv|gz))*$",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -51,65 +59,101 @@ class Body:
 
     source: str
     delimiter: str
-    header: list[str]
     roles: ColumnRoles
-    decimal: Decimal | None
+    description: Description
+
+
+@dataclass(frozen=True)
+class _Block:
+    texts: list[list[str]]  # The columns in ColumnRoles.texts.
+    values: Floats
+    has_end_mark: bool
 
 
 def read(path: Path, description: Description) -> Matrix:
     with explained(path, csv.Error), open_text(path) as text:
-        return read_below(read_head(lines_of(text, path), path), text, path, description)
+        return read_below(read_head(lines_of(text, path), path), text, path, description)[0]
 
 
-def read_below(head: Head, text: IO[str], path: Path, description: Description) -> Matrix:
-    """The matrix that starts with `head` and goes on in `text`."""
-    header, header_lines = _header(head, path)
-    data = head.data if header_lines else [head.rows[0], *head.data]
+def read_below(head: Head, text: IO[str], path: Path, description: Description) -> tuple[Matrix, bool]:
+    """The matrix that starts with `head` and goes on in `text`, and whether a line marks its end."""
+    header, measures, header_lines = _header(head, path)
+    data = [head.rows[0], *head.data][header_lines:]
     if not data:
         raise FedsurvError(f"{path} has a header but no rows of values. Export it again.")
     limits.check_shape(str(path), len(data), len(header))
-    # One row of numbers shows a column of values, so only the first row's words need a closer look.
+    # One row of numbers shows a column of values, so only that row's words need a closer look.
     texts = [
         not (position < len(data[-1]) and is_number(data[-1][position]))
         and is_text(row[position] for row in data if position < len(row))
         for position in range(len(header))
     ]
-    roles = assign_columns(str(path), header, texts, description.label_column)
+    roles = assign_columns(str(path), header, texts, description, measures)
     if description.decimal is None:
         check_points([row[at] for row in data for at in roles.values[:30] if at < len(row)], str(path))
-    body = Body(str(path), head.delimiter, header, roles, description.decimal)
-    matrix = read_body(body, head.lines[header_lines:], text, head.first_line + header_lines)
-    if all(_ALIGNMENT.search(name) for name in matrix.columns):
-        return replace(matrix, format="featureCounts", columns=_sample_names(matrix.columns), genes_in="rows")
-    return matrix
+    body = Body(str(path), head.delimiter, roles, description)
+    matrix, has_end_mark = read_body(body, head.lines[header_lines:], text, head.first_line + header_lines)
+    if matrix.columns == [""]:
+        matrix = replace(matrix, columns=[file_stem(path.name) or path.absolute().parent.name])
+    elif all(_ALIGNMENT.search(name) for name in matrix.columns):
+        matrix = replace(
+            matrix, format="featureCounts", columns=_sample_names(matrix.columns), genes_in="rows"
+        )
+    return matrix, has_end_mark
 
 
-def read_body(body: Body, lines: list[str], text: IO[str], first_line: int) -> Matrix:
-    """Reads `lines`, then the rest of `text`, on all cores."""
-    labels: list[str] = []
-    values = np.empty((0, len(body.roles.values)))
-    for names, block in _parsed_blocks(body, "".join(lines), text, first_line):
-        start = len(labels)
-        labels += names
-        values = values.astype(value_type(len(labels) * values.shape[1]), copy=False)
-        if len(labels) > len(values):  # Growing in place spares the second copy that joining blocks takes.
-            values.resize((len(labels) + len(labels) // 16, values.shape[1]), refcheck=False)
-        values[start : len(labels)] = block
-    values.resize((len(labels), values.shape[1]), refcheck=False)
-    columns = [body.header[position] for position in body.roles.values]
-    return Matrix(
-        body.source, "text", labels, columns, values, body.roles.genes_in, None, body.roles.warnings
-    )
+def read_body(body: Body, lines: list[str], text: IO[str], first_line: int) -> tuple[Matrix, bool]:
+    """Reads `lines`, then the rest of `text`, on all cores. Also returns whether a line marks the end."""
+    roles = body.roles
+    texts: dict[int, list[str]] = {position: [] for position in roles.texts}
+    values = np.empty((0, len(roles.values)))
+    count = 0
+    has_end_mark = False
+    for block in _parsed_blocks(body, "".join(lines), text, first_line):
+        for position, cells in zip(roles.texts, block.texts, strict=True):
+            texts[position] += cells
+        start = count
+        count += len(block.values)
+        values = values.astype(value_type(count * values.shape[1]), copy=False)
+        if count > len(values):  # Growing in place spares the second copy that joining blocks takes.
+            values.resize((count + count // 16, values.shape[1]), refcheck=False)
+        values[start:count] = block.values
+        has_end_mark |= block.has_end_mark
+    values.resize((count, values.shape[1]), refcheck=False)
+    return roles.matrix(body.source, "text", texts, values), has_end_mark
 
 
-def _header(head: Head, path: Path) -> tuple[list[str], int]:
-    """The columns' names, and how many lines they take: one sample's file may have none."""
+def file_stem(name: str) -> str:
+    """What a file's name says of its sample. It is empty for a name such as quant.sf."""
+    return _FILE_ENDING.sub("", name, count=1)
+
+
+def _header(head: Head, path: Path) -> tuple[list[str], list[str] | None, int]:
+    """The columns' names, what they measure if a second row says so, and how many of the lines both take."""
     header = head.rows[0]
     if head.lacks_corner:
-        return ["", *header], 1
+        return ["", *header], None, 1
     if len(header) == 2 and is_number(header[1]) and header[0] and not names_labels(header[0]):
-        return ["gene", path.name.partition(".")[0]], 0
-    return header, 1
+        return ["gene", path.name.partition(".")[0]], None, 0  # One sample's file may have no header.
+    above = head.notes[-1] if head.notes else []
+    if len(above) == len(header) > 2 and all(above[1:]) and _repeats_measures(header):
+        return above, header, 1
+    below = head.rows[1] if len(head.rows) > 2 else []
+    if len(below) == len(header) > 2 and _repeats_measures(below):
+        return header, below, 2
+    if len(below) == len(header) > 2 and _repeats_words(below) and not _MATTERS.search(" ".join(below)):
+        return header, None, 2  # It gives each sample's unit, batch or group.
+    return header, None, 1
+
+
+def _repeats_words(row: list[str]) -> bool:
+    words = set(row[1:])
+    are_words = not any(is_number(word) or is_missing(word) or is_undetected(word) for word in words)
+    return are_words and len(words) < min(len(row) - 1, 9)
+
+
+def _repeats_measures(row: list[str]) -> bool:
+    return _repeats_words(row) and are_measures([cell for cell in row[1:] if cell != "transcript_id"])
 
 
 def _sample_names(paths: list[str]) -> list[str]:
@@ -119,12 +163,13 @@ def _sample_names(paths: list[str]) -> list[str]:
     return next((names for names in (files, folders) if all(names) and len(set(names)) == len(names)), paths)
 
 
-def _parsed_blocks(body: Body, start: str, text: IO[str], line: int) -> Iterator[tuple[list[str], Floats]]:
-    pending: deque[Future[tuple[list[str], Floats]]] = deque()
+def _parsed_blocks(body: Body, start: str, text: IO[str], line: int) -> Iterator[_Block]:
+    pending: deque[Future[_Block]] = deque()
     with ThreadPoolExecutor(CORES) as pool:
         while block := start + text.read(BLOCK_CHARACTERS) + read_line(text, Path(body.source)):
-            lines, start = block.removesuffix("\n").split("\n"), ""
-            limits.check_shape(body.source, line + len(lines), len(body.header))
+            start = ""
+            lines = block.removesuffix("\n").split("\n")
+            limits.check_shape(body.source, line + len(lines), len(body.roles.header))
             pending.append(pool.submit(_parse, body, lines, line))
             line += len(lines)
             if len(pending) > 2 * CORES:
@@ -132,33 +177,38 @@ def _parsed_blocks(body: Body, start: str, text: IO[str], line: int) -> Iterator
         yield from (future.result() for future in pending)
 
 
-def _parse(body: Body, lines: list[str], first_line: int) -> tuple[list[str], Floats]:
-    blank, width = f'{body.delimiter} \t"', len(body.header)
-    kept = [at for at, line in enumerate(lines) if line.lstrip(blank) and not line.startswith(END_MARKS)]
+def _parse(body: Body, lines: list[str], first_line: int) -> _Block:
+    roles = body.roles
+    width = len(roles.header)
+    blank = f'{body.delimiter} \t"'
+    filled = [at for at, line in enumerate(lines) if line.lstrip(blank)]
+    kept = [at for at in filled if not lines[at].startswith(END_MARKS)]
     rows = pc.split_pattern(pa.array([lines[at] for at in kept], pa.string()), body.delimiter)
-    if (irregular := np.flatnonzero(pc.list_value_length(rows).to_numpy() != width)).size:
+    irregular = np.flatnonzero(pc.list_value_length(rows).to_numpy() != width)
+    if irregular.size:
         mended = [_mended(body, lines[kept[row]], first_line + kept[row]) for row in irregular]
         order = np.arange(len(rows))
         order[irregular] = len(rows) + np.arange(len(mended))
         rows = pa.concat_arrays([rows, pa.array(mended, rows.type)]).take(order)
-    cells, starts = rows.flatten(), np.arange(len(kept)) * width
-    labels = [list(map(_unquoted, cells.take(starts + column).to_pylist())) for column in body.roles.labels]
+    cells = rows.flatten()
+    starts = np.arange(len(kept)) * width
+    texts = [list(map(_unquoted, cells.take(starts + column).to_pylist())) for column in roles.texts]
     is_value = np.zeros((len(kept), width), dtype=bool)
-    is_value[:, body.roles.values] = True
+    is_value[:, roles.values] = True
     try:
-        numbers = to_numbers(cells.filter(is_value.ravel()), body.decimal, delimiter=body.delimiter)
+        numbers = to_values(cells.filter(is_value.ravel()), body.description, body.delimiter)
     except NotANumber as error:
-        row, column = divmod(error.position, len(body.roles.values))
-        name = body.header[body.roles.values[column]]
+        row, column = divmod(error.position, len(roles.values))
+        name = roles.header[roles.values[column]]
         raise FedsurvError(
             f"{body.source}, line {first_line + kept[row]}, column {name!r}: {error}."
         ) from None
-    return first_known(labels), numbers.reshape(len(kept), len(body.roles.values))
+    return _Block(texts, numbers.reshape(len(kept), len(roles.values)), len(kept) < len(filled))
 
 
 def _mended(body: Body, line: str, number: int) -> list[str]:
     """The cells of a line that a plain split gets wrong, as a quoted cell holds the delimiter."""
-    width = len(body.header)
+    width = len(body.roles.header)
     [cells] = split_lines([line], body.delimiter)
     if len(cells) <= body.roles.values[-1] or any(cells[width:]):
         raise FedsurvError(

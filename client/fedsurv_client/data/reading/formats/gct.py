@@ -18,10 +18,8 @@ VERSIONS = ("#1.2", "#1.3")
 
 def read(path: Path, description: Description) -> Matrix:
     with open_text(path) as text:
-        version, sizes = (
-            read_line(text, path).lstrip('"')[:4],
-            re.findall("[0-9]{1,18}", read_line(text, path)),
-        )
+        version = read_line(text, path).lstrip('"')[:4]
+        sizes = re.findall("[0-9]{1,18}", read_line(text, path))
         if version == "#1.2":
             sizes = [*sizes, "1", "0"]
         if len(sizes) != 4:
@@ -38,10 +36,9 @@ def read(path: Path, description: Description) -> Matrix:
         label = description.label_column or header[0]
         if label not in header[:first]:
             raise FedsurvError(f"{path} has no column {label!r}. Correct label_column in cohort.toml.")
-        roles = ColumnRoles([header.index(label)], list(range(first, first + samples)), "rows", ())
-        matrix = read_body(
-            Body(str(path), "\t", header, roles, description.decimal), [], text, 4 + sample_fields
-        )
+        values = list(range(first, first + samples))
+        roles = ColumnRoles(header, [header.index(label)], values, header[first : first + samples], "rows")
+        matrix, _ = read_body(Body(str(path), "\t", roles, description), [], text, 4 + sample_fields)
     if len(matrix.rows) != genes or any(len(row) < first + samples for row in fields):
         raise FedsurvError(
             f"{path} has {len(matrix.rows):,} full rows, but line 2 promises {genes:,}. It may be cut short: "

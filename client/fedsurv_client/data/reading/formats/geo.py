@@ -1,44 +1,65 @@
 """GEO series matrices, whose samples' characteristics serve as the clinical table."""
 
 import csv
-from collections import defaultdict
+import itertools
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
-from fedsurv_client.data.reading.cells import squashed
 from fedsurv_client.data.reading.description import Description
 from fedsurv_client.data.reading.formats.delimited import read_below
 from fedsurv_client.data.reading.layout import read_head, split_lines
 from fedsurv_client.data.reading.matrix import Matrix
-from fedsurv_client.data.reading.patients import TISSUE_COLUMN
 from fedsurv_client.data.reading.streams import explained, lines_of, open_text
 from fedsurv_client.data.reading.tables import table_from_rows
 from fedsurv_common.errors import FedsurvError
 
-_WANTED = ("!Sample_geo_accession", "!Sample_title", "!Sample_characteristics")
+_ABOUT_SAMPLES = (
+    "!Sample_geo_accession",
+    "!Sample_title",
+    "!Sample_source_name_ch1",
+    "!Sample_characteristics",
+)
+_PROSE = ("!Series_summary", "!Series_overall_design", "!Sample_description")  # It may hold a legend.
+_ROW_COUNT = "!Sample_data_row_count"
+_TABLE_BEGIN = "!series_matrix_table_begin"
 
 
 def read(path: Path, description: Description) -> Matrix:
+    about = []
+    promised = 0
+    count = 0
     with explained(path, csv.Error), open_text(path) as text:
-        lines, about, count = lines_of(text, path), [], 0
+        lines = lines_of(text, path)
         for line in lines:
             count += 1
-            if line.startswith("!series_matrix_table_begin"):
+            tag = line.lstrip('"')
+            if tag.startswith(_TABLE_BEGIN):
                 break
-            if line.startswith(_WANTED):
+            if tag.startswith(_ABOUT_SAMPLES + _PROSE):
                 about.append(line)
+            elif tag.startswith(_ROW_COUNT):
+                promised = max(
+                    (int(cell) for cell in split_lines([line], "\t")[0] if cell.isdecimal()), default=0
+                )
+        else:
+            raise FedsurvError(f"{path} is cut short: it has no line {_TABLE_BEGIN}. Download it again.")
         head = read_head(lines, path)
         if len(head.rows) < 3:
             raise FedsurvError(
                 f"{path} holds no values, as is usual for sequencing studies. Download the series' "
                 "supplementary matrix, and state it as expression, and this file as clinical, in cohort.toml."
             )
-        matrix = read_below(replace(head, first_line=head.first_line + count), text, path, description)
-    return replace(
-        matrix, format="GEO series matrix", genes_in="rows", clinical=_characteristics(about, path)
-    )
+        matrix, has_end = read_below(
+            replace(head, first_line=head.first_line + count), text, path, description
+        )
+    if not has_end and not 0 < promised <= len(matrix.rows):
+        extent = f", and {len(matrix.rows):,} of the {promised:,} rows that it declares" if promised else ""
+        raise FedsurvError(
+            f"{path} is cut short: it has no line !series_matrix_table_end{extent}. Download it again."
+        )
+    return replace(matrix, format="GEO series matrix", genes_in="rows", clinical=_sample_table(about, path))
 
 
 def is_series_matrix(path: Path) -> bool:
@@ -47,23 +68,24 @@ def is_series_matrix(path: Path) -> bool:
 
 def read_characteristics(path: Path) -> pd.DataFrame:
     with explained(path, csv.Error), open_text(path) as text:
-        return _characteristics([line for line in lines_of(text, path) if line.startswith(_WANTED)], path)
+        lines = [
+            line for line in lines_of(text, path) if line.lstrip('"').startswith(_ABOUT_SAMPLES + _PROSE)
+        ]
+        return _sample_table(lines, path)
 
 
-def _characteristics(lines: list[str], path: Path) -> pd.DataFrame:
-    """By key and not by line: a sample that lacks one characteristic has the later ones moved up."""
-    samples: dict[int, dict[str, str]] = defaultdict(dict)
-    for tag, *cells in split_lines(lines, "\t"):
-        for position, cell in enumerate(cells):
-            key, _, value = cell.partition(":")
-            if not tag.startswith("!Sample_characteristics"):
-                key, value = tag.removeprefix("!Sample_"), cell
-            key, value, sample = key.strip().casefold(), value.strip(), samples[position]
-            # The second channel is usually the reference, which must not pass for the patient's tissue.
-            if tag.endswith("_ch2") and (key in sample or TISSUE_COLUMN.fullmatch(squashed(key))):
-                key += " ch2"
-            if key and value:
-                sample[key] = value if sample.get(key, value) == value else f"{sample[key]}; {value}"
-    keys = list(dict.fromkeys(key for sample in samples.values() for key in sample))
-    rows = ([sample.get(key, "") for key in keys] for sample in samples.values())
-    return table_from_rows(str(path), [keys, *rows])
+def _sample_table(lines: list[str], path: Path) -> pd.DataFrame:
+    """A column for each line, named as GEOquery's pData names them."""
+    columns = []
+    notes = []
+    for position, (tag, *cells) in enumerate(split_lines(lines, "\t")):
+        if tag.startswith(_PROSE):
+            notes += [[cell] for cell in cells[:1] if "=" in cell]
+            continue
+        name = tag.removeprefix("!Sample_")
+        columns.append([f"{name}.{position}" if name.startswith("characteristics") else name, *cells])
+    if not columns:
+        raise FedsurvError(f"{path} has no line !Sample_geo_accession. Download it again.")
+    table = table_from_rows(str(path), itertools.zip_longest(*columns, fillvalue=""))
+    table.attrs["notes"] = notes
+    return table

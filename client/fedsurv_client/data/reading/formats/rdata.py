@@ -1,44 +1,105 @@
-"""R's .RData and .rds: a matrix or data frame, and beside it vectors or a data frame about its samples."""
+"""R's .RData and .rds: a Bioconductor container, or a matrix with vectors or a table about its samples."""
 
 import io
+import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from fedsurv_client.data.reading import limits
-from fedsurv_client.data.reading.cells import examples
+from fedsurv_client.data.reading.cells import examples, squashed
 from fedsurv_client.data.reading.description import Description
-from fedsurv_client.data.reading.formats.frames import from_frame
-from fedsurv_client.data.reading.matrix import Matrix, check_unique
+from fedsurv_client.data.reading.formats.dataframes import from_frame
+from fedsurv_client.data.reading.formats.r_classes import Experiment, Surv, as_experiment, constructors
+from fedsurv_client.data.reading.matrix import SYMBOL_HEADER, Matrix, check_unique
+from fedsurv_client.data.reading.questions import Answer, Question
 from fedsurv_client.data.reading.streams import explained, format_suffix, open_bytes
 from fedsurv_client.data.reading.tables import table_from_frame
 from fedsurv_common.errors import FedsurvError
 
 SUFFIXES = (".rdata", ".rda", ".rds")
+_USUAL_ASSAYS = (
+    "exprs",
+    "tpm.*|abundance",
+    "fpkm.*|rpkm",
+    "logcounts|vst|norm.*",
+    "counts|unstranded",
+)  # The best first.
+_LIBRARY_FAULTS = (
+    ValueError,
+    NotImplementedError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    RecursionError,
+)
 
 
 def read(path: Path, description: Description) -> Matrix:
     objects = _load(path)
-    tables = {name: _as_frame(value) for name, value in objects.items() if np.ndim(value) == 2}
-    name = _choose(path, tables, description.expression_part, "expression_part", _matrices(tables))
-    matrix = replace(from_frame(str(path), tables.pop(name), description), format=f"R, object {name}")
+    experiments = {name: value for name, value in objects.items() if isinstance(value, Experiment)}
+    tables = {name: _as_frame(value) for name, value in objects.items() if _dimensions(value) == 2}
+    stated = description.expression_part
+    if experiments and stated not in tables:
+        # With one container, expression_part may name its assay.
+        name = stated if stated in experiments else None
+        name = _choose(path, experiments, name, "expression_part", list(experiments))
+        return _of_experiment(path, experiments[name], None if stated == name else stated, description)
+
+    name = _choose(path, tables, stated, "expression_part", _matrices(tables))
+    matrix = _of_frame(path, tables.pop(name), description, f"R, object {name}")
     if description.clinical is not None:
         return matrix
-    vectors = {name: _as_series(value) for name, value in objects.items() if np.ndim(value) == 1}
     if frames := [name for name in tables if isinstance(objects[name], pd.DataFrame)]:
         name = _choose(path, tables, description.clinical_part, "clinical_part", frames)
         return replace(matrix, clinical=table_from_frame(str(path), tables[name]))
+    vectors = {name: _as_series(value) for name, value in objects.items() if _dimensions(value) == 1}
     return _with_vectors(matrix, vectors)
 
 
 def read_data_frame(path: Path, name: str | None) -> pd.DataFrame:
-    frames = {key: value for key, value in _load(path).items() if isinstance(value, pd.DataFrame)}
+    objects = _load(path)
+    frames = {key: value for key, value in objects.items() if isinstance(value, pd.DataFrame)}
+    frames |= {key: value.samples for key, value in objects.items() if isinstance(value, Experiment)}
     return table_from_frame(str(path), frames[_choose(path, frames, name, "clinical_part", list(frames))])
+
+
+def _of_frame(path: Path, frame: pd.DataFrame, description: Description, format: str) -> Matrix:
+    return from_frame(str(path), frame, description.model_copy(update={"expression_part": None}), format)
+
+
+def _of_experiment(
+    path: Path, experiment: Experiment, stated: str | None, description: Description
+) -> Matrix:
+    assays = {str(name): assay for name, assay in experiment.assays.items()}
+    likely = [
+        name for pattern in _USUAL_ASSAYS for name in assays if re.fullmatch(pattern, name, re.IGNORECASE)
+    ]
+    name = _choose(path, assays, stated, "expression_part", likely[:1] or list(assays))
+    if _dimensions(assays[name]) != 2:
+        raise FedsurvError(f"{path}: the assay {name!r} is no plain matrix. Turn it into one with as.matrix.")
+    label = description.label_column
+    if label is not None and label not in experiment.genes:
+        raise FedsurvError(
+            f"{path} has no column {label!r} about its genes. Correct label_column in cohort.toml."
+        )
+    # Probes are known by their genes, where the container has those.
+    symbols = [column for column in experiment.genes.columns if SYMBOL_HEADER.fullmatch(squashed(column))]
+    names = {"gene": experiment.genes.index.tolist()}
+    if label is not None or (symbols and description.probe_map is None):
+        names = {"symbol": experiment.genes[label or symbols[0]].tolist(), **names}
+    frame = _as_frame(assays[name]).set_axis(experiment.samples.index, axis=1)
+    frame.index = pd.MultiIndex.from_arrays(list(names.values()), names=list(names))
+    matrix = _of_frame(path, frame, description.model_copy(update={"label_column": None}), f"R, assay {name}")
+    has_variables = len(experiment.samples.columns) > 0
+    return replace(
+        matrix, clinical=table_from_frame(str(path), experiment.samples) if has_variables else None
+    )
 
 
 def _load(path: Path) -> dict[str, Any]:
@@ -52,22 +113,28 @@ def _load(path: Path) -> dict[str, Any]:
     contents = buffer.getvalue()
     if not contents.startswith((b"RD", b"X\n", b"A\n", b"B\n")):
         raise FedsurvError(f"{path} was not written by R's save or saveRDS. Save it again with one of them.")
-    faults = (
-        ValueError,
-        NotImplementedError,
-        AssertionError,
-        IndexError,
-        KeyError,
-        TypeError,
-        RecursionError,
-    )
-    with explained(path, *faults), warnings.catch_warnings(action="ignore"):
-        loaded = rdata.conversion.convert(rdata.parser.parse_data(contents, extension=format_suffix(path)))
-    objects = dict(loaded) if isinstance(loaded, Mapping) else {path.stem: loaded}
-    for name, value in list(objects.items()):
-        if isinstance(value, Mapping):  # A list, such as list(expr = ..., days = ...).
-            objects |= {f"{name}${key}" if key in objects else key: item for key, item in value.items()}
-    return {str(name): value for name, value in objects.items() if hasattr(value, "ndim")}
+    with explained(path, *_LIBRARY_FAULTS), warnings.catch_warnings(action="ignore"):
+        parsed = rdata.parser.parse_data(contents, extension=format_suffix(path))
+        loaded = rdata.conversion.convert(parsed, constructor_dict=constructors())
+        named = dict(loaded) if isinstance(loaded, Mapping) else {path.stem: loaded}
+        if isinstance(loaded, list) and len(loaded) == 1:
+            named = {path.stem: loaded[0]}
+        for name, value in list(named.items()):
+            if isinstance(value, Mapping):  # A list, such as list(expr = ..., days = ...).
+                named |= {f"{name}${key}" if key in named else key: item for key, item in value.items()}
+        objects: dict[str, Any] = {}
+        for name, value in named.items():
+            if isinstance(value, Surv):
+                objects |= value.columns(str(name))
+            elif experiment := as_experiment(value):
+                objects[str(name)] = experiment
+            elif _dimensions(value):
+                objects[str(name)] = value
+    return objects
+
+
+def _dimensions(value: Any) -> int:
+    return int(getattr(value, "ndim", 0))
 
 
 def _matrices(tables: dict[str, pd.DataFrame]) -> list[str]:
@@ -81,10 +148,10 @@ def _choose(path: Path, tables: Mapping[str, Any], stated: str | None, key: str,
         return stated or likely[0]
     if not tables:
         raise FedsurvError(
-            f"{path} holds no plain matrix or data frame. From an ExpressionSet, save exprs(x) and pData(x); "
-            "from a SummarizedExperiment, assay(x) and as.data.frame(colData(x))."
+            f"{path} holds no matrix, data frame, ExpressionSet or SummarizedExperiment. Save one of those."
         )
-    raise FedsurvError(f'{path} holds {examples(tables, 10)}. State one as {key} = "NAME" in cohort.toml.')
+    answers = [Answer(f"It is {name!r}", {key: name}) for name in dict.fromkeys([*likely, *tables])]
+    raise Question(f"{path} holds {examples(tables, 10)}, and it is not clear which to read.", answers)
 
 
 def _as_frame(value: Any) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Matrices that arrive as typed cells: DataFrames and workbooks."""
+"""Matrices that arrive as typed cells: DataFrames, workbooks, and the files of SPSS, Stata and SAS."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,23 +7,34 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fedsurv_client.data.reading import limits, workbooks
-from fedsurv_client.data.reading.cells import NotANumber, as_text, is_text, to_numbers
+from fedsurv_client.data.reading import limits, statistical_files, workbooks
+from fedsurv_client.data.reading.cells import NotANumber, as_text, is_text
 from fedsurv_client.data.reading.description import Description
 from fedsurv_client.data.reading.layout import HEAD_ROWS
-from fedsurv_client.data.reading.matrix import Matrix, assign_columns, first_known, value_type
+from fedsurv_client.data.reading.matrix import Matrix, assign_columns, to_values, value_type
 from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError
 
 
 def read_workbook(path: Path, description: Description) -> Matrix:
-    header, *rows = workbooks.read_sheet(path, description.expression_part, "expression")
+    (header, *rows), _ = workbooks.read_sheet(path, description.expression_part, "expression")
+    description = description.model_copy(update={"expression_part": None})
     frame = pd.DataFrame([row for row in rows if any(cell != "" for cell in row)], columns=header)
-    return replace(from_frame(str(path), frame, description, use_index=False), format="workbook")
+    return from_frame(str(path), frame, description, "workbook", use_index=False)
+
+
+def read_statistical(path: Path, description: Description) -> Matrix:
+    frame, _ = statistical_files.read_statistical_file(path)
+    return from_frame(str(path), frame, description, path.suffix, use_index=False)
 
 
 def from_frame(
-    source: str, frame: pd.DataFrame, description: Description, *, use_index: bool = True
+    source: str,
+    frame: pd.DataFrame,
+    description: Description,
+    format: str = "DataFrame",
+    *,
+    use_index: bool = True,
 ) -> Matrix:
     """Copies the values, so that the caller's frame is never changed."""
     if frame.empty:
@@ -43,14 +54,16 @@ def from_frame(
     texts = [not numeric[position] and is_text(cells(position, HEAD_ROWS)) for position in range(len(header))]
     for position, level in enumerate(levels):
         texts[position] |= level.name is not None
-    roles = assign_columns(source, header, texts, description.label_column)
-    labels = first_known([cells(position) for position in roles.labels])
+    roles = assign_columns(source, header, texts, description)
+    text_columns = {position: cells(position) for position in roles.texts}
+    labels = text_columns[roles.labels[0]]
 
     stored = {types[position] for position in roles.values}
     is_single = all(str(dtype).lower() in ("float16", "float32") for dtype in stored)
     dtype = value_type(len(frame) * len(roles.values), np.float32 if is_single else np.float64)
     values = np.empty((len(frame), len(roles.values)), dtype, order="F")
-    for start in range(0, len(roles.values), step := max(4_000_000 // len(frame), 1)):
+    step = max(4_000_000 // len(frame), 1)
+    for start in range(0, len(roles.values), step):
         part = roles.values[start : start + step]
         if all(numeric[position] for position in part):
             block = frame.iloc[:, np.subtract(part, len(levels))].to_numpy(dtype, na_value=np.nan)
@@ -58,8 +71,8 @@ def from_frame(
             strings = [pa.array(cells(position), pa.string()) for position in part]
             block = parse_columns(source, [header[p] for p in part], labels, strings, description).T
         values[:, start : start + step] = block
-    columns = [header[position] for position in roles.values]
-    return Matrix(source, "DataFrame", labels, columns, values, roles.genes_in, None, roles.warnings)
+    matrix = roles.matrix(source, format, text_columns, values)
+    return replace(matrix, columns=["sample"]) if matrix.columns == [""] else matrix
 
 
 def parse_columns(
@@ -67,7 +80,7 @@ def parse_columns(
 ) -> Floats:
     """Columns of strings as numbers, one row for each."""
     try:
-        return to_numbers(pa.concat_arrays(columns), description.decimal).reshape(len(columns), -1)
+        return to_values(pa.concat_arrays(columns), description).reshape(len(columns), -1)
     except NotANumber as error:
         column, row = divmod(error.position, len(labels))
         raise FedsurvError(f"{source}, row {labels[row]!r}, column {names[column]!r}: {error}.") from None

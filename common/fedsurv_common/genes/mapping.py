@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from fedsurv_client.data.genes.table import GeneTable, Match
+from fedsurv_common.genes.table import IDENTIFIER_COLUMNS, MISNAMED, GeneTable, Match
 
 _ENSEMBL = re.compile(r"(?:[^|_ ]+[|_ ]\(?)?(ENSG[0-9]{11})(?:\.[0-9]+)?\)?(?:[|_ ](?!PAR_Y).*)?")
 # Also as "X7157" (R), "7157.0" (pandas), "7157_at" (Brainarray), "TP53|7157" (TCGA) and "TP53 (7157)".
@@ -18,7 +18,7 @@ class Renaming:
     names: list[str]  # One for each name given.
     applied: bool
     ambiguous: tuple[str, ...] = ()
-    unknown: int = 0
+    unknown: tuple[str, ...] = ()
 
 
 def map_names(
@@ -37,20 +37,42 @@ def map_names(
 
     settled = set(keep)
     matches = {name: match for name, match in matches.items() if name not in settled}
-    new = {name: next(iter(match.symbols)) for name, match in matches.items() if len(match.symbols) == 1}
+    new = {name: match.symbols[0] for name, match in matches.items() if len(set(match.symbols)) == 1}
     # An alias beside its gene, or beside another alias of it, probably stood for something else.
     claims = Counter([*new.values(), *(name for name in distinct if name in table.symbols)])
     new = {
         name: symbol
         for name, symbol in new.items()
-        if claims[symbol] == 1 or matches[name].column not in ("prev_symbol", "alias_symbol")
+        if claims[symbol] == 1 or matches[name].column in IDENTIFIER_COLUMNS
     }
+    unknown = tuple(name for name in others if name not in matches and name not in settled)
+    # Sites with different releases of Ensembl have different versions of one ID.
+    new |= {name: ensembl[1] for name in unknown if (ensembl := _ENSEMBL.fullmatch(name))}
     return Renaming(
         [new.get(name, name) for name in names],
         applied=True,
         ambiguous=tuple(name for name in matches if name not in new),
-        unknown=sum(name not in matches and name not in settled for name in others),
+        unknown=unknown,
     )
+
+
+def as_signature_names(genes: Sequence[str], wanted: Collection[str], table: GeneTable) -> list[str]:
+    """A cohort's current symbols, with those that a signature knows by an earlier name changed to that.
+
+    A signature keeps the names of its day: COX1 for MT-CO1, or an Ensembl ID in place of a symbol.
+    """
+    lacking = sorted(set(wanted).difference(genes))
+    if not lacking:
+        return list(genes)
+    free = set(genes).difference(wanted)
+    current = map_names(lacking, table, are_genes=True).names
+    earlier = {symbol: name for name, symbol in zip(lacking, current, strict=True) if symbol in free}
+    unmatched = {name.upper(): name for name in set(lacking) - set(earlier.values())}
+    for key, match in sorted(table.find(unmatched, [MISNAMED]).items()):
+        candidates = free.intersection(match.symbols) - earlier.keys()
+        if len(candidates) == 1:
+            earlier[candidates.pop()] = unmatched[key]
+    return [earlier.get(gene, gene) for gene in genes]
 
 
 def _keys(name: str) -> tuple[str, ...]:
@@ -92,7 +114,7 @@ def _look_like_genes(count: int, others: list[str], matches: dict[str, Match]) -
         return False
     votes = count - len(others)
     votes += sum(
-        match.column != "alias_symbol" or _is_spelled_as_a_symbol(name) for name, match in matches.items()
+        match.column in IDENTIFIER_COLUMNS or _is_spelled_as_a_symbol(name) for name, match in matches.items()
     )
     votes += sum(name not in matches for name in filter(_ENSEMBL.fullmatch, others))
     return 2 * votes >= count

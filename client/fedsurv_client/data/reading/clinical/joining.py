@@ -8,19 +8,22 @@ from dataclasses import dataclass
 import pandas as pd
 
 from fedsurv_client.data.reading.cells import examples, is_missing, is_text, squashed
+from fedsurv_client.data.reading.clinical.clinical_table import ClinicalTable
 from fedsurv_client.data.reading.description import Axis, Description
-from fedsurv_client.data.reading.matrix import Matrix, check_wide
-from fedsurv_client.data.reading.tables import find_column
+from fedsurv_client.data.reading.matrix import Matrix, check_wide, names_labels, no_names
+from fedsurv_client.data.reading.questions import Answer, Question
 from fedsurv_common.errors import FedsurvError
 
 BARCODE = re.compile(r"(TCGA[-._]\w\w[-._]\w{4})(?:[-._]([0-9]{2})|$)", re.IGNORECASE)
 SAMPLE_COLUMN = re.compile(r"(bcr)?(sample|specimen|array)s?(id|name|barcode|identifier)?|geoaccession|gsm")
 PATIENT_COLUMN = re.compile(
-    r"(bcr)?(patient|pat|case|subject|individual|donor|participant)(id|barcode|code|number|no|nr|identifier)?"
-    r"|(cases?)?submitterid|usubjid|mrn"
+    r"(bcr|icgc)?(patient|pat|case|subject|individual|donor|participant)(id|barcode|code|number|no|nr|identifier)?"
+    r"|(cases?)?submitterid|u?subjid|mrn"
 )
-_OTHER_ID_COLUMN = re.compile(r"id|name|barcode|index|rownames|column1|unnamed0")
-_R_PREFIX, _R_INVALID = re.compile("^x(?=[0-9._])"), re.compile(r"\W")
+_OTHER_ID_COLUMN = re.compile(r"id|name|barcode|index|rownames|column1|unnamed0|recordid")
+_R_PREFIX = re.compile("^x(?=[0-9._])")
+_R_INVALID = re.compile(r"\W")
+_POOLED = r"^([^,]+)(?:, ?\1)+$"
 
 
 @dataclass(frozen=True)
@@ -31,13 +34,16 @@ class Join:
     inexact: int  # Samples whose identifier is spelled differently there.
 
 
-def join(matrix: Matrix, clinical: pd.DataFrame, source: str, description: Description) -> Join:
+def join(matrix: Matrix, table: ClinicalTable, description: Description) -> Join:
+    """Finds the axis that holds the samples, and the clinical column that names them."""
     check_wide(matrix)
+    clinical = table.cells
+    source = table.source
     stated = description.genes_in or matrix.genes_in
     axes: dict[Axis, list[str]] = {"rows": matrix.columns, "columns": matrix.rows}  # By where the genes are.
     axes = {stated: axes[stated]} if stated else axes
     keys = {axis: [_loose(name) for name in names] for axis, names in axes.items()}
-    for group in _candidates(clinical, source, description.sample_column):
+    for group in _candidates(table, description.sample_column):
         known = {column: set(map(_loose, clinical[column].tolist())) - {""} for column in group}
         counts = {
             (axis, column): sum(key in known[column] for key in keys[axis])
@@ -52,11 +58,21 @@ def join(matrix: Matrix, clinical: pd.DataFrame, source: str, description: Descr
             rivals = [column for column in group if 2 * counts[axis, column] >= most]
             found = _best_join(axis, axes[axis], clinical, rivals, source)
             if description.sample_column or _is_convincing(found, clinical[found.column]):
+                if (
+                    axis == "rows"
+                    and not names_labels(matrix.label_heading)
+                    and _loose(matrix.label_heading) in known[found.column]
+                ):
+                    raise no_names(matrix.source, matrix.label_heading)
                 return found
-    if stated == "rows" and 2 * clinical.isin(matrix.rows).sum().max() > len(matrix.rows):
-        raise FedsurvError(
+    rows = set(matrix.rows)
+    if stated == "rows" and any(
+        2 * len(rows.intersection(cells)) > len(rows) for _, cells in clinical.items()
+    ):
+        raise Question(
             f"{matrix.source} is headed as if its rows were genes, but they are named like the samples of "
-            f'{source}. If they are samples, state genes_in = "columns" in cohort.toml.'
+            f"{source}.",
+            [Answer("Its rows are samples", {"genes_in": "columns"})],
         )
     samples = min(axes.values(), key=len)
     raise FedsurvError(
@@ -69,10 +85,12 @@ def join(matrix: Matrix, clinical: pd.DataFrame, source: str, description: Descr
 
 def with_sample_sheet(patients: pd.DataFrame, sheet: pd.DataFrame, source: str) -> pd.DataFrame:
     """One row for each sample, with its patient's columns. Patients without a sample keep their row."""
+    # The GDC repeats each field for each aliquot of a pooled sample: "Primary Tumor, Primary Tumor".
+    sheet = sheet.map(lambda cell: re.sub(_POOLED, r"\1", cell) if "," in cell else cell)
     links = [
         (_rank(ours) == _rank(theirs) == 1, count, ours, theirs)
-        for ours in _identifiers(sheet)
-        for theirs in _identifiers(patients)
+        for ours in identifier_columns(sheet)
+        for theirs in identifier_columns(patients)
         if (count := int(sheet[ours].isin(set(patients[theirs]) - {""}).sum()))
     ]
     if not links:
@@ -93,19 +111,31 @@ def patient_of(identifier: str) -> str | None:
 
 
 def _rank(column: str) -> int:
+    """0 for a heading of samples, 1 of patients, 2 of any other identifier, and 3 for the rest."""
     patterns = (SAMPLE_COLUMN, PATIENT_COLUMN, _OTHER_ID_COLUMN)
     return next((rank for rank, pattern in enumerate(patterns) if pattern.fullmatch(squashed(column))), 3)
 
 
-def _identifiers(table: pd.DataFrame) -> list[str]:
-    return [column for column in table.columns if _rank(column) < 3 and not _numbers_rows(table[column])]
+def identifier_columns(table: pd.DataFrame) -> list[str]:
+    """Those that are named as identifiers: of samples, then of patients, then any other."""
+    named = [column for column in table.columns if _rank(column) < 3 and not _numbers_rows(table[column])]
+    return sorted(named, key=_rank)
 
 
-def _candidates(clinical: pd.DataFrame, source: str, stated: str | None) -> list[list[str]]:
+def rows_by_identifier(identifiers: list[str]) -> dict[str, list[int]]:
+    rows = defaultdict(list)
+    for row, identifier in enumerate(identifiers):
+        if not is_missing(identifier):
+            rows[identifier].append(row)
+    return dict(rows)
+
+
+def _candidates(table: ClinicalTable, stated: str | None) -> list[list[str]]:
     """Groups of columns to try in turn. Numbers such as ages would match numbered samples by chance."""
     if stated is not None:
-        return [[find_column(clinical, stated, source, "sample_column")]]
-    named = _identifiers(clinical)
+        return [[table.column(stated, "sample_column")]]
+    clinical = table.cells
+    named = identifier_columns(clinical)
     others = [column for column in clinical.columns if _rank(column) == 3]
     texts = [column for column in others if is_text(clinical[column][:50])]
     first = [
@@ -128,9 +158,9 @@ def _numbers_rows(column: "pd.Series[str]") -> bool:
 
 def _orientation(matrix: Matrix, shares: dict[Axis, float]) -> Axis:
     if len(shares) == 2 and min(shares.values()) > 0.5 * max(shares.values()):
-        raise FedsurvError(
-            f"Both the rows and the columns of {matrix.source} are named like the clinical table's samples. "
-            'Call the column of genes "gene", or state genes_in = "rows" or "columns" in cohort.toml.'
+        raise Question(
+            f"Both the rows and the columns of {matrix.source} are named like the clinical table's samples.",
+            [Answer(f"The genes are in its {axis}", {"genes_in": axis}) for axis in shares],
         )
     return max(shares, key=shares.__getitem__)
 
@@ -148,23 +178,26 @@ def _best_join(
         differs = any(ours and theirs and not set(ours) & set(theirs) for ours, theirs in pairs)
         # A barcode finds its patient by any of their rows.
         if differs and _rank(other.column) <= _rank(best.column) and not patient_of(samples[0]):
-            raise FedsurvError(
-                f"In {source}, both {best.column!r} and {other.column!r} hold the samples' names, in "
-                'different orders. State sample_column = "NAME" in cohort.toml.'
+            names = (best.column, other.column)
+            raise Question(
+                f"In {source}, both {names[0]!r} and {names[1]!r} hold the samples' names, in different "
+                "orders.",
+                [
+                    Answer(f"{name!r} holds {examples(clinical[name])}", {"sample_column": name})
+                    for name in names
+                ],
             )
     return best
 
 
 def _match(axis: Axis, samples: list[str], column: str, identifiers: list[str]) -> Join:
-    rows: dict[str, list[int]] = defaultdict(list)
-    for row, identifier in enumerate(identifiers):
-        if not is_missing(identifier):
-            rows[identifier].append(row)
+    rows = rows_by_identifier(identifiers)
     found = {sample: sample for sample in samples if sample in rows}
     exact = len(found)
 
     # A spelling counts only if it leaves no choice on either side.
-    ours, theirs = _by_key(samples, _as_r_writes, found), _by_key(list(rows), _as_r_writes, found)
+    ours = _by_key(samples, _as_r_writes, found)
+    theirs = _by_key(list(rows), _as_r_writes, found)
     found |= {
         names[0]: theirs[key][0] for key, names in ours.items() if len(names) == len(theirs.get(key, ())) == 1
     }

@@ -1,0 +1,37 @@
+"""GCTX, the form of GCT in HDF5. It stores samples × genes, and a group of fields for each axis."""
+
+from pathlib import Path
+
+from fedsurv_client.data.reading import limits
+from fedsurv_client.data.reading.cells import as_text
+from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.matrix import Matrix, value_type
+from fedsurv_client.data.reading.streams import explained
+from fedsurv_client.data.reading.tables import table_from_rows
+from fedsurv_common.errors import FedsurvError
+
+_GAP = "-666"  # In the fields.
+
+
+def read(path: Path, description: Description) -> Matrix:
+    import h5py
+
+    def cells(field: str) -> list[str]:
+        return ["" if (cell := as_text(value)) == _GAP else cell for value in file[field][:].tolist()]
+
+    with explained(path, KeyError, ValueError), h5py.File(path, "r") as file:
+        stored = file["0/DATA/0/matrix"]
+        limits.check_shape(str(path), *stored.shape)
+        label = description.label_column or "id"
+        if label not in file["0/META/ROW"]:
+            raise FedsurvError(f"{path} has no row field {label!r}. Correct label_column in cohort.toml.")
+        genes = cells(f"0/META/ROW/{label}")
+        samples = cells("0/META/COL/id")
+        if stored.shape != (len(samples), len(genes)):
+            raise ValueError("its matrix and its names differ in size")
+        fields = [[name, *cells(f"0/META/COL/{name}")] for name in file["0/META/COL"] if name != "id"]
+        values = stored.astype(value_type(stored.size, stored.dtype))[:]
+    clinical = (
+        table_from_rows(str(path), zip(["sample", *samples], *fields, strict=False)) if fields else None
+    )
+    return Matrix(str(path), "GCTX", samples, genes, values, "columns", clinical)
