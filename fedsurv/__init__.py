@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fedsurv.agreement import agree as agree
+    from fedsurv.calibrating import calibrate as calibrate
     from fedsurv.checking import check as check
     from fedsurv.checking import check_together as check_together
     from fedsurv.scoring import score as score
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from fedsurv_common.errors import FedsurvError as FedsurvError
     from fedsurv_common.errors import FedsurvWarning as FedsurvWarning
     from fedsurv_common.plan import Plan as Plan
+    from fedsurv_common.risk.model import RiskModel as RiskModel
+    from fedsurv_common.risk.reference import Reference as Reference
     from fedsurv_common.signature import Signature as Signature
     from fedsurv_server.results.outputs import StudyResult as StudyResult
     from fedsurv_server.study.progress import Progress as Progress
@@ -24,9 +27,12 @@ _HOMES = {
     "FedsurvWarning": "fedsurv_common.errors",
     "Plan": "fedsurv_common.plan",
     "Progress": "fedsurv_server.study.progress",
+    "Reference": "fedsurv_common.risk.reference",
+    "RiskModel": "fedsurv_common.risk.model",
     "Signature": "fedsurv_common.signature",
     "StudyResult": "fedsurv_server.results.outputs",
     "agree": "fedsurv.agreement",
+    "calibrate": "fedsurv.calibrating",
     "check": "fedsurv.checking",
     "check_together": "fedsurv.checking",
     "score": "fedsurv.scoring",

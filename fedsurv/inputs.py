@@ -11,12 +11,13 @@ from typing import Any
 import pandas as pd
 
 from fedsurv_client.data.cohort import Cohort
+from fedsurv_client.data.eligibility import eligible
 from fedsurv_client.data.reading import cohort_from_frames, cohort_name, read_cohort, read_table
 from fedsurv_client.data.reading.description import FILE_KEYS, Description
 from fedsurv_client.data.reading.folders import write_description
 from fedsurv_client.data.reading.naming import TOTALS
 from fedsurv_client.data.reading.tables import table_from_frame
-from fedsurv_common.comparators import is_built_in
+from fedsurv_common.comparators import CLINICAL, COMBINED, is_built_in
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.genes import map_gene_names
 from fedsurv_common.plan import Plan
@@ -50,16 +51,18 @@ def name_cohorts(cohorts: Cohorts) -> dict[str, Path | Frames]:
 
 def load_cohort(name: str, source: Path | Frames, plan: Plan) -> Cohort:
     if isinstance(source, Path):
-        return replace(read_cohort(source, endpoint=plan.endpoint, gene_ids=plan.gene_ids), name=name)
-    expression, clinical, stated = _parts(source)
-    return cohort_from_frames(
-        name, expression, clinical, endpoint=plan.endpoint, gene_ids=plan.gene_ids, **stated
-    )
+        cohort = replace(read_cohort(source, endpoint=plan.endpoint, gene_ids=plan.gene_ids), name=name)
+    else:
+        expression, clinical, stated = frame_parts(source)
+        cohort = cohort_from_frames(
+            name, expression, clinical, endpoint=plan.endpoint, gene_ids=plan.gene_ids, **stated
+        )
+    return eligible(cohort, plan.include)
 
 
 def write_frames(frames: Frames, folder: Path) -> Path:
     """For a rehearsal, whose sites read files."""
-    expression, clinical, stated = _parts(frames)
+    expression, clinical, stated = frame_parts(frames)
     folder.mkdir()
     expression.rename(columns=str).to_parquet(folder / "expression.parquet")
     keys = {key: str(Path(value).resolve()) if key in FILE_KEYS else value for key, value in stated.items()}
@@ -70,7 +73,7 @@ def write_frames(frames: Frames, folder: Path) -> Path:
     return folder
 
 
-def _parts(frames: Frames) -> tuple[pd.DataFrame, pd.DataFrame | None, dict[str, Any]]:
+def frame_parts(frames: Frames) -> tuple[pd.DataFrame, pd.DataFrame | None, dict[str, Any]]:
     if len(frames) not in (2, 3) or not isinstance(frames[0], pd.DataFrame):
         raise FedsurvError(
             "A cohort of DataFrames is (expression, clinical), or (expression, clinical, keys) with a "
@@ -96,7 +99,8 @@ def load_plan(source: PlanSource) -> tuple[Plan, list[Path]]:
 def load_published(files: Iterable[Path], plan: Plan) -> list[pb.Scorer]:
     scorers: list[pb.Scorer] = []
     for file in files:
-        if is_built_in(file.stem) or file.stem in (each.method for each in scorers):
+        is_model = bool(plan.covariates) and file.stem in (CLINICAL, COMBINED)
+        if is_model or is_built_in(file.stem) or file.stem in (each.method for each in scorers):
             raise FedsurvError(f"Another comparator is named like '{file.stem}'. Rename {file}.")
         table = read_table(file)
         heading = gene_column(file.stem, table)

@@ -6,12 +6,14 @@ from contextlib import contextmanager
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fedsurv_client.compute.clinical import ClinicalAnswer
 from fedsurv_client.compute.evaluation import ExactEvaluation
 from fedsurv_client.compute.merged import Merged
 from fedsurv_client.compute.participant import Participant
 from fedsurv_client.compute.splits import outcomes_of
 from fedsurv_client.compute.stability import permuted_z
 from fedsurv_client.data.cohort import Cohort
+from fedsurv_client.privacy.clinical_rules import ClinicalRules
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.small_counts import released_size
 from fedsurv_common.arrays import Floats
@@ -99,6 +101,8 @@ def _exact_answer(participant: Participant, question: pb.Question) -> pb.Answer 
             return exact
         case ExactEvaluation():
             return exact.answer
+        case ClinicalAnswer():
+            return exact.under(ClinicalRules())
     return term_of_sum(exact.exact_sum(), len(question.cohorts), participant.cohort.name)
 
 

@@ -8,28 +8,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fedsurv.models import ModelSource, as_model, as_reference
+from fedsurv.risks import with_risks
 from fedsurv_client.data.reading import read_expression
 from fedsurv_common.errors import FedsurvError, FedsurvWarning
-from fedsurv_common.signature import Signature
-
-
-def as_signature(signature: Signature | str | PathLike[str]) -> Signature:
-    """A study's folder stands for the signature in it."""
-    if isinstance(signature, Signature):
-        return signature
-    path = Path(signature)
-    return Signature.load(path / "signature.json" if path.is_dir() else path)
+from fedsurv_common.risk.reference import Reference
 
 
 def score(
-    signature: Signature | str | PathLike[str], expression: pd.DataFrame | str | PathLike[str], **stated: Any
+    signature: ModelSource,
+    expression: pd.DataFrame | str | PathLike[str],
+    *,
+    reference: Reference | str | PathLike[str] | None = None,
+    clinical: pd.DataFrame | str | PathLike[str] | None = None,
+    **stated: Any,
 ) -> pd.DataFrame:
     """A row for each sample: `sample`, `score` (higher means higher risk) and `genes_absent`.
 
     A sample's score does not depend on the others, nor on whether its values are raw or logarithms. It is
     NaN if the sample has too many gaps. Further keywords are the keys of cohort.toml.
+
+    With a `reference` from `calibrate`, a row also has `percentile`. If `signature` is a locked model, it
+    then has `risk_group`, `risk`, `risk_low`, `risk_high` and `note` too. `clinical` is a table of the
+    patients' variables, by sample. A cohort's folder brings its own.
     """
-    model = as_signature(signature)
+    model, locked = as_model(signature, prefers_model=reference is not None or clinical is not None)
+    known = None if reference is None else as_reference(reference, model, locked)
     source = expression if isinstance(expression, pd.DataFrame) else Path(expression)
     matrix = read_expression(source, gene_ids=model.gene_ids, known_genes=model.all_genes, **stated)
     if shortfall := model.shortfall(matrix.genes):
@@ -48,6 +52,8 @@ def score(
         )
     if unscored := int(np.isnan(scores).sum()):
         notes.append(f"{unscored:,} of the samples lack too many genes, and have no score.")
-    for note in notes:
+    table = pd.DataFrame({"sample": matrix.samples, "score": scores, "genes_absent": absent.astype(int)})
+    table, risk_notes = with_risks(table, locked, known, clinical, expression, **stated)
+    for note in (*notes, *risk_notes):
         warnings.warn(note, FedsurvWarning, stacklevel=2)
-    return pd.DataFrame({"sample": matrix.samples, "score": scores, "genes_absent": absent.astype(int)})
+    return table

@@ -1,6 +1,6 @@
 """Simulated hospitals with a known true signature, for the demo, tests and benchmarks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.random import Generator
 
+from fedsurv.simulated_course import Course, clinical_course
 from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError
 
@@ -21,6 +22,7 @@ class Simulation:
     cohorts: dict[str, tuple[pd.DataFrame, pd.DataFrame]]  # Expression (genes × patients) and clinical.
     effects: pd.Series  # The true signature: log hazard ratio per standard deviation of each causal gene.
     risks: dict[str, pd.Series]  # Each patient's true log hazard ratio from the genes.
+    courses: dict[str, Course] = field(default_factory=dict)  # With `clinical`: the true absolute risks.
 
     def write(self, folder: str | Path) -> list[Path]:
         """One cohort folder for each hospital."""
@@ -46,6 +48,9 @@ def simulate(
     effect: float = 1.0,
     event_share: float = 0.6,
     missing_genes: float = 0.01,
+    clinical: bool = False,
+    other_deaths: float = 0.015,
+    baseline_spread: float = 0.1,
     seed: int = 0,
 ) -> Simulation:
     """Hospitals of `patients` each, which differ in platform, baseline hazard and follow-up.
@@ -53,6 +58,10 @@ def simulate(
     Genes are correlated in modules of 40. The causal genes lie in `causal_modules` of them, or anywhere
     if that is 0. `effect` is the log hazard ratio per standard deviation of the true score; 0 gives pure
     noise. Each platform lacks the share `missing_genes` of the genes.
+
+    With `clinical`, patients also have a stage, are followed for 2 to 14 years whatever `event_share` says,
+    and die of other causes at the yearly rate `other_deaths` when they are 62, so that there is an endpoint
+    DSS too. The hospitals' log baseline hazards then have the standard deviation `baseline_spread`.
     """
     if min(sites, patients, genes, causal_genes) < 1 or not 0 < event_share <= 1:
         raise FedsurvError("A simulation needs at least one site, patient and gene, and some events.")
@@ -74,15 +83,20 @@ def simulate(
     weights = np.sign(loadings[causal]) * rng.uniform(0.5, 1.5, len(causal))
     weights *= effect / (biology(500)[:, causal] @ weights).std()
 
-    cohorts, risks = {}, {}
+    cohorts = {}
+    risks = {}
+    courses = {}
     for site in range(1, sites + 1):
         name, truth = f"hospital-{site}", biology(patients)
         samples = pd.Index([f"H{site}-P{number:05}" for number in range(1, patients + 1)], name="sample")
         measured = pd.DataFrame(_measure(truth * spread, level, rng).T, names, samples)
         risks[name] = pd.Series(truth[:, causal] @ weights, samples)
-        clinical = _follow_up(risks[name], event_share, rng)
-        cohorts[name] = measured[rng.random(genes) >= missing_genes], clinical
-    return Simulation(cohorts, pd.Series(weights, names[causal]), risks)
+        if clinical:
+            table, courses[name] = clinical_course(risks[name], other_deaths, baseline_spread, rng)
+        else:
+            table = _follow_up(risks[name], event_share, rng)
+        cohorts[name] = measured[rng.random(genes) >= missing_genes], table
+    return Simulation(cohorts, pd.Series(weights, names[causal]), risks, courses)
 
 
 def _measure(deviations: Floats, level: Floats, rng: Generator) -> Floats:

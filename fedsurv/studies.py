@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from fedsurv.inputs import Cohorts, Location, PlanSource, load_plan, load_published, name_cohorts
+from fedsurv.models import ModelSource, as_model, draft_of
 from fedsurv.modes import StudyMode
-from fedsurv.scoring import as_signature
+from fedsurv_common.risk.model import RiskModel
 from fedsurv_common.signature import Signature
 from fedsurv_common.storage import publish, require_free
-from fedsurv_common.study import StudyDraft, Task
+from fedsurv_common.study import Task
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.results.outputs import StudyResult, is_confidential
 from fedsurv_server.study.progress import Progress
@@ -46,7 +47,7 @@ def validate(
     out: Location | None = None,
     *,
     plan: PlanSource = None,
-    signature: Signature | Location | None = None,
+    signature: ModelSource | None = None,
     rehearse: bool = False,
     policy: Location | None = None,
     federation: Location | None = None,
@@ -56,11 +57,11 @@ def validate(
 ) -> StudyResult:
     """As `train`, and test the method and its comparators on each cohort held out in turn.
 
-    Given a `signature`, test that on every cohort instead, and train nothing.
+    Given a `signature`, test that on every cohort instead, and train no signature. It may be a locked model.
     """
     mode = StudyMode(name_cohorts(cohorts), rehearse, policy, federation, patience, progress or Progress())
-    existing = as_signature(signature) if signature is not None else None
-    return _study("test" if existing else "validate", mode, plan, existing, out, overwrite)
+    existing, locked = (None, None) if signature is None else as_model(signature)
+    return _study("test" if existing else "validate", mode, plan, existing, out, overwrite, locked)
 
 
 def _study(
@@ -70,14 +71,16 @@ def _study(
     existing: Signature | None,
     out: Location | None,
     overwrite: bool,
+    locked: RiskModel | None = None,
 ) -> StudyResult:
     start = time.monotonic()
     plan, signature_files = load_plan(source)
+    draft = draft_of(task, plan, existing, locked)
     published = [] if task == "train" else load_published(signature_files, plan)
     if out is not None:
         require_free(Path(out), overwrite)
-    with mode.open(StudyDraft.of(task, plan, existing), _run_identity(out, published)) as consortium:
-        signature, details = run_study(consortium, mode.name, mode.progress, existing, published)
+    with mode.open(draft, _run_identity(out, published)) as consortium:
+        signature, details = run_study(consortium, mode.name, mode.progress, existing, published, locked)
         details = replace(
             details,
             traffic=replace(details.traffic, seconds=time.monotonic() - start),

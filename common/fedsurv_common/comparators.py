@@ -10,7 +10,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator
 
 OURS = "fedsurv"  # The method name of the study's own signature.
-SIZE_LIMIT_PREFIX = "max-genes-"  # The start of its name under another `max_genes`.
+CLINICAL = "clinical"  # That of the model of the plan's covariates.
+COMBINED = "combined"  # That of the model of those and the signature's score.
+SIZE_LIMIT_PREFIX = "max-genes-"  # The start of the signature's under another `max_genes`.
 
 
 @dataclass(frozen=True)

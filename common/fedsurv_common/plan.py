@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import Field, model_validator
 
 from fedsurv_common.comparators import ComparatorName
+from fedsurv_common.conditions import ConditionText, SubgroupText
 from fedsurv_common.settings import Settings
 
 TimeUnit = Literal["days", "weeks", "months", "years"]
@@ -44,6 +45,7 @@ class Plan(Settings):
     gene_ids: GeneIds = "symbols"
     gene_coverage: float = Field(default=1.0, gt=0, le=1)
     strata: str | None = None
+    include: tuple[ConditionText, ...] = Field(default=(), max_length=20)
 
     # The screen.
     censored_ties: bool = True
@@ -65,6 +67,7 @@ class Plan(Settings):
     comparators: tuple[ComparatorName, ...] | None = None
     signatures: tuple[str, ...] = ()
     covariates: tuple[str, ...] = ()
+    subgroups: tuple[SubgroupText, ...] = Field(default=(), max_length=10)
     horizon: Positive | None = None
     time_unit: TimeUnit | None = None
     risk_groups: int = Field(default=2, ge=2, le=5)

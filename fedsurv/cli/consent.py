@@ -142,16 +142,16 @@ def propose(
 ) -> None:
     """Write a study to a file, which sites can review and approve ahead of time."""
     from fedsurv.inputs import load_plan
-    from fedsurv.scoring import as_signature
+    from fedsurv.models import as_model, draft_of
     from fedsurv_common.storage import write_atomically
-    from fedsurv_common.study import StudyDraft
     from fedsurv_server.federation.folder import CoordinatorFolder
 
     if out.exists() and not overwrite:
         raise FedsurvError(f"{out} exists. Choose another file, or pass --overwrite.")
-    folder, existing = CoordinatorFolder.open(directory), as_signature(signature) if signature else None
-    draft = StudyDraft.of(
-        "test" if existing else "validate" if validate else "train", load_plan(plan)[0], existing
+    folder = CoordinatorFolder.open(directory)
+    existing, locked = as_model(signature) if signature else (None, None)
+    draft = draft_of(
+        "test" if existing else "validate" if validate else "train", load_plan(plan)[0], existing, locked
     )
     study = draft.on_sites(folder.invitation.coordinator, [site.card for site in folder.sites()])
     write_atomically(out, json.dumps(json.loads(study.text), indent=1) + "\n")

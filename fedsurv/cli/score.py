@@ -16,11 +16,17 @@ app = typer.Typer()
 
 @app.command()
 def score(
-    signature: Annotated[Path, typer.Argument(help="A study's signature.json.")],
+    signature: Annotated[Path, typer.Argument(help="A study's signature.json or model.json.")],
     expression: Annotated[
         Path, typer.Argument(help="An expression file, a cohort's folder or a cohort.toml.")
     ],
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    reference: Annotated[
+        Path | None, typer.Option(help="From `fedsurv calibrate`. It adds percentiles and a model's risks.")
+    ] = None,
+    clinical: Annotated[
+        Path | None, typer.Option(help="A table of the patients' clinical variables, by sample.")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Score new patients. A higher score means a higher risk."""
@@ -31,9 +37,13 @@ def score(
         raise FedsurvError(f"{out} exists. Choose another file, or pass --overwrite.")
     with warnings.catch_warnings(record=True) as notes:
         warnings.simplefilter("always", FedsurvWarning)
-        scores = fedsurv.score(signature, expression)
+        scores = fedsurv.score(signature, expression, reference=reference, clinical=clinical)
     for note in notes:
         warn(note.message)
     out.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(out, to_csv(scores))
+    write_atomically(out, to_csv(scores), private=True)
     print(f"Wrote {out}: {scores['score'].count():,} of {len(scores):,} samples scored.")
+    if "risk" in scores and len(scores) == 1 and scores["risk"].notna().all():
+        from fedsurv.cli.risk_display import one_patient
+
+        print(one_patient(scores, signature))

@@ -15,7 +15,10 @@ Cohorts = Annotated[
 ]
 Out = Annotated[Path, typer.Option(help="The folder for the result.")]
 PlanFile = Annotated[Path | None, typer.Option(help="The plan, in TOML. Every key has a default.")]
-Existing = Annotated[Path | None, typer.Option(help="Test this signature.json, and train nothing.")]
+Existing = Annotated[
+    Path | None,
+    typer.Option(help="Test this signature.json, model.json or published table, and train no signature."),
+]
 Rehearse = Annotated[bool, typer.Option("--rehearse", help="Run each cohort as a real site on this machine.")]
 PolicyFile = Annotated[Path | None, typer.Option(help="The policy of the sites in a rehearsal.")]
 Federation = Annotated[Path | None, typer.Option(help="Run across the sites of this coordinator's folder.")]

@@ -4,10 +4,14 @@ It decides nothing. At a site, the gatekeeper stands before it and a mechanism a
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from fedsurv_client.compute.clinical import ClinicalAnswer
+from fedsurv_client.compute.clinical.assessment import assess
+from fedsurv_client.compute.clinical.characteristics import describe
+from fedsurv_client.compute.clinical.expansion import expand
 from fedsurv_client.compute.evaluation import ExactEvaluation, evaluate
 from fedsurv_client.compute.evaluation.scorers import log_values, score, standardised
 from fedsurv_client.compute.exact import CohortSize, CoxScores, GeneSums, Gradients, HeldOutResults, ZScores
@@ -25,7 +29,7 @@ from fedsurv_common.study import Folds, Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import Models
 
-Exact = pb.Answer | GeneSums | HeldOutResults | ExactEvaluation
+Exact = pb.Answer | GeneSums | HeldOutResults | ExactEvaluation | ClinicalAnswer
 
 
 @dataclass
@@ -104,6 +108,15 @@ class Participant:
             exact.answer.stability.MergeFrom(pb.Curve(depths=stability.depths, values=stability.values))
             exact.answer.score_agreement.MergeFrom(pb.Curve(depths=agreement.depths, values=agreement.values))
         return exact
+
+    def describe(self, question: pb.Question) -> ClinicalAnswer:
+        return ClinicalAnswer(partial(describe, self.cohort, self.study.plan))
+
+    def likelihood(self, question: pb.Question) -> ClinicalAnswer:
+        return ClinicalAnswer(partial(expand, self.ranked, question.likelihood, self.study.plan))
+
+    def assess(self, question: pb.Question) -> ClinicalAnswer:
+        return ClinicalAnswer(partial(assess, self.ranked, question.assess, self.study.plan))
 
     @cached_property
     def learner(self) -> Learner:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fedsurv_client.data.cohort import Cohort
+from fedsurv_client.data.eligibility import eligible
 from fedsurv_client.data.reading import read_cohort
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import Plan
@@ -31,16 +32,17 @@ class CachedCohort:
 class CohortCache:
     def __init__(self, paths: Mapping[str, Path]) -> None:
         self._paths = paths
-        self._readings: dict[str, dict[tuple[str, str], CachedCohort]] = {name: {} for name in paths}
+        self._readings: dict[str, dict[tuple[str, ...], CachedCohort]] = {name: {} for name in paths}
 
     def get(self, name: str, plan: Plan) -> CachedCohort:
         path, readings = self._paths[name], self._readings[name]
-        key = plan.endpoint, plan.gene_ids
+        key = plan.endpoint, plan.gene_ids, *plan.include
         cached = readings.pop(key, None)
         try:
             if cached is None or cached.file_state != _file_state(path, cached.cohort):
                 cohort = read_cohort(path, endpoint=plan.endpoint, gene_ids=plan.gene_ids)
-                cached = _with_digests(replace(cohort, name=name), _file_state(path, cohort))
+                cohort = eligible(replace(cohort, name=name), plan.include)
+                cached = _with_digests(cohort, _file_state(path, cohort))
         except (FedsurvError, OSError) as error:
             raise Refused(pb.COHORT_UNREADABLE, str(error)) from error
         readings[key] = cached  # The last used comes last.

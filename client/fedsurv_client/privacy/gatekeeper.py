@@ -184,7 +184,8 @@ class Gatekeeper:
             rules.check_contents(question, study, policy, own.universe_size)
         kind = kind_of(question)
         if kind.once_per_run:
-            is_first = self._ledger.settle(request.run, f"{kind.name} of {own.data.cohort.name}", digest)
+            name = f"{kind.name} {kind.step(question)} of {own.data.cohort.name}"
+            is_first = self._ledger.settle(request.run, name, digest)
             require(is_first, pb.QUESTION_CHANGED, f"a second '{kind.name}' in one run")
 
     def _settle_universe(self, request: pb.Request, universe: bytes) -> None:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fedsurv_client.compute.clinical import ClinicalAnswer
 from fedsurv_client.compute.evaluation import ExactEvaluation
 from fedsurv_client.compute.exact import GeneSums, HeldOutResults
 from fedsurv_client.compute.participant import Participant
@@ -12,6 +13,7 @@ from fedsurv_client.compute.splits import outcomes_of
 from fedsurv_client.data.cache import CachedCohort
 from fedsurv_client.privacy import small_counts
 from fedsurv_client.privacy.accounts import Accounts, Roll
+from fedsurv_client.privacy.clinical_rules import release_clinical
 from fedsurv_client.privacy.holding_back import kept_patients
 from fedsurv_client.privacy.noise import GeneNoise, KeyedNormals, NoiseSettings, gene_names
 from fedsurv_client.privacy.policy import Policy
@@ -41,6 +43,7 @@ class ProtectedCohort:
         self._accounts = accounts
         self._roll = roll
         self._normals = KeyedNormals(secret)
+        self._clinical_key = derive_key(secret, b"clinical " + data.whole_digest)
         self._noise_level = policy.noise_for(proposal.study)
 
         outcomes = outcomes_of(data.cohort, proposal.study.plan, policy.smallest_count)
@@ -57,7 +60,8 @@ class ProtectedCohort:
     def release(self, question: pb.Question) -> pb.Answer | Floats:
         """A message, or the cohort's term of a sum. A pairing that is not listed here releases nothing."""
         smallest_count = self._policy.smallest_count
-        match kind_of(question).mechanism, self._participant_for(question).answer(question):
+        participant = self._participant_for(question)
+        match kind_of(question).mechanism, participant.answer(question):
             case Mechanism.NONE, _:
                 return pb.Answer()
             case Mechanism.COUNTS, pb.Answer() as summary:
@@ -74,6 +78,9 @@ class ProtectedCohort:
                 )
             case Mechanism.STATISTICS, ExactEvaluation() as evaluation:
                 return small_counts.release_evaluation(evaluation, smallest_count)
+            case Mechanism.STATISTICS, ClinicalAnswer() as answer:
+                key = derive_key(self._clinical_key, repr(participant.cohort.expression.samples).encode())
+                return release_clinical(answer, question, smallest_count, self._noise_level, key)
         raise TypeError(f"no mechanism protects the answer to '{kind_of(question).name}'")
 
     def _without_noise(self, sums: GeneSums) -> Floats:

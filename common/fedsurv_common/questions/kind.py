@@ -42,6 +42,7 @@ class Kind:
     # And a bound on their sum over one run with noise, in all questions of this kind.
     most_vectors: Callable[[Study, str], int] = lambda study, cohort: 0
     once_per_run: bool = False
+    step: Callable[[pb.Question], int] = lambda question: 0  # Each step of such a question comes once.
     # For statistics: whether the patients who are held back are drawn for this very question. If not, they
     # are the same for all such questions of the study.
     has_own_sample: bool = False

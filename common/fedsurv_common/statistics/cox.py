@@ -70,7 +70,7 @@ def fit_cox(values: Floats, outcomes: Outcomes) -> CoxFit:
     """
     risk_sets = RiskSets.of(outcomes)
     columns, scales = _standardised(risk_sets.arrange(values))
-    kept = _independent_terms(_derivatives(columns, np.zeros(len(values)), risk_sets).information)
+    kept = independent_terms(_derivatives(columns, np.zeros(len(values)), risk_sets).information)
     columns = np.ascontiguousarray(columns[:, kept])
     coefficients, derivatives = _maximise(columns, risk_sets)
     covariance = np.linalg.pinv(derivatives.information, rcond=0, hermitian=True)
@@ -163,7 +163,7 @@ def _derivatives(columns: Floats, coefficients: Floats, risk_sets: RiskSets) -> 
     return _Derivatives(float(loss[0]), columns[risk_sets.event] - means, information)
 
 
-def _independent_terms(information: Floats) -> Integers:
+def independent_terms(information: Floats) -> Integers:
     """By Gaussian elimination in the order given."""
     remaining = information.copy()
     kept = []

@@ -92,7 +92,7 @@ class Reply(_message.Message):
     def __init__(self, protocol: _Optional[int] = ..., request: _Optional[bytes] = ..., refusal: _Optional[_Union[Refusal, str]] = ..., answers: _Optional[_Iterable[_Union[Answer, _Mapping]]] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ("cohorts", "propose", "universe", "screen", "gradients", "held_out", "cox_screen", "evaluate")
+    __slots__ = ("cohorts", "propose", "universe", "screen", "gradients", "held_out", "cox_screen", "evaluate", "describe", "likelihood", "assess")
     COHORTS_FIELD_NUMBER: _ClassVar[int]
     PROPOSE_FIELD_NUMBER: _ClassVar[int]
     UNIVERSE_FIELD_NUMBER: _ClassVar[int]
@@ -101,6 +101,9 @@ class Question(_message.Message):
     HELD_OUT_FIELD_NUMBER: _ClassVar[int]
     COX_SCREEN_FIELD_NUMBER: _ClassVar[int]
     EVALUATE_FIELD_NUMBER: _ClassVar[int]
+    DESCRIBE_FIELD_NUMBER: _ClassVar[int]
+    LIKELIHOOD_FIELD_NUMBER: _ClassVar[int]
+    ASSESS_FIELD_NUMBER: _ClassVar[int]
     cohorts: _containers.RepeatedScalarFieldContainer[str]
     propose: Propose
     universe: Universe
@@ -109,21 +112,30 @@ class Question(_message.Message):
     held_out: HeldOut
     cox_screen: CoxScreen
     evaluate: Evaluate
-    def __init__(self, cohorts: _Optional[_Iterable[str]] = ..., propose: _Optional[_Union[Propose, _Mapping]] = ..., universe: _Optional[_Union[Universe, _Mapping]] = ..., screen: _Optional[_Union[Screen, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., held_out: _Optional[_Union[HeldOut, _Mapping]] = ..., cox_screen: _Optional[_Union[CoxScreen, _Mapping]] = ..., evaluate: _Optional[_Union[Evaluate, _Mapping]] = ...) -> None: ...
+    describe: Describe
+    likelihood: Likelihood
+    assess: Assess
+    def __init__(self, cohorts: _Optional[_Iterable[str]] = ..., propose: _Optional[_Union[Propose, _Mapping]] = ..., universe: _Optional[_Union[Universe, _Mapping]] = ..., screen: _Optional[_Union[Screen, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., held_out: _Optional[_Union[HeldOut, _Mapping]] = ..., cox_screen: _Optional[_Union[CoxScreen, _Mapping]] = ..., evaluate: _Optional[_Union[Evaluate, _Mapping]] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., likelihood: _Optional[_Union[Likelihood, _Mapping]] = ..., assess: _Optional[_Union[Assess, _Mapping]] = ...) -> None: ...
 
 class Answer(_message.Message):
-    __slots__ = ("summary", "sum", "evaluation", "stability", "score_agreement")
+    __slots__ = ("summary", "sum", "evaluation", "characteristics", "expansions", "assessment", "stability", "score_agreement")
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     SUM_FIELD_NUMBER: _ClassVar[int]
     EVALUATION_FIELD_NUMBER: _ClassVar[int]
+    CHARACTERISTICS_FIELD_NUMBER: _ClassVar[int]
+    EXPANSIONS_FIELD_NUMBER: _ClassVar[int]
+    ASSESSMENT_FIELD_NUMBER: _ClassVar[int]
     STABILITY_FIELD_NUMBER: _ClassVar[int]
     SCORE_AGREEMENT_FIELD_NUMBER: _ClassVar[int]
     summary: Summary
     sum: bytes
     evaluation: Evaluation
+    characteristics: Characteristics
+    expansions: Expansions
+    assessment: Assessment
     stability: Curve
     score_agreement: Curve
-    def __init__(self, summary: _Optional[_Union[Summary, _Mapping]] = ..., sum: _Optional[bytes] = ..., evaluation: _Optional[_Union[Evaluation, _Mapping]] = ..., stability: _Optional[_Union[Curve, _Mapping]] = ..., score_agreement: _Optional[_Union[Curve, _Mapping]] = ...) -> None: ...
+    def __init__(self, summary: _Optional[_Union[Summary, _Mapping]] = ..., sum: _Optional[bytes] = ..., evaluation: _Optional[_Union[Evaluation, _Mapping]] = ..., characteristics: _Optional[_Union[Characteristics, _Mapping]] = ..., expansions: _Optional[_Union[Expansions, _Mapping]] = ..., assessment: _Optional[_Union[Assessment, _Mapping]] = ..., stability: _Optional[_Union[Curve, _Mapping]] = ..., score_agreement: _Optional[_Union[Curve, _Mapping]] = ...) -> None: ...
 
 class Propose(_message.Message):
     __slots__ = ("study",)
@@ -331,3 +343,198 @@ class Curve(_message.Message):
     depths: _containers.RepeatedScalarFieldContainer[int]
     values: _containers.RepeatedScalarFieldContainer[float]
     def __init__(self, depths: _Optional[_Iterable[int]] = ..., values: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class Describe(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Characteristics(_message.Message):
+    __slots__ = ("patients", "columns", "median_follow_up", "time_unit", "competing_known", "competing_deaths", "smallest_count")
+    PATIENTS_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    MEDIAN_FOLLOW_UP_FIELD_NUMBER: _ClassVar[int]
+    TIME_UNIT_FIELD_NUMBER: _ClassVar[int]
+    COMPETING_KNOWN_FIELD_NUMBER: _ClassVar[int]
+    COMPETING_DEATHS_FIELD_NUMBER: _ClassVar[int]
+    SMALLEST_COUNT_FIELD_NUMBER: _ClassVar[int]
+    patients: int
+    columns: _containers.RepeatedCompositeFieldContainer[Characteristic]
+    median_follow_up: float
+    time_unit: str
+    competing_known: bool
+    competing_deaths: int
+    smallest_count: int
+    def __init__(self, patients: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Characteristic, _Mapping]]] = ..., median_follow_up: _Optional[float] = ..., time_unit: _Optional[str] = ..., competing_known: _Optional[bool] = ..., competing_deaths: _Optional[int] = ..., smallest_count: _Optional[int] = ...) -> None: ...
+
+class Characteristic(_message.Message):
+    __slots__ = ("name", "mean", "deviation", "levels", "other", "missing")
+    class LevelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    MEAN_FIELD_NUMBER: _ClassVar[int]
+    DEVIATION_FIELD_NUMBER: _ClassVar[int]
+    LEVELS_FIELD_NUMBER: _ClassVar[int]
+    OTHER_FIELD_NUMBER: _ClassVar[int]
+    MISSING_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    mean: float
+    deviation: float
+    levels: _containers.ScalarMap[str, int]
+    other: int
+    missing: int
+    def __init__(self, name: _Optional[str] = ..., mean: _Optional[float] = ..., deviation: _Optional[float] = ..., levels: _Optional[_Mapping[str, int]] = ..., other: _Optional[int] = ..., missing: _Optional[int] = ...) -> None: ...
+
+class ModelTerms(_message.Message):
+    __slots__ = ("variables", "gene_score")
+    VARIABLES_FIELD_NUMBER: _ClassVar[int]
+    GENE_SCORE_FIELD_NUMBER: _ClassVar[int]
+    variables: _containers.RepeatedCompositeFieldContainer[CodedVariable]
+    gene_score: Scorer
+    def __init__(self, variables: _Optional[_Iterable[_Union[CodedVariable, _Mapping]]] = ..., gene_score: _Optional[_Union[Scorer, _Mapping]] = ...) -> None: ...
+
+class CodedVariable(_message.Message):
+    __slots__ = ("name", "levels", "means")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    LEVELS_FIELD_NUMBER: _ClassVar[int]
+    MEANS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    levels: _containers.RepeatedScalarFieldContainer[str]
+    means: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, name: _Optional[str] = ..., levels: _Optional[_Iterable[str]] = ..., means: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class Coefficients(_message.Message):
+    __slots__ = ("values", "log_baseline")
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    LOG_BASELINE_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.RepeatedScalarFieldContainer[float]
+    log_baseline: float
+    def __init__(self, values: _Optional[_Iterable[float]] = ..., log_baseline: _Optional[float] = ...) -> None: ...
+
+class Likelihood(_message.Message):
+    __slots__ = ("terms", "points", "step")
+    TERMS_FIELD_NUMBER: _ClassVar[int]
+    POINTS_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    terms: ModelTerms
+    points: _containers.RepeatedCompositeFieldContainer[Coefficients]
+    step: int
+    def __init__(self, terms: _Optional[_Union[ModelTerms, _Mapping]] = ..., points: _Optional[_Iterable[_Union[Coefficients, _Mapping]]] = ..., step: _Optional[int] = ...) -> None: ...
+
+class Expansions(_message.Message):
+    __slots__ = ("models", "noisy")
+    MODELS_FIELD_NUMBER: _ClassVar[int]
+    NOISY_FIELD_NUMBER: _ClassVar[int]
+    models: _containers.RepeatedCompositeFieldContainer[Expansion]
+    noisy: bool
+    def __init__(self, models: _Optional[_Iterable[_Union[Expansion, _Mapping]]] = ..., noisy: _Optional[bool] = ...) -> None: ...
+
+class Expansion(_message.Message):
+    __slots__ = ("gradient", "gradient_noise", "information", "information_noise", "log_baseline", "baseline_slope")
+    GRADIENT_FIELD_NUMBER: _ClassVar[int]
+    GRADIENT_NOISE_FIELD_NUMBER: _ClassVar[int]
+    INFORMATION_FIELD_NUMBER: _ClassVar[int]
+    INFORMATION_NOISE_FIELD_NUMBER: _ClassVar[int]
+    LOG_BASELINE_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_SLOPE_FIELD_NUMBER: _ClassVar[int]
+    gradient: _containers.RepeatedScalarFieldContainer[float]
+    gradient_noise: _containers.RepeatedScalarFieldContainer[float]
+    information: _containers.RepeatedScalarFieldContainer[float]
+    information_noise: _containers.RepeatedScalarFieldContainer[float]
+    log_baseline: Measure
+    baseline_slope: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, gradient: _Optional[_Iterable[float]] = ..., gradient_noise: _Optional[_Iterable[float]] = ..., information: _Optional[_Iterable[float]] = ..., information_noise: _Optional[_Iterable[float]] = ..., log_baseline: _Optional[_Union[Measure, _Mapping]] = ..., baseline_slope: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class Measure(_message.Message):
+    __slots__ = ("value", "standard_error")
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    STANDARD_ERROR_FIELD_NUMBER: _ClassVar[int]
+    value: float
+    standard_error: float
+    def __init__(self, value: _Optional[float] = ..., standard_error: _Optional[float] = ...) -> None: ...
+
+class Assess(_message.Message):
+    __slots__ = ("terms", "clinical", "combined")
+    TERMS_FIELD_NUMBER: _ClassVar[int]
+    CLINICAL_FIELD_NUMBER: _ClassVar[int]
+    COMBINED_FIELD_NUMBER: _ClassVar[int]
+    terms: ModelTerms
+    clinical: Coefficients
+    combined: Coefficients
+    def __init__(self, terms: _Optional[_Union[ModelTerms, _Mapping]] = ..., clinical: _Optional[_Union[Coefficients, _Mapping]] = ..., combined: _Optional[_Union[Coefficients, _Mapping]] = ...) -> None: ...
+
+class Assessment(_message.Message):
+    __slots__ = ("patients", "clinical", "combined", "gain", "observed_risk", "subgroups")
+    PATIENTS_FIELD_NUMBER: _ClassVar[int]
+    CLINICAL_FIELD_NUMBER: _ClassVar[int]
+    COMBINED_FIELD_NUMBER: _ClassVar[int]
+    GAIN_FIELD_NUMBER: _ClassVar[int]
+    OBSERVED_RISK_FIELD_NUMBER: _ClassVar[int]
+    SUBGROUPS_FIELD_NUMBER: _ClassVar[int]
+    patients: int
+    clinical: ModelPerformance
+    combined: ModelPerformance
+    gain: Measure
+    observed_risk: Measure
+    subgroups: _containers.RepeatedCompositeFieldContainer[Subgroup]
+    def __init__(self, patients: _Optional[int] = ..., clinical: _Optional[_Union[ModelPerformance, _Mapping]] = ..., combined: _Optional[_Union[ModelPerformance, _Mapping]] = ..., gain: _Optional[_Union[Measure, _Mapping]] = ..., observed_risk: _Optional[_Union[Measure, _Mapping]] = ..., subgroups: _Optional[_Iterable[_Union[Subgroup, _Mapping]]] = ...) -> None: ...
+
+class ModelPerformance(_message.Message):
+    __slots__ = ("c_index", "difference", "uno_c", "log_hazard_ratio", "calibration_slope", "auc", "transported", "updated", "groups", "net_benefit")
+    C_INDEX_FIELD_NUMBER: _ClassVar[int]
+    DIFFERENCE_FIELD_NUMBER: _ClassVar[int]
+    UNO_C_FIELD_NUMBER: _ClassVar[int]
+    LOG_HAZARD_RATIO_FIELD_NUMBER: _ClassVar[int]
+    CALIBRATION_SLOPE_FIELD_NUMBER: _ClassVar[int]
+    AUC_FIELD_NUMBER: _ClassVar[int]
+    TRANSPORTED_FIELD_NUMBER: _ClassVar[int]
+    UPDATED_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    NET_BENEFIT_FIELD_NUMBER: _ClassVar[int]
+    c_index: Measure
+    difference: Measure
+    uno_c: float
+    log_hazard_ratio: Measure
+    calibration_slope: Measure
+    auc: Measure
+    transported: Forecast
+    updated: Forecast
+    groups: _containers.RepeatedCompositeFieldContainer[CalibrationGroup]
+    net_benefit: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, c_index: _Optional[_Union[Measure, _Mapping]] = ..., difference: _Optional[_Union[Measure, _Mapping]] = ..., uno_c: _Optional[float] = ..., log_hazard_ratio: _Optional[_Union[Measure, _Mapping]] = ..., calibration_slope: _Optional[_Union[Measure, _Mapping]] = ..., auc: _Optional[_Union[Measure, _Mapping]] = ..., transported: _Optional[_Union[Forecast, _Mapping]] = ..., updated: _Optional[_Union[Forecast, _Mapping]] = ..., groups: _Optional[_Iterable[_Union[CalibrationGroup, _Mapping]]] = ..., net_benefit: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class Forecast(_message.Message):
+    __slots__ = ("expected_risk", "brier_gain", "group_risks")
+    EXPECTED_RISK_FIELD_NUMBER: _ClassVar[int]
+    BRIER_GAIN_FIELD_NUMBER: _ClassVar[int]
+    GROUP_RISKS_FIELD_NUMBER: _ClassVar[int]
+    expected_risk: float
+    brier_gain: Measure
+    group_risks: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, expected_risk: _Optional[float] = ..., brier_gain: _Optional[_Union[Measure, _Mapping]] = ..., group_risks: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class CalibrationGroup(_message.Message):
+    __slots__ = ("patients", "observed_risk")
+    PATIENTS_FIELD_NUMBER: _ClassVar[int]
+    OBSERVED_RISK_FIELD_NUMBER: _ClassVar[int]
+    patients: int
+    observed_risk: Measure
+    def __init__(self, patients: _Optional[int] = ..., observed_risk: _Optional[_Union[Measure, _Mapping]] = ...) -> None: ...
+
+class Subgroup(_message.Message):
+    __slots__ = ("variable", "level", "patients", "c_index", "log_hazard_ratio")
+    VARIABLE_FIELD_NUMBER: _ClassVar[int]
+    LEVEL_FIELD_NUMBER: _ClassVar[int]
+    PATIENTS_FIELD_NUMBER: _ClassVar[int]
+    C_INDEX_FIELD_NUMBER: _ClassVar[int]
+    LOG_HAZARD_RATIO_FIELD_NUMBER: _ClassVar[int]
+    variable: str
+    level: str
+    patients: int
+    c_index: Measure
+    log_hazard_ratio: Measure
+    def __init__(self, variable: _Optional[str] = ..., level: _Optional[str] = ..., patients: _Optional[int] = ..., c_index: _Optional[_Union[Measure, _Mapping]] = ..., log_hazard_ratio: _Optional[_Union[Measure, _Mapping]] = ...) -> None: ...

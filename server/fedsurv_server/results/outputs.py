@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from fedsurv_common.risk.model import RiskModel
 from fedsurv_common.signature import Signature
 from fedsurv_common.spreadsheet import to_csv
 from fedsurv_common.study import Study
@@ -57,6 +58,12 @@ class StudyResult:
         """pooled.csv: a row for each method. Empty after `train`."""
         return self.tables.get("pooled.csv", pd.DataFrame())
 
+    @cached_property
+    def model(self) -> RiskModel | None:
+        """model.json: the locked model. None unless `validate` had `covariates` or a `horizon`."""
+        models = self.details.clinical.models if self.details.clinical else None
+        return models.locked(self.signature, self.details.plan) if models else None
+
     @property
     def run(self) -> dict[str, Any]:
         """run.json."""
@@ -87,6 +94,8 @@ class StudyResult:
         if self.details.training:
             files["CONFIDENTIAL.txt"] = _CONFIDENTIAL
         files["signature.json"] = self.signature.model_dump_json(indent=1) + "\n"
+        if self.model:
+            files["model.json"] = self.model.to_json()
         files["run.json"] = json.dumps(self.run, indent=1) + "\n"
         return files
 

@@ -11,6 +11,7 @@ from fedsurv_common.agreement.in_study import StudyAgreement
 from fedsurv_common.plan import Plan
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.traffic import Traffic
+from fedsurv_server.results.clinical.findings import ClinicalFindings
 from fedsurv_server.solver.diagnostics import Convergence, PenaltyPoint, SizePoint
 
 Mode = Literal["local", "rehearsal", "federation"]
@@ -57,6 +58,7 @@ class Results:
     evaluations: Mapping[str, pb.Evaluation] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     agreement: StudyAgreement | None = None
+    clinical: ClinicalFindings | None = None
     name: str = ""
     study_hash: str = ""  # By which the sites approved the study, and their logs name it.
     date: datetime.date = field(default_factory=datetime.date.today)

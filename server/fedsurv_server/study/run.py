@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from fedsurv_common.risk.model import RiskModel
 from fedsurv_common.signature import Signature
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.consortium import Consortium
 from fedsurv_server.exchange.rounds import run
 from fedsurv_server.results.records import Mode, Results
+from fedsurv_server.study.clinical import clinical_findings
 from fedsurv_server.study.progress import Progress
 from fedsurv_server.study.training import train
 from fedsurv_server.study.universe import describe_cohorts, meet
@@ -19,7 +21,9 @@ def run_study(
     progress: Progress,
     existing: Signature | None = None,
     published: Sequence[pb.Scorer] = (),
+    locked: RiskModel | None = None,
 ) -> tuple[Signature, Results]:
+    """`existing` is a signature to test, and `locked` the model that it is part of, if any."""
     study = consortium.study
     summaries = run(consortium, meet(study))
     cohorts = describe_cohorts(study, summaries)
@@ -30,6 +34,7 @@ def run_study(
         outcome = validate(consortium, summaries, published)
     else:
         outcome = Validation(train(consortium, summaries), {})
+    clinical, clinical_warnings = clinical_findings(consortium, outcome.gene_scores, locked)
     signature = outcome.findings.signature
     return signature, Results(
         plan=study.plan,
@@ -40,6 +45,7 @@ def run_study(
         traffic=consortium.traffic,
         training=outcome.findings.training,
         evaluations=outcome.evaluations,
-        warnings=outcome.findings.warnings,
+        warnings=outcome.findings.warnings + clinical_warnings,
+        clinical=clinical,
         agreement=outcome.agreement,
     )

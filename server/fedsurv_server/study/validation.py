@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,7 @@ class Validation:
     findings: Findings
     evaluations: Mapping[str, pb.Evaluation]
     agreement: StudyAgreement | None = None
+    gene_scores: Mapping[str, pb.Scorer] = field(default_factory=dict)  # The one that each cohort tested.
 
 
 def validate(consortium: Consortium, summaries: Mapping[str, pb.Summary], published: Scorers) -> Validation:
@@ -84,7 +85,9 @@ def validate(consortium: Consortium, summaries: Mapping[str, pb.Summary], publis
     if study.other_sizes and result.training:
         curve = _size_curve(evaluations.values(), {OURS, *map(comparators.size_name, study.other_sizes)})
         result = replace(result, training=replace(result.training, size_curve=curve))
-    return Validation(replace(result, warnings=tuple(dict.fromkeys(warnings))), evaluations, agreement)
+    result = replace(result, warnings=tuple(dict.fromkeys(warnings)))
+    gene_scores = {cohort: request.scorers[0] for cohort, request in requests.items()}
+    return Validation(result, evaluations, agreement, gene_scores=gene_scores)
 
 
 def validate_existing(
@@ -98,7 +101,8 @@ def validate_existing(
     seen = ", ".join(sorted(set(study.cohorts) & set(signature.trained_on)))
     warning = f"The signature was trained on {seen}, going by the name. Results there are far too good."
     found = Findings(signature, None, (warning,) if seen else ())
-    return Validation(found, {cohort: each.evaluation for cohort, each in answers.items()})
+    evaluations = {cohort: each.evaluation for cohort, each in answers.items()}
+    return Validation(found, evaluations, gene_scores=dict.fromkeys(study.cohorts, ours))
 
 
 def _size_curve(evaluations: Iterable[pb.Evaluation], methods: Container[str]) -> tuple[SizePoint, ...]:

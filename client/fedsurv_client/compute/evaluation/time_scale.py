@@ -16,6 +16,15 @@ _LEAST_GRID_STEPS = 10
 _LEAST_LOCAL_GRID_STEPS = 200
 
 
+def in_study_unit(cohort: Cohort, plan: Plan) -> tuple[Floats, TimeUnit | None]:
+    """The times and their unit: the plan's, or else years. With no stated unit, they stay as written."""
+    if cohort.time_unit is None:
+        return cohort.time, None
+    unit = plan.time_unit or "years"
+    # Rounded, or 60 months might fall a hair short of a horizon of 5 years.
+    return np.round(cohort.time * (DAYS[cohort.time_unit] / DAYS[unit]), 10), unit
+
+
 @dataclass(frozen=True)
 class FollowUp:
     time: Floats
@@ -25,11 +34,7 @@ class FollowUp:
 
     @classmethod
     def of(cls, cohort: Cohort, plan: Plan, smallest_count: int) -> "FollowUp":
-        time, unit = cohort.time, None
-        if cohort.time_unit is not None:
-            unit = plan.time_unit or "years"
-            # Rounded, or 60 months might fall a hair short of a horizon of 5 years.
-            time = np.round(time * (DAYS[cohort.time_unit] / DAYS[unit]), 10)
+        time, unit = in_study_unit(cohort, plan)
         longest_first = np.sort(time)[::-1]
         if plan.horizon is None:
             outlasting = max(smallest_count, round(_SHARE_BEYOND_HORIZON * len(time)))

@@ -1,12 +1,16 @@
-"""The first screen's answer to "do the genes add anything to what a clinician already knows?"."""
+"""The first screen's answers: do the genes add to what a clinician knows, and are the risks right?"""
 
 from dataclasses import dataclass
+from math import isnan, nan
 
-from fedsurv_server.results.cohort_tables import rows_of
+from fedsurv_common.comparators import CLINICAL, COMBINED
+from fedsurv_server.results.clinical.calibration import TRANSPORTED
+from fedsurv_server.results.cohort_tables import Row, rows_of
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results
 from fedsurv_server.results.report.sections.covariates_section import covariates_used
-from fedsurv_server.results.report.wording import KeyNumber, counted, interval, listed
+from fedsurv_server.results.report.sections.subgroups_section import within_rows
+from fedsurv_server.results.report.wording import KeyNumber, counted, interval, listed, number
 
 _UNTESTED = "Whether it adds anything to clinical variables, such as age or stage, was not tested"
 
@@ -20,6 +24,59 @@ class AddedValue:
 
 def added_value(results: Results, tables: Tables, role: str) -> AddedValue:
     """In the cohorts of this role, which are those of the headline."""
+    pooled = rows_of(tables.get("pooled_by_role.csv", tables["pooled.csv"]))
+    by_method = {row["method"]: row for row in pooled if row.get("role", role) == role}
+    models = results.clinical.models if results.clinical else None
+    if models and models.variables and not isnan(by_method.get(COMBINED, {}).get("gain", nan)):
+        return _held_out_gain(
+            by_method[CLINICAL], by_method[COMBINED], [each.name for each in models.variables]
+        )
+    return _adjusted_hazard_ratio(results, tables, role)
+
+
+def absolute_risk(results: Results, tables: Tables) -> str:
+    """Whether the transported risks were right, or nothing if none was tested."""
+    if "calibration.csv" not in tables:
+        return ""
+    rows = [row for row in rows_of(tables["calibration.csv"]) if row["method"] == COMBINED]
+    *cohorts, overall = (row for row in rows if row["baseline"] == TRANSPORTED)
+    plan = results.plan
+    sentence = (
+        f"In {counted(len(cohorts), 'cohort')} that it never saw, the model predicted that "
+        f"{overall['expected']:.0%} of patients would have the event within {plan.horizon:g} "
+        f"{plan.time_unit}, and {overall['observed']:.0%} did."
+    )
+    off = [row["cohort"] for row in cohorts if row["oe_ratio_low"] > 1 or row["oe_ratio_high"] < 1]
+    if off:
+        sentence += f" It was off by more than chance in {listed(off)}: set local baselines."
+    return sentence
+
+
+def within_subgroups(tables: Tables) -> str:
+    parts = [f"{interval(row, 'c_index')} by {row['variable']}" for row in within_rows(tables)]
+    return f"Comparing only patients of the same subgroup, the c-index was {listed(parts)}." if parts else ""
+
+
+def _held_out_gain(clinical: Row, combined: Row, names: list[str]) -> AddedValue:
+    variables = listed(names)
+    if combined["gain_low"] > 0:
+        headline = f"It added to {variables}."
+    elif combined["gain_high"] < 0:
+        headline = f"A model of {variables} did better without it."
+    else:
+        headline = f"It was not shown to add to {variables}."
+    paragraph = (
+        f"A model of {variables} alone had a c-index of {number(clinical['c_index'])} in "
+        f"{counted(clinical['cohorts'], 'cohort')} that it never saw. On the same patients, adding the genes "
+        f"changed that by {interval(combined, 'gain', '+.3f')}, where 0 means no added value."
+    )
+    return AddedValue(
+        paragraph, headline, (KeyNumber.of("C-index added by the genes", combined, "gain", "+.3f"),)
+    )
+
+
+def _adjusted_hazard_ratio(results: Results, tables: Tables, role: str) -> AddedValue:
+    """The answer where no shared model was tested, as with one cohort, or with sites of the first release."""
     if "pooled_adjusted.csv" not in tables:
         return AddedValue(f"{_UNTESTED}: the plan names no covariates.")
     by_role = {row["role"]: row for row in rows_of(tables["pooled_adjusted.csv"])}

@@ -7,10 +7,11 @@ from typing import Literal
 import pandas as pd
 
 from fedsurv_common.comparators import OURS, SIZE_LIMIT_PREFIX
+from fedsurv_server.results.clinical.tables import without_models
 from fedsurv_server.results.cohort_tables import IN_TURN, Row, rows_of
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results
-from fedsurv_server.results.report.added_value import added_value
+from fedsurv_server.results.report.added_value import absolute_risk, added_value, within_subgroups
 from fedsurv_server.results.report.sections.validation_section import our_summaries
 from fedsurv_server.results.report.wording import (
     KeyNumber,
@@ -59,11 +60,13 @@ def opening(results: Results, tables: Tables) -> Opening:
 
     ours, *apart = summaries
     added = added_value(results, tables, ours["role"])
-    pooled = tables["pooled.csv"].set_index("method")
+    pooled = without_models(tables["pooled.csv"], results).set_index("method")
     paragraphs = (
         _discrimination(results, ours),
         *map(_validation_only, apart),
         added.paragraph,
+        absolute_risk(results, tables),
+        within_subgroups(tables),
         _comparison(pooled),
         size_cost(results, tables),
     )

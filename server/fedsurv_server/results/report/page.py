@@ -15,32 +15,43 @@ from fedsurv_server.results.report import wording
 from fedsurv_server.results.report.opening import opening
 from fedsurv_server.results.report.parts import Numbering, Section
 from fedsurv_server.results.report.sections.agreement_section import agreement_section
+from fedsurv_server.results.report.sections.checklist_section import checklist, checklist_section
 from fedsurv_server.results.report.sections.comparators_section import comparators_section
 from fedsurv_server.results.report.sections.covariates_section import covariates_section
+from fedsurv_server.results.report.sections.models_section import models_section
+from fedsurv_server.results.report.sections.patients_section import patients_section
 from fedsurv_server.results.report.sections.risk_groups_section import risk_groups_section
+from fedsurv_server.results.report.sections.risk_section import risk_section
 from fedsurv_server.results.report.sections.signature_sections import genes_section, training_section
+from fedsurv_server.results.report.sections.subgroups_section import subgroups_section
 from fedsurv_server.results.report.sections.validation_section import validation_section
 
 # In the page's order. Each gives None where the results hold nothing for it.
 _SECTIONS: tuple[Callable[[Results, Tables], Section | None], ...] = (
     lambda *_: Section("cohorts", "Patients and cohorts"),
+    patients_section,
     validation_section,
     risk_groups_section,
+    models_section,
     covariates_section,
+    risk_section,
+    subgroups_section,
     comparators_section,
     genes_section,
     training_section,
     agreement_section,
     lambda *_: Section("traffic", "What left the sites"),
     lambda *_: Section("manuscript", "Methods, for a manuscript"),
+    checklist_section,
 )
 
 
 def render(results: Results, tables: Tables) -> dict[str, bytes | str]:
-    """The contents of report.html and of each file in figures/, by relative path."""
+    """The contents of report.html, checklist.csv and each file in figures/, by relative path."""
     sections = [section for build in _SECTIONS if (section := build(results, tables))]
     figures = [figure for section in sections for figure in section.figures]
     drawings = {figure.name: draw(figure.chart) for figure in figures}
+    items = checklist(sections)
     templates = _templates()
     templates.globals.update(
         results=results,
@@ -49,12 +60,15 @@ def render(results: Results, tables: Tables) -> dict[str, bytes | str]:
         tables=tables,
         sections=sections,
         drawings=drawings,
+        checklist=items,
         numbering=Numbering(),
         cohort_form=wording.cohort_form(results.mode),
         version=version("fedsurv"),
     )
     page = templates.get_template("report.html").render(opening=opening(results, tables))
     files: dict[str, bytes | str] = {"report.html": page}
+    if not items.empty:
+        files["checklist.csv"] = to_csv(items)
     for figure in figures:
         files[f"figures/{figure.name}.svg"] = drawings[figure.name].svg
         files[f"figures/{figure.name}.pdf"] = drawings[figure.name].pdf

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from fedsurv_common.comparators import SIZE_LIMIT_PREFIX, comparator_of
+from fedsurv_server.results.clinical.tables import without_models
 from fedsurv_server.results.cohort_tables import Row, rows_of
 from fedsurv_server.results.drawing.forest import Forest
 from fedsurv_server.results.drawing.heat_map import HeatMap
@@ -14,12 +15,15 @@ from fedsurv_server.results.report.wording import method_name, method_phrases
 
 
 def comparators_section(results: Results, tables: Tables) -> Section | None:
-    if len(tables.get("pooled.csv", ())) < 2:
+    others = rows_of(without_models(tables["pooled.csv"], results))[1:] if "pooled.csv" in tables else []
+    if not others:
         return None
-    others = rows_of(tables["pooled.csv"])[1:]
     rows = [forest_row(method_name(row["method"]), row, "difference", "+.3f", 0.3) for row in others]
     differences = Forest(rows, 0, "This signature's c-index minus the other's, with 95% interval")
-    figures = [forest_figure("differences", differences), _heat_map(tables["validation.csv"])]
+    figures = [
+        forest_figure("differences", differences),
+        _heat_map(without_models(tables["validation.csv"], results)),
+    ]
     values = {"definitions": _definitions(results, others)}
     return Section("comparators", "Against other methods", figures, values)
 

@@ -10,7 +10,7 @@ def covariates_section(results: Results, tables: Tables) -> Section | None:
         return None
     summaries = tables["pooled_adjusted.csv"].to_dict("records")
     values = {"summaries": summaries[1:] or summaries, "used": covariates_used(results)}
-    return Section("covariates", "Beside the clinical covariates", values=values)
+    return Section("covariates", "The score, adjusted within each cohort", values=values)
 
 
 def covariates_used(results: Results) -> list[str]:

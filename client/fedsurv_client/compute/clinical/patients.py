@@ -1,0 +1,67 @@
+"""A cohort as the clinical and combined models see it."""
+
+from dataclasses import dataclass
+from math import nan
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from fedsurv_client.compute.clinical.safeguards import Column, Safeguards
+from fedsurv_client.compute.evaluation.scorers import score
+from fedsurv_client.compute.evaluation.time_scale import in_study_unit
+from fedsurv_client.compute.ranked import RankedCohort
+from fedsurv_client.data.cohort import Cohort, covariate
+from fedsurv_common.arrays import Flags, Floats
+from fedsurv_common.plan import Plan
+from fedsurv_common.risk.coding import Variable, encode, filled, known_means, normal_scores, term_names
+from fedsurv_common.statistics.subdistribution import Fates
+from fedsurv_common.wire import fedsurv_pb2 as pb
+
+
+@dataclass(frozen=True)
+class ModelledPatients:
+    names: tuple[str, ...]  # Of the terms.
+    terms: Floats  # Patients × terms, with no gaps.
+    gene_scores: Floats
+    fates: Fates
+    horizon: float | None  # None unless the cohort can tell the risk at the plan's.
+
+    @classmethod
+    def of(cls, ranked: RankedCohort, request: pb.ModelTerms, plan: Plan, safeguards: Safeguards) -> Self:
+        cohort = ranked.cohort
+        variables = [
+            Variable(name=each.name, levels=tuple(each.levels), means=tuple(each.means))
+            for each in request.variables
+        ]
+        columns = {}
+        for variable in variables:
+            column = column_named(cohort, variable.name, safeguards)
+            # Levels never come from a column of many numbers, where each would pick out a patient.
+            values = column.levels if variable.levels or column.numbers is None else column.numbers
+            columns[variable.name] = pd.Series(nan, range(len(cohort.time))) if values is None else values
+        scores = score(ranked, request.gene_score)[0]
+        terms = encode(variables, columns, normal_scores(scores, np.sort(scores)))
+        terms = np.column_stack([safeguards.tempered(term) for term in filled(terms, known_means(terms)).T])
+
+        fates = fates_of(cohort, plan)
+        horizon = plan.horizon if cohort.time_unit else None
+        if horizon and min(map(np.sum, cases_and_survivors(fates, horizon))) < safeguards.smallest_count:
+            horizon = None
+        return cls(term_names(variables), terms, scores, fates, horizon)
+
+
+def column_named(cohort: Cohort, name: str, safeguards: Safeguards) -> Column:
+    return safeguards.column(covariate(cohort.covariates, name).reindex(range(len(cohort.time))))
+
+
+def fates_of(cohort: Cohort, plan: Plan) -> Fates:
+    """Other deaths compete only for an absolute risk. Without a horizon, they censor, as in training."""
+    competing = cohort.competing if plan.horizon else None
+    nobody = np.zeros(len(cohort.time), dtype=bool)
+    return Fates(in_study_unit(cohort, plan)[0], cohort.event, nobody if competing is None else competing)
+
+
+def cases_and_survivors(fates: Fates, horizon: float) -> tuple[Flags, Flags]:
+    """Who had the event by the horizon, and who was followed beyond it."""
+    return fates.event & (fates.time <= horizon), fates.time > horizon

@@ -1,0 +1,55 @@
+"""What these computations leave to a site's rules, which are in privacy/clinical_rules.py."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import pandas as pd
+
+from fedsurv_common.arrays import Flags, Floats, Integers
+from fedsurv_common.statistics.subdistribution import Influenced
+from fedsurv_common.wire import fedsurv_pb2 as pb
+
+
+@dataclass(frozen=True)
+class Column:
+    """A clinical column as every answer sees it. Each series has a row for each patient."""
+
+    numbers: "pd.Series[float] | None"  # None for text.
+    levels: "pd.Series[str] | None"  # None for numbers with many different values.
+    missing: int = 0
+    other: int = 0  # The patients whose values are too rare to have a level.
+
+
+class Safeguards(Protocol):
+    @property
+    def smallest_count(self) -> int: ...
+
+    @property
+    def is_noisy(self) -> bool: ...
+
+    def column(self, values: "pd.Series") -> Column:
+        """Without rare values."""
+
+    def tempered(self, values: Floats) -> Floats:
+        """With no patient standing out."""
+
+    def predictor(self, values: Floats) -> Floats:
+        """A log relative hazard under which no patient can outweigh all others."""
+
+    def mean_and_deviation(self, numbers: Floats) -> tuple[float, float]: ...
+
+    def groups(self, groups: Integers, cases: Flags, survivors: Flags) -> Integers:
+        """Neighbours joined until each group has enough patients of both kinds."""
+
+    def admits_subgroup(self, patients: Flags, event: Flags) -> bool:
+        """Whether results on these patients may leave, beside those of the subgroups admitted before."""
+
+    def noise(self, names: list[str], largest_parts: Floats) -> tuple[Floats, Floats]:
+        """For each named sum: noise, and its standard deviation."""
+
+    def measure(self, name: str, statistic: Influenced, standard_error: float | None = None) -> pb.Measure:
+        """With noise, and rounded. The standard error is the jackknife's unless one is given."""
+
+    def rounded(self, value: float) -> float: ...
+
+    def to_two_digits(self, value: float) -> float: ...

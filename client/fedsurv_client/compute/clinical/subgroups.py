@@ -1,0 +1,59 @@
+"""The gene score within each of the plan's subgroups."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fedsurv_client.compute.clinical.patients import ModelledPatients, column_named
+from fedsurv_client.compute.clinical.safeguards import Column, Safeguards
+from fedsurv_client.data.cohort import Cohort
+from fedsurv_common.arrays import Flags
+from fedsurv_common.conditions import as_condition, column_of
+from fedsurv_common.plan import Plan
+from fedsurv_common.statistics.discrimination import harrell_c
+from fedsurv_common.statistics.outcomes import Outcomes
+from fedsurv_common.statistics.subdistribution import Influenced, fit_slope
+from fedsurv_common.wire import fedsurv_pb2 as pb
+
+
+def subgroup_results(
+    cohort: Cohort, patients: ModelledPatients, outcomes: Outcomes, plan: Plan, safeguards: Safeguards
+) -> Iterator[pb.Subgroup]:
+    for entry in dict.fromkeys(plan.subgroups):
+        column = column_named(cohort, column_of(entry), safeguards)
+        for level, members in _members(entry, column).items():
+            own = outcomes.of(members)
+            if not (members.any() and own.pairs and safeguards.admits_subgroup(members, outcomes.event)):
+                continue
+            name = f"{entry}: {level}"
+            scores = safeguards.tempered(patients.terms[members, -1])
+            harrell = harrell_c(scores[None], own)
+            c_index = safeguards.measure(
+                f"c-index in {name}", Influenced(harrell.c_index[0], harrell.influence[0])
+            )
+            c_index.value = np.clip(c_index.value, 0, 1)
+            result = pb.Subgroup(variable=entry, level=level, patients=len(own), c_index=c_index)
+            if slope := fit_slope(scores, patients.fates.of(members).cause_specific):
+                ratio = safeguards.measure(f"hazard ratio in {name}", slope.coefficient, slope.standard_error)
+                result.log_hazard_ratio.CopyFrom(ratio)
+            yield result
+
+
+def _members(entry: str, column: Column) -> dict[str, Flags]:
+    """A patient whose value is unknown, or too rare to have a level, is in no subgroup."""
+    condition = as_condition(entry)
+    if condition is None:
+        if column.levels is None:
+            return {}
+        return {
+            level: (column.levels == level).to_numpy() for level in sorted(column.levels.dropna().unique())
+        }
+    values = column.levels if column.numbers is None else column.numbers
+    if values is None:
+        return {}
+    known = (values if column.levels is None else column.levels).notna().to_numpy()
+    try:
+        holds = condition.holds(values)
+    except ValueError:
+        return {}  # The coordinator sees from Table 1 that the column is of the other kind, and says so.
+    return {"yes": known & holds, "no": known & ~holds}

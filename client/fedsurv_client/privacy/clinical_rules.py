@@ -1,0 +1,147 @@
+"""The rules for Table 1, the clinical and combined models, absolute risk and subgroups.
+
+There are three lines of defence, which docs/privacy.md explains:
+
+1. Rare values are gone before any statistic is made, so no two tables can differ by a rare value.
+2. No patient stands out in a term or a prediction, whatever coefficients the coordinator sends.
+3. Each statistic of outcomes carries noise as large as the largest part that one patient has in it.
+"""
+
+from dataclasses import dataclass, field
+from math import ceil, hypot, log10
+
+import numpy as np
+import pandas as pd
+
+from fedsurv_client.compute.clinical import ClinicalAnswer
+from fedsurv_client.compute.clinical.safeguards import Column
+from fedsurv_client.privacy.noise import KeyedNormals
+from fedsurv_client.privacy.rare_values import without_rare_values
+from fedsurv_common.arrays import Flags, Floats, Integers
+from fedsurv_common.questions.clinical import MOST_NOISY_MODELS, MOST_NOISY_STEPS
+from fedsurv_common.refusals import require
+from fedsurv_common.statistics.subdistribution import Influenced
+from fedsurv_common.wire import fedsurv_pb2 as pb
+
+_WIDEST_LOG_HAZARD = 4.0  # From the cohort's mean. Honest models stay well within it.
+_LEAST_SUBGROUP = 2  # In smallest counts.
+
+
+def release_clinical(
+    answer: ClinicalAnswer, question: pb.Question, smallest_count: int, noise_level: float, key: bytes
+) -> pb.Answer:
+    """`key` is secret, and differs with the data: under the same noise, two versions of them would show
+    their exact difference."""
+    if noise_level:
+        asked = question.likelihood
+        is_few = asked.step < MOST_NOISY_STEPS and len(asked.points) <= MOST_NOISY_MODELS
+        require(is_few, pb.OUTSIDE_PLAN, "more steps or models than a site with noise answers")
+    asked_bytes = question.SerializeToString(deterministic=True)
+    return answer.under(ClinicalRules(smallest_count, noise_level, key, asked_bytes))
+
+
+@dataclass
+class ClinicalRules:
+    """For one answer. With the defaults nothing is changed or withheld, as in a local run."""
+
+    smallest_count: int = 1
+    noise_level: float = 0.0
+    key: bytes = b""
+    question: bytes = b""
+    _subgroups: list[Flags] = field(default_factory=list)
+
+    @property
+    def is_noisy(self) -> bool:
+        return self.noise_level > 0
+
+    def column(self, values: "pd.Series") -> Column:
+        return without_rare_values(values, self.smallest_count)
+
+    def tempered(self, values: Floats) -> Floats:
+        """Pulls in the extremes, until none has more of the variance than one of the smallest group would."""
+        ordered = np.sort(values)
+        lowest, highest = 0, len(values) - 1
+        while True:
+            clipped = np.clip(values, ordered[lowest], ordered[highest])
+            squares = (clipped - clipped.mean()) ** 2
+            if ordered[lowest] == ordered[highest] or squares.max() * self.smallest_count <= squares.sum():
+                return np.asarray(clipped)
+            if clipped[squares.argmax()] == ordered[highest]:
+                highest -= 1
+            else:
+                lowest += 1
+
+    def predictor(self, values: Floats) -> Floats:
+        """Under huge coefficients, a risk set's mean would be the values of its one riskiest patient."""
+        if self.smallest_count == 1 and not self.is_noisy:
+            return values
+        values = self.tempered(values)
+        return np.clip(values, values.mean() - _WIDEST_LOG_HAZARD, values.mean() + _WIDEST_LOG_HAZARD)
+
+    def mean_and_deviation(self, numbers: Floats) -> tuple[float, float]:
+        """In steps as large as the smallest group moves the mean, if each is one deviation from it."""
+        numbers = self.tempered(numbers)
+        deviation = float(numbers.std(ddof=1)) if np.ptp(numbers) else 0.0
+        if self.smallest_count == 1 or not deviation:
+            return float(numbers.mean()), deviation
+        least_step = deviation * self.smallest_count / len(numbers)
+        decade = ceil(log10(least_step))
+        step = min(size for size in np.array([0.2, 0.5, 1]) * 10.0**decade if size >= least_step * (1 - 1e-9))
+        mean, deviation = np.round(np.round(np.array([numbers.mean(), deviation]) / step) * step, 1 - decade)
+        return float(mean), float(max(deviation, step))
+
+    def groups(self, groups: Integers, cases: Flags, survivors: Flags) -> Integers:
+        """Each group's events, and its patients who outlast the horizon, could be worked out as counts."""
+        if self.smallest_count == 1:
+            return groups
+
+        def suffices(patients: Flags) -> bool:
+            return bool(min(cases[patients].sum(), survivors[patients].sum()) >= self.smallest_count)
+
+        joined = np.zeros_like(groups)
+        first = 0
+        for last in np.unique(groups):
+            if suffices((first <= groups) & (groups <= last)) and suffices(groups > last):
+                joined += groups > last
+                first = last + 1
+        return joined
+
+    def admits_subgroup(self, patients: Flags, event: Flags) -> bool:
+        """The few patients by whom two sets differ would be a subgroup too, and so would a few left over."""
+        smallest = self.smallest_count
+        if patients.sum() < _LEAST_SUBGROUP * smallest or event[patients].sum() < smallest:
+            return False
+        whole = np.ones_like(patients)
+        others = [whole, *self._subgroups, *(~each for each in self._subgroups)]
+        if any(0 < np.sum(patients != other) < smallest for other in others):
+            return False
+        self._subgroups.append(patients)
+        return True
+
+    def noise(self, names: list[str], largest_parts: Floats) -> tuple[Floats, Floats]:
+        """Half of its variance lasts, so that asking in many ways cannot average it out. The other half is
+        new for each question and value, so that two answers do not show their exact difference."""
+        if not self.is_noisy:
+            return np.zeros(len(names)), np.zeros(len(names))
+        # The size is told, so it is a power of two, and no patient's own part.
+        exponents = np.round(np.log2(np.where(largest_parts > 0, largest_parts, 1)))
+        sizes = self.noise_level * np.where(largest_parts > 0, 2.0**exponents, 0)
+        normals = KeyedNormals(self.key)
+        lasting = np.concatenate([normals.draw_many(name.encode(), (1,)) for name in names])
+        occasion = f"{names} {largest_parts.astype(np.float32).tolist()}".encode() + self.question
+        fresh = normals.draw_many(occasion, (len(names),))
+        return sizes * (lasting + fresh) / np.sqrt(2), sizes
+
+    def measure(self, name: str, statistic: Influenced, standard_error: float | None = None) -> pb.Measure:
+        noise, size = self.noise([name], np.abs(statistic.influence).max(keepdims=True))
+        error = statistic.standard_error if standard_error is None else standard_error
+        return pb.Measure(
+            value=self.rounded(statistic.value + noise[0]),
+            standard_error=self.to_two_digits(hypot(error, size[0])),
+        )
+
+    def rounded(self, value: float) -> float:
+        return float(value if self.smallest_count == 1 else np.round(value, 3))
+
+    def to_two_digits(self, value: float) -> float:
+        return float(value if self.smallest_count == 1 else f"{value:.2g}")

@@ -1,0 +1,82 @@
+"""How well risks of the event by a horizon match what happened in one cohort.
+
+An event at the horizon counts. A patient who died of another cause did not have the event. Censored
+patients are made up for by inverse Kaplan-Meier weights, as in R's riskRegression, so someone must be
+followed beyond the horizon. Influences take those weights as known, which errs towards wide intervals.
+"""
+
+import numpy as np
+
+from fedsurv_common.arrays import Flags, Floats
+from fedsurv_common.statistics.kaplan_meier import still_observed
+from fedsurv_common.statistics.subdistribution import Fates, Influenced
+
+
+def absolute_risk(log_cumulative_hazard: Floats) -> Floats:
+    """1 − exp(−cumulative hazard)."""
+    return np.asarray(-np.expm1(-np.exp(np.minimum(log_cumulative_hazard, 50))))
+
+
+def observed_risk(fates: Fates, horizon: float) -> Influenced:
+    """Aalen and Johansen's cumulative incidence. With no competing death, it is one minus Kaplan-Meier."""
+    fates = fates.up_to(horizon)
+    ended = fates.event | fates.competing
+    times, moment, leaving = np.unique(fates.time, return_inverse=True, return_counts=True)
+    at_risk = np.cumsum(leaving[::-1])[::-1]
+    event_hazard = np.bincount(moment, fates.event, len(times)) / at_risk
+    any_hazard = np.bincount(moment, ended, len(times)) / at_risk
+    free_before = np.concatenate([[1.0], np.cumprod(1 - any_hazard)[:-1]])
+    incidence = np.cumsum(free_before * event_hazard)
+
+    # An event adds to the incidence at once, and an end of either kind takes from all that comes later.
+    added = free_before / at_risk
+    taken = (incidence[-1] - incidence) / np.maximum(at_risk * (1 - any_hazard), 1)
+    expected = np.cumsum(added * event_hazard - taken * any_hazard)
+    influence = fates.event * added[moment] - ended * taken[moment] - expected[moment]
+    return Influenced(float(incidence[-1]), influence)
+
+
+def brier_gain(risks: Floats, fates: Fates, horizon: float) -> Influenced:
+    """The Brier score of giving everyone the observed risk F, which is F(1 − F), minus that of `risks`."""
+    cases, weights = _cases_and_weights(fates, horizon)
+    observed = np.mean(weights * cases)
+    gains = weights * ((cases - observed) ** 2 - (cases - risks) ** 2)
+    return Influenced(float(gains.mean()), (gains - gains.mean()) / len(gains))
+
+
+def time_dependent_auc(scores: Floats, fates: Fates, horizon: float) -> Influenced:
+    """The chance that a patient with the event by the horizon scores above one without. Ties count half."""
+    cases, weights = _cases_and_weights(fates, horizon)
+    case_shares = weights * cases / np.sum(weights * cases)
+    control_shares = weights * ~cases / np.sum(weights * ~cases)
+    place = np.unique(scores, return_inverse=True)[1]
+
+    def share_below(shares: Floats) -> Floats:
+        at_each_score = np.bincount(place, shares)
+        return np.asarray((np.cumsum(at_each_score) - at_each_score / 2)[place])
+
+    controls_below = share_below(control_shares)
+    cases_above = 1 - share_below(case_shares)
+    auc = float(case_shares @ controls_below)
+    return Influenced(auc, case_shares * (controls_below - auc) + control_shares * (cases_above - auc))
+
+
+def net_benefit(share_treated: Floats | float, their_risk: Floats | float, threshold: Floats) -> Floats:
+    """Vickers and Elkin's: true positives per patient, less false ones weighted by the threshold's odds."""
+    return np.asarray(share_treated * (their_risk - (1 - their_risk) * threshold / (1 - threshold)))
+
+
+def decision_curve(risks: Floats, fates: Fates, horizon: float, thresholds: Floats) -> Floats:
+    """At each threshold, the net benefit of treating the patients whose risk is at least that."""
+    treated = risks >= thresholds[:, None]
+    their_risks = [observed_risk(fates.of(each), horizon).value if each.any() else 0.0 for each in treated]
+    return net_benefit(treated.mean(axis=1), np.array(their_risks), thresholds)
+
+
+def _cases_and_weights(fates: Fates, horizon: float) -> tuple[Flags, Floats]:
+    """Who had the event by the horizon, and a weight that is zero for those censored by then."""
+    ended = fates.event | fates.competing
+    within = fates.time <= horizon
+    observed_at_horizon = still_observed(fates.time, ended, np.array([horizon]))[0]
+    weights = np.where(within, ended / fates.observed_until_own_time, 1 / observed_at_horizon)
+    return fates.event & within, weights

@@ -1,0 +1,109 @@
+"""`calibrate`: a laboratory's reference, from its own patients. Nothing leaves the machine."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fedsurv.inputs import Frames, frame_parts, load_cohort
+from fedsurv.models import ModelSource, as_model
+from fedsurv.risks import Patients, Table, clinical_table, is_cohort
+from fedsurv.scoring import score
+from fedsurv_client.compute.clinical.patients import cases_and_survivors, fates_of
+from fedsurv_client.data.cohort import Cohort
+from fedsurv_common.errors import FedsurvError, FedsurvWarning
+from fedsurv_common.plan import Plan
+from fedsurv_common.risk.coding import filled, known_means, normal_scores
+from fedsurv_common.risk.model import Baseline, RiskModel, can_tell_risk
+from fedsurv_common.risk.patient import predictor
+from fedsurv_common.risk.reference import LEAST_PATIENTS, Reference
+from fedsurv_common.statistics.subdistribution import PartialLikelihood
+
+_LEAST_EVENTS = 10  # By the horizon, and as many patients followed beyond it.
+
+
+def calibrate(model: ModelSource, cohort: Table | Frames) -> Reference:
+    """Make the reference against which `score` places one patient of this laboratory.
+
+    `cohort` is an expression file or DataFrame, a cohort's folder or cohort.toml, or a pair of DataFrames
+    (expression, clinical). Its patients should be like those who will be scored, and measured in the same
+    way. No outcomes are needed. With enough of them, the reference gets its own baseline hazard.
+    """
+    signature, locked = as_model(model, prefers_model=True)
+    expression, clinical, stated = frame_parts(cohort) if isinstance(cohort, tuple) else (cohort, None, {})
+    scored = score(signature, expression, **stated).dropna(subset="score")
+    if locked is None:
+        return Reference(signature=signature.fingerprint, scores=_enough(scored))
+
+    table = None
+    try:
+        table = clinical_table(clinical, expression, locked, **stated)
+    except FedsurvError as error:
+        if clinical is not None:
+            raise
+        _warn(f"No clinical variables were read, so the reference holds every profile and no means. {error}")
+    if table is not None:
+        obstacles = Patients(scored["sample"].tolist(), table, locked).obstacles
+        for reason, count in pd.Series(obstacles[obstacles != ""]).value_counts().items():
+            _warn(f"{count:,} of the samples stay out of the reference: {reason}.")
+        scored = scored[obstacles == ""]
+    scores = _enough(scored)
+    terms = Patients(scored["sample"].tolist(), table, locked).terms(
+        normal_scores(np.array(scores), np.sort(scores))
+    )
+    means = known_means(terms)
+
+    baseline = None
+    if locked.horizon and (clinical is not None or is_cohort(expression)):
+        try:
+            by_sample = pd.DataFrame(filled(terms, means), scored["sample"])
+            baseline = _own_baseline(_with_outcomes(cohort, locked), by_sample, locked, locked.horizon)
+        except FedsurvError as error:
+            _warn(f"The baseline was not updated, so risks rest on the consortium's. {error}")
+    return Reference(
+        signature=signature.fingerprint,
+        model=locked.fingerprint,
+        means=tuple(means.tolist()),
+        baseline=baseline,
+        scores=scores,
+    )
+
+
+def _enough(scored: pd.DataFrame) -> tuple[float, ...]:
+    if len(scored) < LEAST_PATIENTS:
+        raise FedsurvError(
+            f"A reference needs at least {LEAST_PATIENTS} usable profiles, and there are {len(scored)}. "
+            "A hundred or more make the patients' intervals much shorter."
+        )
+    return tuple(scored["score"].tolist())
+
+
+def _with_outcomes(source: Table | Frames, model: RiskModel) -> Cohort:
+    plan = Plan(endpoint=model.signature.endpoint, gene_ids=model.signature.gene_ids)
+    return load_cohort("The cohort", source if isinstance(source, tuple) else Path(str(source)), plan)
+
+
+def _own_baseline(cohort: Cohort, terms: pd.DataFrame, model: RiskModel, horizon: float) -> Baseline:
+    """Breslow's, with the model's coefficients. `terms` is indexed by sample."""
+    if cohort.time_unit is None:
+        raise FedsurvError("The cohort's unit of time is unknown: state time_unit in its cohort.toml.")
+    if not can_tell_risk(model.signature.endpoint, model.competing_deaths, cohort.competing is not None):
+        raise FedsurvError("The clinical table does not tell who died of another cause.")
+    samples = pd.Index(cohort.expression.samples)
+    is_known = samples.isin(terms.index)
+    fates = fates_of(cohort, Plan(horizon=horizon, time_unit=model.time_unit)).of(is_known)
+    if min(map(np.sum, cases_and_survivors(fates, horizon))) < _LEAST_EVENTS:
+        raise FedsurvError(
+            f"It needs {_LEAST_EVENTS} events within {horizon:g} {model.time_unit}, and {_LEAST_EVENTS} "
+            "patients who are followed for longer."
+        )
+    own = terms.loc[samples[is_known]].to_numpy()
+    baseline = PartialLikelihood(own, predictor(own, model.combined.coefficients), fates).baseline(horizon)
+    return Baseline(
+        log_hazard=baseline.logarithm.value, variance=baseline.variance, slope=tuple(baseline.slope.tolist())
+    )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, FedsurvWarning, stacklevel=3)

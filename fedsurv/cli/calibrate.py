@@ -1,0 +1,40 @@
+"""`fedsurv calibrate`."""
+
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import fedsurv
+from fedsurv.cli.study import Overwrite
+from fedsurv.cli.terminal import warn
+from fedsurv_common.errors import FedsurvError, FedsurvWarning
+
+app = typer.Typer()
+
+
+@app.command()
+def calibrate(
+    model: Annotated[Path, typer.Argument(help="A study's model.json, or its signature.json.")],
+    cohort: Annotated[
+        Path,
+        typer.Argument(help="The laboratory's own profiles: a file, a cohort's folder or a cohort.toml."),
+    ],
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("reference.json"),
+    overwrite: Overwrite = False,
+) -> None:
+    """Make a laboratory's reference, which `score` needs for a patient's risk. It needs no outcomes."""
+    from fedsurv_common.storage import write_atomically
+
+    if out.exists() and not (overwrite and out.is_file()):
+        raise FedsurvError(f"{out} exists. Choose another file, or pass --overwrite.")
+    with warnings.catch_warnings(record=True) as notes:
+        warnings.simplefilter("always", FedsurvWarning)
+        reference = fedsurv.calibrate(model, cohort)
+    for note in notes:
+        warn(note.message)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(out, reference.to_json(), private=True)
+    baseline = ", with their own baseline" if reference.baseline else ""
+    print(f"Wrote {out}: {len(reference.scores):,} patients' scores{baseline}. Keep it in the laboratory.")

@@ -1,0 +1,159 @@
+"""From patients' scores to their percentiles, risk groups and risks. Each row depends on no other."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fedsurv_client.data.cohort import covariate
+from fedsurv_client.data.reading import read_covariates
+from fedsurv_common.arrays import Flags, Floats
+from fedsurv_common.conditions import Condition
+from fedsurv_common.errors import FedsurvError
+from fedsurv_common.risk.coding import encode, filled, normal_scores, percentiles
+from fedsurv_common.risk.model import RiskModel
+from fedsurv_common.risk.patient import predictor, risk_with_interval
+from fedsurv_common.risk.reference import Reference
+
+Table = pd.DataFrame | str | PathLike[str]
+
+_MOST_DEVIATIONS = 10  # A number further from the consortium's mean is in another unit, or mistyped.
+
+
+def clinical_table(
+    clinical: Table | None, expression: Table, model: RiskModel, **stated: Any
+) -> pd.DataFrame | None:
+    """The table that was given, or else the cohort's own. None if the model needs no variable."""
+    needed = [
+        *(each.name for each in model.variables),
+        *(Condition.parse(each).column for each in model.include),
+    ]
+    if not needed:
+        return None
+    if clinical is not None:
+        return read_covariates(clinical if isinstance(clinical, pd.DataFrame) else Path(clinical), **stated)
+    remedy = (
+        f"The model needs each patient's {', '.join(dict.fromkeys(needed))}: name a table with --clinical."
+    )
+    if not is_cohort(expression):
+        raise FedsurvError(remedy)
+    try:
+        return read_covariates(Path(str(expression)), **stated)
+    except FedsurvError as error:
+        raise FedsurvError(f"{error} {remedy}") from error
+
+
+def is_cohort(source: Table) -> bool:
+    """Whether it is a folder or a cohort.toml, which may have a clinical table too."""
+    return not isinstance(source, pd.DataFrame) and (Path(source).is_dir() or Path(source).suffix == ".toml")
+
+
+class Patients:
+    """Samples as a model sees them: their clinical terms, and why any of them is outside its scope."""
+
+    def __init__(self, samples: list[str], table: pd.DataFrame | None, model: RiskModel) -> None:
+        self._model = model
+        self._table = pd.DataFrame(index=samples) if table is None else table.reindex(samples)
+        self.obstacles = np.full(len(samples), "", dtype=object)  # The first reason for giving no risk.
+        if table is not None:
+            self._object(~pd.Index(samples).isin(table.index), "not in the clinical table")
+        for text in model.include:
+            self._object(~self._meet(Condition.parse(text)), f"not known to meet {text}")
+        for variable in model.variables:
+            if not variable.levels:
+                distances = np.abs(variable.encode(self._column(variable.name))[:, 0])
+                is_far = distances > max(_MOST_DEVIATIONS * variable.deviation, 1)
+                self._object(is_far, f"{variable.name} is far outside what the model has seen")
+
+    def terms(self, gene_term: Floats) -> Floats:
+        """Patients × terms, with NaN where a value is unknown."""
+        variables = self._model.variables
+        return encode(variables, {each.name: self._column(each.name) for each in variables}, gene_term)
+
+    def unknown(self) -> list[str]:
+        """For each patient, the variables that have no value which the model knows."""
+        variables = self._model.variables
+        gaps = [np.isnan(each.encode(self._column(each.name))[:, 0]) for each in variables]
+        return [
+            ", ".join(each.name for each, gap in zip(variables, gaps, strict=True) if gap[row])
+            for row in range(len(self._table))
+        ]
+
+    def _column(self, name: str) -> "pd.Series":
+        return covariate(self._table, name).reindex(range(len(self._table)))
+
+    def _meet(self, condition: Condition) -> Flags:
+        """The condition decides between numbers and text, so another row's stray word changes nothing."""
+        column = self._column(condition.column)
+        if condition.is_numeric:
+            return condition.holds(pd.to_numeric(column, errors="coerce"))
+        return condition.holds(column.astype("str"))
+
+    def _object(self, patients: Flags, reason: str) -> None:
+        self.obstacles[patients & (self.obstacles == "")] = reason
+
+
+def with_risks(
+    scores: pd.DataFrame,
+    model: RiskModel | None,
+    reference: Reference | None,
+    clinical: Table | None,
+    expression: Table,
+    **stated: Any,
+) -> tuple[pd.DataFrame, list[str]]:
+    """The table of scores with the columns that the model and the reference allow, and what to warn of."""
+    if clinical is not None and model is None:
+        raise FedsurvError("A signature uses no clinical variables. Name the study's model.json.")
+    if reference is None:
+        advice = (
+            "With no reference there is no risk, as scores shift between platforms: see `fedsurv calibrate`."
+        )
+        return scores, [advice] if model else []
+    scores = scores.assign(
+        percentile=100 * percentiles(scores["score"].to_numpy(), np.array(reference.scores))
+    )
+    if model is None:
+        return scores, []
+    return _with_model(scores, model, reference, clinical_table(clinical, expression, model, **stated))
+
+
+def _with_model(
+    scores: pd.DataFrame, model: RiskModel, reference: Reference, table: pd.DataFrame | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The table with `risk_group`, `risk`, `risk_low`, `risk_high` and `note`; and what to warn of."""
+    patients = Patients(scores["sample"].tolist(), table, model)
+    terms = patients.terms(normal_scores(scores["score"].to_numpy(), np.array(reference.scores)))
+    is_scored = scores["score"].notna().to_numpy()
+    is_given = is_scored & (patients.obstacles == "")
+    log_hazards = predictor(filled(terms, np.array(reference.means)), model.combined.coefficients)
+    groups = pd.Series(1 + np.searchsorted(model.cut_offs, log_hazards), scores.index, dtype="Int64")
+
+    warnings = []
+    risks = np.full((3, len(scores)), np.nan)
+    if baseline := reference.baseline or model.combined.baseline:
+        risks[:, is_given] = np.array(risk_with_interval(terms, model, reference, baseline))[:, is_given]
+        if not reference.baseline and baseline.cohorts == 1:
+            risks[1:] = np.nan
+            warnings.append(
+                "The risks have no interval: the model's baseline is from one cohort, so nothing tells how "
+                "hospitals differ. Make the reference from a cohort with outcomes."
+            )
+    else:
+        warnings.append(
+            "The model has no baseline, so it gives no absolute risk. Its plan needs a `horizon`."
+        )
+
+    unknown = [names and f"no usable {names}: the reference's mean stands in" for names in patients.unknown()]
+    reasons = np.where(patients.obstacles == "", unknown, patients.obstacles)
+    notes = pd.Series(np.where(is_scored, reasons, ""), scores.index, dtype="str")
+    for note, count in notes[notes != ""].value_counts().items():
+        warnings.append(f"{count:,} of the samples: {note}.")
+    columns = {
+        "risk_group": groups.where(is_given),
+        "risk": risks[0],
+        "risk_low": risks[1],
+        "risk_high": risks[2],
+    }
+    return scores.assign(**columns, note=notes), warnings

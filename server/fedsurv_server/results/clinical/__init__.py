@@ -1,0 +1,1 @@
+"""The tables of Table 1, the clinical and combined models, absolute risk and subgroups."""
