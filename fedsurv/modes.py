@@ -9,7 +9,9 @@ from pathlib import Path
 
 from fedsurv.inputs import Frames, Location, load_cohort
 from fedsurv.local import local_consortium
+from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.data.reading import near_duplicates
+from fedsurv_client.data.summary import cautions
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.parallel import on_all_cores
 from fedsurv_common.plan import Plan
@@ -24,6 +26,19 @@ _DUPLICATES = (
     "Some patients have matching profiles, and may be there twice, which flatters the results. "
     "`fedsurv check` on all the cohorts names them."
 )
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """What the user must hear of cohorts whose files are at hand. It may name samples."""
+
+    cautions: Sequence[str] = ()
+    duplicates: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, cohorts: Sequence[Cohort], plan: Plan) -> "_Reading":
+        told = [caution for cohort in cohorts for caution in cautions(cohort, plan.covariates)]
+        return cls(told, near_duplicates(cohorts))
 
 
 @dataclass(frozen=True)
@@ -77,14 +92,14 @@ class StudyMode:
         study = draft.on_cohorts(sources)
         self.progress.step("reading the cohorts")
         cohorts = on_all_cores(lambda name: load_cohort(name, sources[name], draft.plan), study.cohorts)
-        self._warn_of(near_duplicates(cohorts))
+        self._tell(_Reading.of(cohorts, draft.plan))
         with local_consortium(study, cohorts, self.progress.step) as consortium:
             yield consortium
 
-    def _warn_of(self, duplicates: list[str]) -> None:
-        for warning in duplicates:
+    def _tell(self, reading: _Reading) -> None:
+        for warning in (*reading.cautions, *reading.duplicates):
             self.progress.caution(warning)
-        if duplicates:
+        if reading.duplicates:
             self.warnings.append(_DUPLICATES)
 
     @contextmanager
@@ -98,14 +113,14 @@ class StudyMode:
         self.progress.step(f"starting a coordinator and {len(sources)} sites")
         policy = None if self.policy is None else Path(self.policy)
         search = ThreadPoolExecutor(1)  # It reads the files while the processes start.
-        duplicates = search.submit(_duplicates_in, sources, draft.plan)
+        reading = search.submit(_read_beside_sites, sources, draft.plan)
         search.shutdown(wait=False)
         with rehearsal(sources, seed=draft.plan.seed, policy=policy) as stage:
             try:
                 with self._federation(draft, stage.federation, b"") as consortium:
                     for site in stage.sites:
                         consent.approve(site, consortium.study)
-                    self._warn_of(duplicates.result())
+                    self._tell(reading.result())
                     yield consortium
             except Refused as refusal:
                 # The sites are the user's own, and their logs are about to go.
@@ -129,9 +144,9 @@ class StudyMode:
                 yield RemoteConsortium(study, transport, checkpoint, self.progress.step, self.patience)
 
 
-def _duplicates_in(sources: Mapping[str, Path | Frames], plan: Plan) -> list[str]:
+def _read_beside_sites(sources: Mapping[str, Path | Frames], plan: Plan) -> _Reading:
     """Real sites cannot compare their patients, but a rehearsal has all their files at hand."""
     try:
-        return near_duplicates([load_cohort(name, source, plan) for name, source in sources.items()])
+        return _Reading.of([load_cohort(name, source, plan) for name, source in sources.items()], plan)
     except FedsurvError:
-        return []  # That cohort's site fails to read it too, and ends the study with the reason.
+        return _Reading()  # That cohort's site fails to read it too, and ends the study with the reason.

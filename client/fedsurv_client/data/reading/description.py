@@ -79,6 +79,13 @@ class Description(Endpoint):
     endpoints: dict[str, Endpoint] = Field(default_factory=dict)
     covariates: dict[str, Covariate] = Field(default_factory=dict)
 
+    @property
+    def clinical_columns(self) -> set[str]:
+        """All that it names as outcomes or covariates, or to be ignored."""
+        outcomes = (name for endpoint in (self, *self.endpoints.values()) for name in endpoint.columns)
+        covariates = (each.column or name for name, each in self.covariates.items())
+        return {*outcomes, *covariates, *self.ignore_columns}
+
     def overridden_by(self, other: "Description") -> "Description":
         return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set})
 

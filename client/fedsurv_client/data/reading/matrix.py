@@ -157,7 +157,9 @@ def assign_columns(
     headed = [position for position, name in enumerate(header) if name and position not in labels]
     no_values = {*named, *annotations, *words}
     if genes_in is None or description.genes_in == "columns":
-        no_values |= {position for position in headed if is_clinical(header[position])}
+        # A covariate in capitals, such as ESR1, may have a gene of the same name.
+        variables = {name for name in description.clinical_columns if not name.isupper()}
+        no_values |= {p for p in headed if header[p] in variables or is_clinical(header[p])}
     numbers = [position for position in headed if position not in no_values]
     if not numbers and of_genes and len(header) == 2:
         numbers = [p for p in having(_SAMPLE_HEADER) if not is_text[p]]  # One sample, called "sample".

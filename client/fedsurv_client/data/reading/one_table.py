@@ -24,7 +24,7 @@ _MOST_LEVELS = 6
 
 def split_one_table(matrix: Matrix, description: Description) -> Matrix:
     """The matrix with its `clinical` table, if it has outcomes on either axis. They stay among its labels."""
-    stated = _stated_columns(description)
+    stated = description.clinical_columns
 
     def has_outcome(labels: Collection[str]) -> bool:
         return any(label in stated or (is_clinical(label) and names_outcome(label)) for label in labels)
@@ -42,13 +42,6 @@ def split_one_table(matrix: Matrix, description: Description) -> Matrix:
     return replace(
         matrix, clinical=pd.DataFrame(columns, dtype=str), genes_in="columns" if in_columns else "rows"
     )
-
-
-def _stated_columns(description: Description) -> set[str]:
-    names = {each.column or name for name, each in description.covariates.items()}
-    for endpoint in (description, *description.endpoints.values()):
-        names |= set(endpoint.columns)
-    return names | set(description.ignore_columns)
 
 
 def _clinical_positions(profiles: Profiles, stated: set[str]) -> list[int]:
