@@ -16,7 +16,6 @@ from fedsurv_client.data.reading import cohort_from_frames, cohort_name, read_co
 from fedsurv_client.data.reading.description import FILE_KEYS, Description
 from fedsurv_client.data.reading.folders import write_description
 from fedsurv_client.data.reading.naming import TOTALS
-from fedsurv_client.data.reading.tables import table_from_frame
 from fedsurv_common.comparators import CLINICAL, COMBINED, is_built_in
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.genes import map_gene_names
@@ -64,13 +63,18 @@ def write_frames(frames: Frames, folder: Path) -> Path:
     """For a rehearsal, whose sites read files."""
     expression, clinical, stated = frame_parts(frames)
     folder.mkdir()
-    expression.rename(columns=str).to_parquet(folder / "expression.parquet")
-    keys = {key: str(Path(value).resolve()) if key in FILE_KEYS else value for key, value in stated.items()}
+    _write_parquet(expression, folder / "expression.parquet")
     if clinical is not None and clinical is not expression:
-        # As text, since Parquet cannot hold a column that mixes numbers with words such as ">89".
-        table_from_frame("The clinical table", clinical).to_parquet(folder / "clinical.parquet", index=False)
+        _write_parquet(clinical, folder / "clinical.parquet")
+    keys = {key: str(Path(value).resolve()) if key in FILE_KEYS else value for key, value in stated.items()}
     write_description(folder / "cohort.toml", keys, overwrite=True)
     return folder
+
+
+def _write_parquet(table: pd.DataFrame, path: Path) -> None:
+    """A column that mixes numbers with words, such as ">89", can be stored only as text."""
+    mixed = [name for name, dtype in table.dtypes.items() if pd.api.types.is_object_dtype(dtype)]
+    table.astype(dict.fromkeys(mixed, "str")).rename(columns=str).to_parquet(path)
 
 
 def frame_parts(frames: Frames) -> tuple[pd.DataFrame, pd.DataFrame | None, dict[str, Any]]:

@@ -45,7 +45,7 @@ def test_training_says_who_was_left_out():
 
 
 def test_dataframes_state_what_cohort_toml_can_also_in_a_rehearsal(tmp_path):
-    clinical = table({"t": MONTHS, "d": FLAG + 1, "Alter": [">89", *range(40, 79)]})
+    clinical = table({"t": MONTHS, "d": FLAG + 1, "Alter": [">89", *range(40, 79)]}).set_axis(range(1, 41))
     keys = {
         "time": "t",
         "time_unit": "months",
@@ -60,7 +60,7 @@ def test_dataframes_state_what_cohort_toml_can_also_in_a_rehearsal(tmp_path):
     ):
         assert_is_right(cohort)
         assert cohort.covariates["age"].iloc[0] == 90
-    one_table = (clinical.join(matrix().T, on="sample").astype({"Alter": str}), None, keys)
+    one_table = (clinical.join(matrix().T, on="sample"), None, keys)
     assert_is_right(read_cohort(write_frames(one_table, tmp_path / "b")))
     with pytest.raises(fedsurv.FedsurvError, match="did you mean 'time_unit'"):
         fedsurv.check((matrix(), clinical, {"timeunit": "days"}))

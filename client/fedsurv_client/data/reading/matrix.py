@@ -89,6 +89,11 @@ class ColumnRoles:
         rows = _first_known([cells[position] for position in self.labels])
         if heading and not names_labels(heading) and _are_measurements(rows[:100]):
             raise no_names(source, heading)
+        if len(self.values) > 3 and not names_labels(heading) and 10 * len(set(rows)) < len(rows):
+            raise FedsurvError(
+                f"{source} has no column that names its rows: {heading!r} repeats {examples(rows)}. "
+                'State the right one as label_column = "NAME" in cohort.toml.'
+            )
         others = {self.header[position]: cells[position] for position in self.others}
         for name in [name for name in others if _CLASS_HEADER.fullmatch(squashed(name))]:
             is_control = map(_CONTROL_CLASS.match, others.pop(name))

@@ -50,7 +50,7 @@ def _clinical_positions(profiles: Profiles, stated: set[str]) -> list[int]:
     renaming = map_names(profiles.labels, table)
     unknown = set(renaming.unknown)
     part = profiles.values[spread_out(len(profiles.values), 200)]
-    is_whole = ((part % 1 == 0) | np.isnan(part)).all(axis=0)
+    is_whole = ((np.floor(part) == part) | np.isnan(part)).all(axis=0)
     are_counts = is_whole.mean() > 0.5
 
     def is_no_gene(position: int, label: str) -> bool:

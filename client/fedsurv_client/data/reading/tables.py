@@ -75,7 +75,9 @@ def table_from_rows(source: str, rows: Iterable[Sequence[str]]) -> pd.DataFrame:
     columns: dict[str, Sequence[str]] = {}
     for position, (name, *cells) in enumerate(itertools.zip_longest(header, *body, fillvalue=""), start=1):
         if name in columns and columns[name] != cells:
-            repeated = examples(name for name, count in Counter(header).items() if name and count > 1)
+            repeated = examples(
+                name for name, count in Counter(header).items() if name and count > 1
+            ) or repr(name)
             raise FedsurvError(f"{source} has several columns named {repeated}. Give each its own name.")
         if name or any(cells):
             columns[name or f"column {position}"] = cells

@@ -19,6 +19,7 @@ _OUTSIDE_BRACKETS = r"(?![^()\[\]]*[)\]])"
 # A key ends at its first colon outside brackets, as a legend may hold colons of its own.
 _KEY_AND_VALUE = re.compile(rf"(.+?)\s*:{_OUTSIDE_BRACKETS}\s*(.*)|(.+?)\s*={_OUTSIDE_BRACKETS}\s*(.*)", re.S)
 _NEXT_PAIR = re.compile(rf"[;,|]{_OUTSIDE_BRACKETS}\s*(?=[A-Za-z](?:[^;,|:=(]|\([^)]*\))*[:=])")
+_TOTAL = re.compile("(grand )?totals?|sum|mean|average", re.IGNORECASE)  # A spreadsheet's last row.
 _ROWS_OF_NOTES = 20
 
 
@@ -78,6 +79,8 @@ def tidied(table: ClinicalTable, samples: Collection[str] = ()) -> ClinicalTable
         if cells.empty:
             raise FedsurvError(f"{table.source} has a header but no patients. Export it again.")
         cells = cells.rename(columns={} if "sample" in cells else {cells.columns[0]: "sample"})
+    if _TOTAL.fullmatch(str(cells.iat[-1, 0])) and len(cells) > 1:
+        cells = cells.iloc[:-1]
     cells = _with_spellings_merged(_unpacked(cells))
     return replace(table, cells=_with_censoring_marks_split(cells))
 

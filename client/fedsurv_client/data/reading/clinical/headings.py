@@ -7,6 +7,7 @@ one. A heading with a word that is no term is never read as an outcome, though i
 import functools
 import itertools
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
@@ -186,7 +187,9 @@ def unit_named(text: str) -> TimeUnit | None:
 
 def words_of(text: str) -> list[str]:
     """In lower case, parted at punctuation and in camelCase."""
-    return re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", text).casefold())
+    return re.findall(
+        r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", text)).casefold()
+    )
 
 
 def _without_legend(name: str) -> tuple[str, str]:

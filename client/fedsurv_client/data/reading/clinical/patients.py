@@ -15,6 +15,7 @@ from fedsurv_client.data.reading.clinical.records import Records
 from fedsurv_client.data.reading.clinical.survival import Survival, read_survival
 from fedsurv_client.data.reading.clinical.tissues import Tissue, tissues_of
 from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.naming import TOTALS
 from fedsurv_client.data.reading.preparation import count_gaps
 from fedsurv_client.data.reading.profiles import Profiles
 from fedsurv_client.data.reading.questions import Answer, Question
@@ -132,6 +133,8 @@ def _tumour_samples(
     identifiers = table.cells[join.column].tolist()
     samples = []
     for position, (name, rows, tissue) in enumerate(zip(names, join.rows, tissues, strict=True)):
+        if not name or TOTALS.fullmatch(name):  # A spreadsheet's row of units or of sums is nobody.
+            continue
         if name in excluded or tissue is Tissue.OTHER:
             left_out[EXCLUDED] += 1
         elif tissue is Tissue.NORMAL and not description.keep_normals:

@@ -29,7 +29,7 @@ from fedsurv_common.arrays import Flags, Floats
 PARAMETER_COLUMNS = ("paramcd", "param", "parameter", "endpoint")
 # CDISC's names for the columns of a time-to-event table (ADTTE), in this reader's terms.
 CDISC_HEADINGS = {"aval": "time", "avalu": "time unit", "adt": "date", "cnsr": "censored"}
-_STATUS_CODES = {"0", "1", "2", "9"}
+_STATUS_CODE = re.compile(r"[0129]([.,]0*)?([eE]\+?0+)?|[0-2] \D.*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class Column:
         if measure is not None:
             return measure
         numbers = [cell for cell in self.values if is_number(cell.partition(" ")[0])]
-        is_coded = {re.sub("[.,]0+$", "", cell) for cell in numbers} <= _STATUS_CODES
+        is_coded = all(_STATUS_CODE.fullmatch(cell) for cell in numbers)
         return "status" if is_coded or 2 * len(numbers) <= len(self.values) else "duration"
 
     def __str__(self) -> str:
