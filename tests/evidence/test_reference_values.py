@@ -1,10 +1,13 @@
 """Against R's survival and metafor, on the breast cohorts."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import fedsurv
 from fedsurv_common.statistics.cox import fit_cox, univariate_cox
 from fedsurv_common.statistics.discrimination import harrell_c
 from fedsurv_common.statistics.outcomes import Outcomes
@@ -65,3 +68,10 @@ def test_pooling(shared, expected):
         # The reference has Knapp and Hartung's standard error without its floor.
         floor = np.sum(1 / (errors**2 + row.tau2)) ** -0.5
         assert random.mean.standard_error == pytest.approx(max(row.random_se, floor), abs=1e-4)
+
+
+def test_unos_c_with_times_in_whole_years(shared):
+    case = shared / "cases/uno-tied-whole-years"
+    result = fedsurv.validate(case, signature=case / "signature.json", plan=case / "plan.toml")
+    expected = json.loads((case / "expected.json").read_text())["uno_c"]
+    assert result.validation.uno_c[0] == pytest.approx(expected, abs=5e-5)

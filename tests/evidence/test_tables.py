@@ -1,14 +1,19 @@
 """From evaluations to tables, and whether pooled intervals keep their promise."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from scipy.special import logit
 
 from fedsurv_common.statistics.discrimination import harrell_c
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.statistics.pooling import random_effects, weighted_mean
+from fedsurv_server.results import pooled_tables
 from fedsurv_server.results.evidence import tables
 from tests.evidence.cohorts import survival_times
 from tests.evidence.studies import study
@@ -91,3 +96,53 @@ def test_pooled_intervals_cover_chance_when_noise_is_held_out_in_turn():
     assert as_if_independent < 0.88
     assert 0.935 < mean < 0.97
     assert random > 0.935
+
+
+def test_cohorts_kept_for_validation_are_summarised_apart(results):
+    assert "pooled_by_role.csv" not in tables(results)
+    cohorts = tuple(replace(each, validation_only=each.name in "CD") for each in results.cohorts)
+    found = tables(replace(results, cohorts=cohorts))
+    by_role = found["pooled_by_role.csv"].set_index(["role", "method"])
+    for role, names, training in (
+        ("held out in turn", "AB", results.training),
+        ("validation only", "CD", None),
+    ):
+        alone = replace(
+            results, evaluations={name: results.evaluations[name] for name in names}, training=training
+        )
+        pd.testing.assert_frame_equal(by_role.loc[role], pooled_table(alone).set_index("method"))
+    assert list(found["pooled_adjusted.csv"].role) == ["all", "held out in turn", "validation only"]
+
+
+@given(
+    st.lists(
+        st.tuples(st.floats(0.3, 0.9), st.floats(0.01, 0.15), st.integers(15, 2000)), min_size=2, max_size=9
+    )
+)
+@example([(0.65, 0.05, 40), (0.65, 0.08, 17)])
+@example([(0.65, 0.01, 20), (0.65, 0.01, 20), (0.65, 0.01, 20), (0.65, 0.15, 2000)])
+def test_no_pooled_interval_is_narrower_than_it_can_be(cohorts):
+    rows = pd.DataFrame(cohorts, columns=["c_index", "c_index_se", "n"])
+    rows = rows.assign(method="ours", role="validation only", events=rows.n // 2, genes=1, genes_found=1)
+    rows = rows.assign(log_hazard_ratio=rows.c_index, log_hazard_ratio_se=rows.c_index_se)
+    pooled = pooled_tables.pooled_table(rows.assign(difference=np.nan, difference_se=np.nan)).iloc[0]
+
+    def width(column, scale):
+        return scale(pooled[f"{column}_high"]) - scale(pooled[f"{column}_low"])
+
+    def fixed_width(errors):
+        return 2 * 1.959 * np.sum(errors**-2) ** -0.5
+
+    assert (
+        width("hazard_ratio", np.log) >= width("fixed_hazard_ratio", np.log) >= fixed_width(rows.c_index_se)
+    )
+    assert width("random_effects", logit) >= fixed_width(rows.c_index_se / rows.c_index / (1 - rows.c_index))
+    if len(rows) > 2:
+        assert width("prediction", float) >= max(width("c_index", float), width("random_effects", float))
+
+
+def test_r_reproduces_each_pooled_interval_from_the_methods_and_the_csv():
+    folder = Path(__file__).parent / "from_r"
+    expected = pd.read_csv(folder / "pooled.csv")
+    found = pooled_tables.pooled_table(pd.read_csv(folder / "validation.csv"))
+    pd.testing.assert_frame_equal(found[expected.columns], expected, atol=1e-6, rtol=0)

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from fedsurv_common.statistics.cox import fit_cox
 from fedsurv_common.statistics.discrimination import harrell_c, uno_c
 from fedsurv_common.statistics.kaplan_meier import survival
+from fedsurv_common.statistics.life_table import LifeTable, pooled_curve
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.statistics.pooling import prediction_interval, random_effects, weighted_mean
 
@@ -42,6 +43,19 @@ def test_c_indices(case):
 def test_kaplan_meier(case):
     outcomes = outcomes_of(case)
     assert_allclose(survival(outcomes.time, outcomes.event, case["curve"]["time"]), case["curve"]["surv"])
+
+
+@each_cohort
+def test_the_curve_of_several_life_tables_is_that_of_their_patients_together(case):
+    outcomes = outcomes_of(case)
+    parts = [outcomes.of(outcomes.strata == stratum) for stratum in set(case["stratum"])]
+    tables = [[LifeTable.exact(part.time, part.event) for part in parts]]
+    if not np.any(outcomes.time % 1):
+        tables.append([LifeTable.on_grid(part.time, part.event, np.arange(0, 50, 0.5)) for part in parts])
+    for curve in map(pooled_curve, tables):
+        at = np.searchsorted(curve.times, case["curve"]["time"], side="right") - 1
+        expected = [case["curve"][name] for name in ("surv", "lower", "upper")]
+        assert_allclose([curve.survival[at], curve.low[at], curve.high[at]], expected)
 
 
 @each_meta_analysis

@@ -14,6 +14,8 @@ _SHARE_BEYOND_HORIZON = 0.2
 _LEAST_HORIZON_STEPS = 4
 _LEAST_GRID_STEPS = 10
 _LEAST_LOCAL_GRID_STEPS = 200
+_FIRST_SHARED_STEP: dict[TimeUnit, float] = {"days": 5, "weeks": 2, "months": 3, "years": 0.25}
+_LONGEST_FOLLOW_UP_DAYS = 100 * 365.25
 
 
 def in_study_unit(cohort: Cohort, plan: Plan) -> tuple[Floats, TimeUnit | None]:
@@ -43,6 +45,14 @@ class FollowUp:
             horizon = nan if unit is None else plan.horizon
         steps = _LEAST_GRID_STEPS if smallest_count > 1 else _LEAST_LOCAL_GRID_STEPS
         return cls(time, unit, horizon, _round_times(longest_first[smallest_count - 1], steps)[1:])
+
+
+def shared_grid(unit: TimeUnit) -> Floats:
+    """Round times from 0, the same in every cohort. The step doubles after 20 steps, and then every 10."""
+    first = _FIRST_SHARED_STEP[unit]
+    steps = first * np.concatenate([np.ones(20), np.repeat(2.0 ** np.arange(1, 10), 10)])
+    grid = np.concatenate([[0], np.cumsum(steps)])
+    return grid[grid * DAYS[unit] <= _LONGEST_FOLLOW_UP_DAYS]
 
 
 def _round_times(end: float, least_steps: int) -> Floats:
