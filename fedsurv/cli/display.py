@@ -9,9 +9,10 @@ from rich.table import Table
 from rich.text import Text
 
 from fedsurv.cli.terminal import printable, warn
-from fedsurv_common.comparators import OURS
 from fedsurv_server.results.outputs import StudyResult
 from fedsurv_server.results.records import CohortSummary
+from fedsurv_server.results.report.opening import opening
+from fedsurv_server.results.report.sections.validation_section import our_summaries
 from fedsurv_server.results.report.wording import count, counted, with_interval
 from fedsurv_server.study.progress import Progress
 
@@ -19,20 +20,24 @@ from fedsurv_server.study.progress import Progress
 @contextmanager
 def show_progress() -> Iterator[Progress]:
     """One live line on a terminal. In a log, a line whenever the activity changes."""
-    console, activity = Console(stderr=True), ""
+    console = Console(stderr=True)
+    activity = ""
     with console.status("starting") as status:
 
         def step(line: str) -> None:
             nonlocal activity
             status.update(Text(printable(line)))
-            if not console.is_terminal and activity != (activity := line.rpartition(": ")[2]):
+            current = line.rpartition(": ")[2]
+            if not console.is_terminal and current != activity:
                 console.print(Text(printable(line)), soft_wrap=True)
+            activity = current
 
         yield Progress(step, lambda cohorts: console.print(_cohort_table(cohorts)), warn)
 
 
 def show_result(result: StudyResult, out: Path) -> None:
-    details, signature = result.details, result.signature
+    details = result.details
+    signature = result.signature
     for warning in details.warnings:
         warn(warning)
     if training := details.training:
@@ -43,17 +48,21 @@ def show_result(result: StudyResult, out: Path) -> None:
             f"{signature.penalty:.3g}; {'converged' if training.convergence.converged else 'NOT converged'}."
         )
     if not result.pooled.empty:
-        ours = result.pooled[result.pooled["method"] == OURS].iloc[0]
-        c_index = with_interval(ours["c_index"], ours["c_index_low"], ours["c_index_high"])
-        where = "On cohorts that it never saw" if details.training else "On these cohorts"
-        print(f"{where}, its mean c-index is {c_index}.")
+        summaries = our_summaries(result.tables)
+        for summary in summaries:
+            where = "On cohorts that it never saw" if details.training else "On these cohorts"
+            role = f" ({summary['role']})" if len(summaries) > 1 else ""
+            c_index = with_interval(summary["c_index"], summary["c_index_low"], summary["c_index_high"])
+            print(f"{where}{role}, its mean c-index is {c_index}.")
+        if added := opening(details, result.tables).lead:
+            print(printable(added))
     print(f"{details.traffic.rounds} rounds in {details.traffic.seconds:.1f} s. Open {out / 'report.html'}")
 
 
 def _cohort_table(cohorts: Sequence[CohortSummary]) -> Table:
     table = Table("Cohort", "Patients", "Events", "Genes", "Shrinks universe by", "Values", box=None)
     for cohort in cohorts:
-        events = count(cohort.events, cohort.events_at_least)
+        events = count(cohort.events, cohort.events_at_least, cohort.events_estimated)
         cells = (
             cohort.name,
             count(cohort.patients),

@@ -56,6 +56,8 @@ def request(*comparators, **fields):
 
 
 def evaluate(ranked, asked, plan, smallest_count, secret_seed):
-    """As a site with this smallest count releases it."""
+    """As a site with this smallest count releases it, or at 1, as a local run has it."""
     exact = evaluation.evaluate(ranked, asked, plan, smallest_count, secret_seed)
-    return release_evaluation(exact, smallest_count).evaluation
+    return (
+        release_evaluation(exact, smallest_count, secret_seed) if smallest_count > 1 else exact.answer
+    ).evaluation

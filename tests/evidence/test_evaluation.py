@@ -12,10 +12,14 @@ from sksurv.metrics import concordance_index_ipcw
 from sksurv.util import Surv
 
 from fedsurv_client.compute.evaluation.scorers import score
+from fedsurv_client.compute.ranked import RankedCohort
+from fedsurv_client.data.cohort import Cohort, Expression
 from fedsurv_common.plan import Plan
 from fedsurv_common.questions.evaluation import check_scorers
+from fedsurv_common.statistics.life_table import pooled_curve
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from tests.evidence.cohorts import UNIVERSE, evaluate, our_scores, ranked_cohort, request
+from fedsurv_common.wire.codec import decode_life_table
+from tests.evidence.cohorts import UNIVERSE, evaluate, our_scores, ranked_cohort, request, survival_times
 
 pytestmark = pytest.mark.filterwarnings("ignore::pandas.errors.Pandas4Warning")
 
@@ -49,9 +53,9 @@ def test_a_local_evaluation_agrees_with_other_libraries():
     assert_allclose([ours.log_hazard_ratio, ours.log_hazard_ratio_se], cox.iloc[0, [0, 2]], atol=1e-4)
 
     high = scores > np.median(scores)
-    curve = reply.risk_groups[1]
-    oracle = KaplanMeierFitter().fit(cohort.time[high] / 12, cohort.event[high])
-    assert curve.patients == high.sum()
+    curve = pooled_curve([decode_life_table(reply.risk_groups[1].life_table)])
+    oracle = KaplanMeierFitter().fit(np.round(cohort.time[high] / 12, 10), cohort.event[high])
+    assert reply.risk_groups[1].patients == high.sum()
     assert_allclose(curve.survival, oracle.survival_function_at_times(list(curve.times)), atol=1e-12)
 
 
@@ -160,10 +164,30 @@ def test_random_signatures_follow_the_secret_and_the_training_directions():
         return evaluate(ranked, request(random_signatures=True, **fields), Plan(), 1, seed).random.quantiles
 
     assert quantiles(1) == quantiles(1) != quantiles(2)
-    assert quantiles(1)[2] == pytest.approx(0.5, abs=0.02)
     only_true_gene = np.eye(30)[0]
     assert quantiles(1, random_weights=only_true_gene)[-1] > 0.65
     assert quantiles(1, random_weights=-only_true_gene)[0] < 0.35
+
+
+@pytest.mark.parametrize(("shared", "low", "high"), [(1.0, 0.68, 1), (0.0, 0.45, 0.55)])
+def test_without_training_random_genes_rival_a_signature_only_if_they_carry_its_signal(shared, low, high):
+    rng = np.random.default_rng(0)
+    risk = rng.normal(size=150)
+    loadings = np.concatenate([np.full(5, 3), shared * rng.choice([-0.5, 0.5], 5995)])
+    values = np.outer(risk, loadings) + rng.normal(size=(150, 6000))
+    genes = tuple(f"G{number}" for number in range(6000))
+    cohort = Cohort(
+        "c",
+        Expression(tuple(map(str, range(150))), genes, values),
+        *survival_times(rng, risk),
+        pd.DataFrame(),
+    )
+    ranked = RankedCohort.of(cohort, pb.Universe(genes=genes), np.zeros(150, int))
+    signature = pb.Scorer(method="fedsurv", positions=range(200), weights=[50] * 5 + [1] * 195)
+    reply = locally(ranked, pb.Evaluate(scorers=[signature], random_signatures=True))
+    assert reply.performances[0].c_index > 0.68
+    assert reply.random.follows_score
+    assert low < reply.random.quantiles[2] < high
 
 
 @pytest.mark.parametrize(

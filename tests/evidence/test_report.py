@@ -13,6 +13,8 @@ import pytest
 from fedsurv_common.agreement.coarse import Curve
 from fedsurv_common.agreement.in_study import study_agreement
 from fedsurv_common.plan import Plan
+from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_server.results.evidence import tables
 from fedsurv_server.results.records import Convergence
 from tests.evidence.studies import render, study, training, undrawn, words
 
@@ -55,6 +57,65 @@ def test_it_opens_with_the_answer_and_its_limits(results):
 def test_it_says_when_the_signature_is_no_better_than_chance_or_worse():
     assert "was not shown to do better than chance" in words(study(effect=0))
     assert "did worse than chance" in words(study(effect=-1))
+
+
+def test_the_first_lines_say_whether_it_adds_to_the_covariates():
+    def opening(results):
+        return words(results).partition("Of two patients")[0]
+
+    results = study(plan=Plan(covariates=("age",)))
+    assert "It still predicted risk after allowing for age" in opening(results)
+    for evaluation in results.evaluations.values():
+        evaluation.adjustment.log_hazard_ratio = 0.05
+    assert "better than chance. It was not shown to add to age" in opening(results)
+    assert tables(results)["pooled_adjusted.csv"].hazard_ratio[0] == pytest.approx(np.exp(0.05))
+    assert "Adjusted hazard ratio 1.05" in opening(results)
+    assert "such as age or stage, was not tested" in words(study(plan=Plan()))
+
+
+def test_random_genes_with_arbitrary_signs_are_not_claimed_as_a_rival():
+    results = replace(study(), training=None)
+    assert "goes with this signature's score" in words(results)
+    for evaluation in results.evaluations.values():
+        evaluation.random.follows_score = False
+    assert "random genes" not in words(results).lower()
+
+
+def test_a_small_signature_is_listed_in_full_with_what_its_size_cost():
+    results = study()
+    for evaluation in results.evaluations.values():
+        evaluation.performances.append(evaluation.performances[0])
+        unlimited = evaluation.performances[-1]
+        unlimited.MergeFrom(
+            pb.Performance(method="max-genes-none", c_index=unlimited.c_index + 0.04, difference_se=0.01)
+        )
+    text = words(results)
+    assert len(results.weights) > 20
+    assert set(results.weights) <= set(text.split())
+    assert "signature.json" in text
+    assert "genes cost accuracy: against the same method with no limit, the c-index changed by −0.040" in text
+
+
+def test_it_says_when_sites_held_patients_back_or_estimated_their_events(results):
+    first, *others = results.cohorts
+    changed = replace(first, patients=first.patients + 7, events_estimated=True)
+    text = words(replace(results, cohorts=(changed, *others)))
+    assert "Sites held back 7 patients" in text
+    assert f"about {first.events}" in text
+    assert "held back" not in words(results)
+
+
+def test_the_methods_say_what_was_left_out_and_how_the_run_was_protected():
+    methods = words(study(mode="rehearsal")).partition("Methods, for a manuscript")[2]
+    for phrase in (
+        "The run was a rehearsal",
+        "no survival time (28); duplicate (at least 4)",
+        "2 groups of equal size",
+        "200 most significant genes",
+        "Genes that a cohort lacked were left out there, which at worst left 2",
+        "withheld any count below",
+    ):
+        assert phrase in methods
 
 
 def test_the_opening_counts_a_family_of_comparators():
@@ -174,7 +235,7 @@ def test_in_a_browser_names_stay_text_and_all_can_be_read(browser, hostile, tmp_
     for section in ("#cohorts", "#genes", "#covariates", "#consensus"):
         assert all(name in page.locator(section).text_content() for name in HOSTILE[:3])
     for figure in ("#forest", "#kaplan-meier", "#agreement-stability"):
-        assert all(name in page.locator(figure).text_content() for name in (HOSTILE[0], HOSTILE[4]))
+        assert all(name in page.locator(figure).text_content() for name in (HOSTILE[2], HOSTILE[4]))
     assert page.evaluate("document.documentElement.scrollWidth") == width
     assert page.evaluate(WIDER_THAN_THE_PAGE) == []
     assert page.evaluate(CUT_OFF_LABELS) == []

@@ -1,6 +1,8 @@
 """A study's result as a Python object."""
 
 import pickle
+import subprocess
+import sys
 
 import pytest
 
@@ -24,3 +26,20 @@ def test_a_validation_can_be_pickled(result):
     assert copy.details.evaluations == result.details.evaluations
     assert copy.validation.equals(result.validation)
     assert copy.signature.weights == result.signature.weights
+
+
+def test_only_drawing_imports_matplotlib(tmp_path):
+    script = """
+import sys, fedsurv
+cohorts = fedsurv.simulate(3, 60, genes=80, causal_genes=10).cohorts
+fedsurv.train(cohorts, out="trained")
+result = fedsurv.validate(cohorts, plan={"comparators": [], "agreement": False})
+fedsurv.agree([list("ABC"), list("ACB")])
+result.pooled
+print("matplotlib" in sys.modules)
+result.files()
+print("matplotlib" in sys.modules)
+"""
+    (tmp_path / "matplotlibrc").write_text("text.usetex: True")  # The user's own settings do not apply.
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.split() == ["False", "True"], done.stderr

@@ -5,38 +5,62 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from fedsurv_client.compute import evaluation
+from fedsurv_client.compute.evaluation.time_scale import shared_grid
+from fedsurv_client.privacy.life_tables import rounded_table
+from fedsurv_client.privacy.small_counts import release_evaluation
 from fedsurv_common.plan import Plan
-from tests.evidence.cohorts import evaluate, our_scores, ranked_cohort, request
+from fedsurv_common.statistics.life_table import LifeTable
+from tests.evidence.cohorts import evaluate, ranked_cohort, request
 
 
 def released(ranked, **plan):
     return evaluate(ranked, request(), Plan(**plan), smallest_count=5, secret_seed=0)
 
 
-def test_no_count_on_a_curve_is_small_even_by_subtraction():
+def test_no_count_in_a_life_table_is_small_even_by_subtraction():
     rng = np.random.default_rng(0)
-    points = 0
-    for seed in range(300):
+    steps = 0
+    for seed in range(100):
         ranked = ranked_cohort(seed, int(rng.integers(15, 90)), censoring=rng.choice([0, 0.1, 1, 3]))
-        time, event = ranked.cohort.time, ranked.cohort.event
-        if event.sum() < 10:
+        if ranked.cohort.event.sum() < 10:
             continue
-        reply = released(ranked, risk_groups=int(rng.integers(2, 6)), time_unit="months")
-        if not reply.risk_groups:
-            continue
-        sizes = [group.patients for group in reply.risk_groups]
-        members = np.split(np.argsort(our_scores(ranked)), np.cumsum(sizes)[:-1])
-        counts, covered = [*sizes, reply.patients - reply.events], 0
-        for group, patients in zip(reply.risk_groups, members, strict=True):
-            assert not group.at_risk
-            assert all(share == round(share, 2) for share in group.survival)
-            if group.times:
-                events_by = [np.sum(event[patients] & (time[patients] <= t)) for t in group.times]
-                counts += [*np.diff(events_by, prepend=0), np.sum(time[patients] > group.times[-1])]
-                covered += events_by[-1]
-                points += len(group.times)
-        assert not {*counts, event.sum() - covered} & {1, 2, 3, 4}
-    assert points > 500
+        for group in released(ranked, risk_groups=int(rng.integers(2, 6)), time_unit="months").risk_groups:
+            table = group.life_table
+            assert group.patients >= 5
+            assert not any(count % 5 for count in (*table.events, *table.at_risk))
+            assert list(table.times) == list(shared_grid("months")[: len(table.times)])
+            steps += np.count_nonzero(table.events)
+    assert steps > 500
+
+
+def test_the_rounding_has_no_bias_and_hides_how_many_events_a_step_holds():
+    ranked = ranked_cohort(patients=60)
+    exact = LifeTable.on_grid(ranked.cohort.time, ranked.cohort.event, shared_grid("months"))
+    tables = [rounded_table(exact, 5, bytes([key % 256, key // 256])) for key in range(1000)]
+    events = np.array([np.pad(each.events, (0, len(exact.times) - len(each.times))) for each in tables])
+    assert events.cumsum(axis=1).mean(axis=0) == pytest.approx(exact.events.cumsum(), abs=0.3)
+    assert np.mean([each.at_risk_at(exact.times) for each in tables], axis=0) == pytest.approx(
+        exact.at_risk, abs=0.3
+    )
+    # An interval with one event shows as empty four times in five, and so does the last patient's follow-up.
+    assert np.mean(events[:, exact.events == 1] == 0) == pytest.approx(0.8, abs=0.04)
+    assert np.mean([len(each.times) == len(exact.times) for each in tables]) < 0.45
+
+
+def test_a_repeat_gets_the_same_rounding_and_another_secret_another():
+    def tables(secret):
+        return [
+            group.life_table for group in evaluate(ranked_cohort(), request(), Plan(), 5, secret).risk_groups
+        ]
+
+    assert tables(1) == tables(1) != tables(2)
+
+
+def test_a_site_with_no_smallest_count_still_sends_no_patients_own_time():
+    exact = evaluation.evaluate(ranked_cohort(), request(), Plan(), 1, 0)
+    for group in release_evaluation(exact, 1, 0).evaluation.risk_groups:
+        assert set(group.life_table.times) <= set(shared_grid("years"))
 
 
 @pytest.mark.parametrize(("censored", "expected"), [(0, (35, True)), (4, (35, True)), (5, (35, False))])
@@ -82,4 +106,7 @@ def test_no_released_time_is_a_patients_own():
     ranked = ranked_cohort(time_unit=None)
     time = ranked.cohort.time + np.random.default_rng(0).random(120)
     reply = released(replace(ranked, cohort=replace(ranked.cohort, time=time)))
-    assert all(moment % 2 == 0 or moment % 5 == 0 for moment in [reply.horizon, *reply.risk_groups[1].times])
+    assert all(
+        moment % 2 == 0 or moment % 5 == 0
+        for moment in [reply.horizon, *reply.risk_groups[1].life_table.times]
+    )

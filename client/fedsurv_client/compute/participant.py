@@ -18,7 +18,7 @@ from fedsurv_client.compute.exact import CohortSize, CoxScores, GeneSums, Gradie
 from fedsurv_client.compute.learner import Learner
 from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_client.compute.stability import gene_stability, model_agreement
-from fedsurv_client.data.cohort import Cohort
+from fedsurv_client.data.cohort import Cohort, covariate
 from fedsurv_common.arrays import Flags, Floats
 from fedsurv_common.questions import kind_of
 from fedsurv_common.statistics.concordance import noether_z, permutation_z
@@ -61,6 +61,7 @@ class Participant:
 
     def propose(self, question: pb.Question) -> pb.Answer:
         cohort = self.cohort
+        names = self.study.plan.covariates
         summary = pb.Summary(
             genes=sorted(cohort.expression.genes),
             patients=len(cohort.time),
@@ -69,6 +70,8 @@ class Participant:
             time_unit=cohort.time_unit,
             left_out={reason: count for reason, count in cohort.left_out.items() if count},
             folds=self.size.folds,
+            absent_covariates=[name for name in names if covariate(cohort.covariates, name).empty],
+            outcome_covariates=filter(cohort.is_outcome, names),
         )
         return pb.Answer(summary=summary)
 

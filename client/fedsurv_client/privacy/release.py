@@ -77,7 +77,7 @@ class ProtectedCohort:
                     else results.exact_sum()
                 )
             case Mechanism.STATISTICS, ExactEvaluation() as evaluation:
-                return small_counts.release_evaluation(evaluation, smallest_count)
+                return small_counts.release_evaluation(evaluation, smallest_count, participant.seed)
             case Mechanism.STATISTICS, ClinicalAnswer() as answer:
                 key = derive_key(self._clinical_key, repr(participant.cohort.expression.samples).encode())
                 return release_clinical(answer, question, smallest_count, self._noise_level, key)

@@ -9,10 +9,13 @@ from google.protobuf.message import Message
 
 from fedsurv_client.compute.evaluation import ExactEvaluation
 from fedsurv_client.compute.exact import CohortSize
+from fedsurv_client.privacy.life_tables import rounded_table
 from fedsurv_client.privacy.policy import Policy
-from fedsurv_common.arrays import Flags, Integers
+from fedsurv_common.arrays import Flags
+from fedsurv_common.statistics.life_table import LifeTable
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_common.wire.codec import encode_life_table
 
 # An exact c-index is a fraction whose denominator, the number of pairs, tells of the events and censoring.
 # Its third decimal is released only where pairs are expected to outnumber the values that it can take.
@@ -56,16 +59,17 @@ def release_summary(exact: pb.Answer, smallest_count: int) -> pb.Answer:
     return answer
 
 
-def release_evaluation(exact: ExactEvaluation, smallest_count: int) -> pb.Answer:
-    if smallest_count == 1:
-        return exact.answer
+def release_evaluation(exact: ExactEvaluation, smallest_count: int, secret_seed: int) -> pb.Answer:
+    """`secret_seed` is the site's own, and the same for the same data."""
     answer = pb.Answer()
     answer.CopyFrom(exact.answer)
     evaluation = answer.evaluation
+    _round_life_tables(evaluation, exact.tables_on_grid, smallest_count, secret_seed)
+    if smallest_count == 1:
+        return answer
     if evaluation.events < smallest_count:
         raise ValueError("the cohort has too few events to release anything")
 
-    _coarsen_curves(evaluation, exact.group_events, smallest_count)
     events = released_count(evaluation.events, evaluation.patients, smallest_count)
     evaluation.events, evaluation.events_at_least = events.count, events.at_least
     if exact.uno_support < smallest_count:  # It would rest on few events, or differ from Harrell's by few.
@@ -109,8 +113,7 @@ def _roundings(c_index_decimals: int) -> dict[str, Rounding]:
     return (
         dict.fromkeys(c_indices, to_decimals(c_index_decimals))
         | dict.fromkeys((*errors, "proportional_hazards_p"), to_two_digits)
-        | dict.fromkeys(("survival", "values"), to_decimals(2))
-        | {"log_hazard_ratio": to_decimals(3)}
+        | {"values": to_decimals(2), "log_hazard_ratio": to_decimals(3)}
         | dict.fromkeys(("horizon", "times"), float)  # These are round already, and no patient's own.
     )
 
@@ -126,38 +129,14 @@ def _round(message: Message, roundings: dict[str, Rounding]) -> None:
             setattr(message, field.name, roundings[field.name](value))
 
 
-def _coarsen_curves(evaluation: pb.Evaluation, group_events: Sequence[Integers], smallest_count: int) -> None:
-    """Keeps the points between which lie no events or at least the smallest count."""
+def _round_life_tables(
+    evaluation: pb.Evaluation, tables: Sequence[LifeTable], smallest_count: int, secret_seed: int
+) -> None:
+    """Replaces the exact tables, which hold each patient's own time."""
     groups = evaluation.risk_groups
     if any(group.patients < smallest_count for group in groups):
         del groups[:]
         return
-    events_by = [
-        events[np.array(group.at_risk, dtype=int) >= smallest_count]
-        for group, events in zip(groups, group_events, strict=True)
-    ]
-    while True:
-        places = [_readable_places(events, smallest_count) for events in events_by]
-        covered = [events[own[-1]] if own else 0 for events, own in zip(events_by, places, strict=True)]
-        # The cohort's events less those on the curves are a count, too.
-        if not 0 < evaluation.events - sum(covered) < smallest_count:
-            break
-        fullest = int(np.argmax(covered))
-        events_by[fullest] = events_by[fullest][:-1]
-    for group, own in zip(groups, places, strict=True):
-        group.times[:] = [group.times[place] for place in own]
-        group.survival[:] = [group.survival[place] for place in own]
-        # With the steps, these would give the few patients who were censored between two points.
-        del group.at_risk[:]
-
-
-def _readable_places(events_by: Integers, smallest_count: int) -> list[int]:
-    """`events_by` holds the events up to each time. A small last step joins the one before it."""
-    if not len(events_by) or 0 < events_by[-1] < smallest_count:
-        return []
-    places, covered = [], 0
-    for place, events in enumerate(events_by[:-1]):
-        if events - covered >= smallest_count and not 0 < events_by[-1] - events < smallest_count:
-            places.append(place)
-            covered = events
-    return [*places, len(events_by) - 1]
+    for place, (group, table) in enumerate(zip(groups, tables, strict=True)):
+        key = f"{secret_seed} group {place} of {len(groups)}".encode()
+        group.life_table.CopyFrom(encode_life_table(rounded_table(table, smallest_count, key)))

@@ -18,8 +18,8 @@ def _describe(study: Study) -> str:
     covariates = f", also beside {', '.join(plan.covariates)}" if plan.covariates else ""
     agreement = "; and two coarse curves of rank agreement" if study.measures_agreement else ""
     return (
-        f"C-indices and hazard ratios of the signature and its comparators{covariates}; survival curves of "
-        f"{plan.risk_groups} risk groups{agreement}."
+        f"C-indices and hazard ratios of the signature and its comparators{covariates}; rounded counts of "
+        f"events and of patients at risk over time, in {plan.risk_groups} risk groups{agreement}."
     )
 
 
@@ -65,7 +65,17 @@ def _fits(question: pb.Question, answer: pb.Answer) -> bool:
         and all(
             len(curve.depths) == len(curve.values) for curve in (answer.stability, answer.score_agreement)
         )
-        and all(len(group.times) == len(group.survival) for group in evaluation.risk_groups)
+        and all(map(_group_fits, evaluation.risk_groups))
+    )
+
+
+def _group_fits(group: pb.RiskGroup) -> bool:
+    table = group.life_table
+    return (
+        len(group.times) == len(group.survival)
+        and len(table.times) == len(table.at_risk) == len(table.events)
+        and bool(np.isfinite(table.times).all() and (np.diff(table.times) > 0).all())
+        and bool((np.diff(table.at_risk) <= 0).all())
     )
 
 

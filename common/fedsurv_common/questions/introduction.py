@@ -37,6 +37,7 @@ PROPOSE = Kind(
     consent=lambda study: (
         "The names of its genes, its numbers of patients, events and patients left out, the kind of its "
         "values and its unit of time."
+        + (" Which of the plan's covariates it lacks, or has as outcomes." if study.plan.covariates else "")
     ),
     mechanism=Mechanism.COUNTS,
     groups=lambda study: [(cohort,) for cohort in study.cohorts],

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
 
 from fedsurv_common.arrays import Flags, Floats, Integers
 
-_Z = ndtri(0.975)
+_Z = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,20 @@ class SurvivalCurve:
     """Arrays run over ascending times. `low` and `high` are the pointwise 95% interval."""
 
     times: Floats
-    at_risk: Integers
-    events: Integers
+    at_risk: Integers  # Just before each time.
+    events: Integers  # Since the time before.
     survival: Floats
     low: Floats
     high: Floats
+
+    def read_at(self, times: Floats) -> "SurvivalCurve":
+        """At those of these ascending times that the curve reaches."""
+        times = times[times <= self.times.max(initial=-1)]
+        passed = np.searchsorted(self.times, times, side="right")
+        survival, low, high = (np.append(1, each)[passed] for each in (self.survival, self.low, self.high))
+        at_risk = self.at_risk[np.searchsorted(self.times, times)]
+        events = np.diff(np.append(0, self.events.cumsum())[passed], prepend=0)
+        return SurvivalCurve(times, at_risk, events, survival, low, high)
 
 
 def pooled_curve(tables: Sequence[LifeTable], least_at_risk: int = 1) -> SurvivalCurve:

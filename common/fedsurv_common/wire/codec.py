@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fedsurv_common.arrays import Floats, Integers
 from fedsurv_common.refusals import Refused
+from fedsurv_common.statistics.life_table import LifeTable
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 PROTOCOL = 1
@@ -54,3 +55,18 @@ class Models:
         genes, folds = np.array(message.genes, dtype=np.int64), np.array(message.folds, dtype=np.int64)
         weights = np.frombuffer(message.weights, dtype="<f8").reshape(len(folds), len(genes))
         return cls(message.loss, genes, folds, weights)
+
+
+def encode_life_table(table: LifeTable) -> pb.LifeTable:
+    return pb.LifeTable(
+        times=table.times.tolist(),
+        at_risk=table.at_risk.tolist(),
+        events=table.events.tolist(),
+        rounded_to=table.rounded_to,
+    )
+
+
+def decode_life_table(message: pb.LifeTable) -> LifeTable:
+    at_risk = np.array(message.at_risk, dtype=np.int64)
+    events = np.array(message.events, dtype=np.int64)
+    return LifeTable(np.array(message.times), at_risk, events, message.rounded_to)

@@ -144,7 +144,7 @@ class Propose(_message.Message):
     def __init__(self, study: _Optional[str] = ...) -> None: ...
 
 class Summary(_message.Message):
-    __slots__ = ("genes", "patients", "events", "events_at_least", "value_kind", "time_unit", "left_out", "folds", "events_estimated")
+    __slots__ = ("genes", "patients", "events", "events_at_least", "value_kind", "time_unit", "left_out", "folds", "events_estimated", "absent_covariates", "outcome_covariates")
     class LeftOutEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -161,6 +161,8 @@ class Summary(_message.Message):
     LEFT_OUT_FIELD_NUMBER: _ClassVar[int]
     FOLDS_FIELD_NUMBER: _ClassVar[int]
     EVENTS_ESTIMATED_FIELD_NUMBER: _ClassVar[int]
+    ABSENT_COVARIATES_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_COVARIATES_FIELD_NUMBER: _ClassVar[int]
     genes: _containers.RepeatedScalarFieldContainer[str]
     patients: int
     events: int
@@ -170,7 +172,9 @@ class Summary(_message.Message):
     left_out: _containers.ScalarMap[str, int]
     folds: int
     events_estimated: bool
-    def __init__(self, genes: _Optional[_Iterable[str]] = ..., patients: _Optional[int] = ..., events: _Optional[int] = ..., events_at_least: _Optional[bool] = ..., value_kind: _Optional[str] = ..., time_unit: _Optional[str] = ..., left_out: _Optional[_Mapping[str, int]] = ..., folds: _Optional[int] = ..., events_estimated: _Optional[bool] = ...) -> None: ...
+    absent_covariates: _containers.RepeatedScalarFieldContainer[str]
+    outcome_covariates: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, genes: _Optional[_Iterable[str]] = ..., patients: _Optional[int] = ..., events: _Optional[int] = ..., events_at_least: _Optional[bool] = ..., value_kind: _Optional[str] = ..., time_unit: _Optional[str] = ..., left_out: _Optional[_Mapping[str, int]] = ..., folds: _Optional[int] = ..., events_estimated: _Optional[bool] = ..., absent_covariates: _Optional[_Iterable[str]] = ..., outcome_covariates: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Universe(_message.Message):
     __slots__ = ("genes", "partial")
@@ -293,14 +297,16 @@ class Performance(_message.Message):
     def __init__(self, method: _Optional[str] = ..., genes: _Optional[int] = ..., genes_found: _Optional[int] = ..., c_index: _Optional[float] = ..., c_index_se: _Optional[float] = ..., difference_se: _Optional[float] = ..., uno_c: _Optional[float] = ..., log_hazard_ratio: _Optional[float] = ..., log_hazard_ratio_se: _Optional[float] = ...) -> None: ...
 
 class RandomPerformance(_message.Message):
-    __slots__ = ("quantiles", "c_index_se", "difference_se")
+    __slots__ = ("quantiles", "c_index_se", "difference_se", "follows_score")
     QUANTILES_FIELD_NUMBER: _ClassVar[int]
     C_INDEX_SE_FIELD_NUMBER: _ClassVar[int]
     DIFFERENCE_SE_FIELD_NUMBER: _ClassVar[int]
+    FOLLOWS_SCORE_FIELD_NUMBER: _ClassVar[int]
     quantiles: _containers.RepeatedScalarFieldContainer[float]
     c_index_se: float
     difference_se: float
-    def __init__(self, quantiles: _Optional[_Iterable[float]] = ..., c_index_se: _Optional[float] = ..., difference_se: _Optional[float] = ...) -> None: ...
+    follows_score: bool
+    def __init__(self, quantiles: _Optional[_Iterable[float]] = ..., c_index_se: _Optional[float] = ..., difference_se: _Optional[float] = ..., follows_score: _Optional[bool] = ...) -> None: ...
 
 class Adjustment(_message.Message):
     __slots__ = ("lacking", "patients", "patients_at_least", "log_hazard_ratio", "log_hazard_ratio_se", "covariates_c_index", "combined_c_index", "gain_se", "proportional_hazards_p")
@@ -325,16 +331,30 @@ class Adjustment(_message.Message):
     def __init__(self, lacking: _Optional[_Iterable[str]] = ..., patients: _Optional[int] = ..., patients_at_least: _Optional[bool] = ..., log_hazard_ratio: _Optional[float] = ..., log_hazard_ratio_se: _Optional[float] = ..., covariates_c_index: _Optional[float] = ..., combined_c_index: _Optional[float] = ..., gain_se: _Optional[float] = ..., proportional_hazards_p: _Optional[float] = ...) -> None: ...
 
 class RiskGroup(_message.Message):
-    __slots__ = ("patients", "times", "survival", "at_risk")
+    __slots__ = ("patients", "times", "survival", "at_risk", "life_table")
     PATIENTS_FIELD_NUMBER: _ClassVar[int]
     TIMES_FIELD_NUMBER: _ClassVar[int]
     SURVIVAL_FIELD_NUMBER: _ClassVar[int]
     AT_RISK_FIELD_NUMBER: _ClassVar[int]
+    LIFE_TABLE_FIELD_NUMBER: _ClassVar[int]
     patients: int
     times: _containers.RepeatedScalarFieldContainer[float]
     survival: _containers.RepeatedScalarFieldContainer[float]
     at_risk: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, patients: _Optional[int] = ..., times: _Optional[_Iterable[float]] = ..., survival: _Optional[_Iterable[float]] = ..., at_risk: _Optional[_Iterable[int]] = ...) -> None: ...
+    life_table: LifeTable
+    def __init__(self, patients: _Optional[int] = ..., times: _Optional[_Iterable[float]] = ..., survival: _Optional[_Iterable[float]] = ..., at_risk: _Optional[_Iterable[int]] = ..., life_table: _Optional[_Union[LifeTable, _Mapping]] = ...) -> None: ...
+
+class LifeTable(_message.Message):
+    __slots__ = ("times", "at_risk", "events", "rounded_to")
+    TIMES_FIELD_NUMBER: _ClassVar[int]
+    AT_RISK_FIELD_NUMBER: _ClassVar[int]
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
+    ROUNDED_TO_FIELD_NUMBER: _ClassVar[int]
+    times: _containers.RepeatedScalarFieldContainer[float]
+    at_risk: _containers.RepeatedScalarFieldContainer[int]
+    events: _containers.RepeatedScalarFieldContainer[int]
+    rounded_to: int
+    def __init__(self, times: _Optional[_Iterable[float]] = ..., at_risk: _Optional[_Iterable[int]] = ..., events: _Optional[_Iterable[int]] = ..., rounded_to: _Optional[int] = ...) -> None: ...
 
 class Curve(_message.Message):
     __slots__ = ("depths", "values")

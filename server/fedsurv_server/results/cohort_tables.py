@@ -25,7 +25,7 @@ def validation_table(results: Results) -> pd.DataFrame:
     rows = [
         row | {"role": role_of(cohort, results)}
         for cohort, evaluation in results.evaluations.items()
-        for row in _method_rows(cohort, evaluation)
+        for row in _method_rows(cohort, evaluation, is_trained=results.training is not None)
     ]
     table = pd.DataFrame(rows).astype({"genes_found": "Int64"})
     # A method that skips a cohort, as a single-cohort model skips its own, would otherwise come last.
@@ -87,7 +87,7 @@ def hazard_ratio_columns(logarithm: Estimate) -> Row:
     }
 
 
-def _method_rows(cohort: str, evaluation: pb.Evaluation) -> Iterator[Row]:
+def _method_rows(cohort: str, evaluation: pb.Evaluation, is_trained: bool) -> Iterator[Row]:
     ours, *others = evaluation.performances
     yield {
         **_performance_row(cohort, evaluation, ours),
@@ -97,7 +97,8 @@ def _method_rows(cohort: str, evaluation: pb.Evaluation) -> Iterator[Row]:
     }
     for performance in others:
         yield _performance_row(cohort, evaluation, performance)
-    if quantiles := evaluation.random.quantiles:
+    # With no training, a site of 0.1.0 gives random genes arbitrary signs, which makes them no rival.
+    if (quantiles := evaluation.random.quantiles) and (is_trained or evaluation.random.follows_score):
         row = _performance_row(cohort, evaluation, _median_random(evaluation))
         yield row | {"genes_found": None, "random_low": quantiles[0], "random_high": quantiles[-1]}
 

@@ -9,6 +9,7 @@ from fedsurv_server.results.clinical.tables import clinical_tables
 from fedsurv_server.results.cohort_tables import adjusted_table, validation_table
 from fedsurv_server.results.pooled_tables import pooled_adjusted, pooled_by_role, pooled_table
 from fedsurv_server.results.records import Results
+from fedsurv_server.results.survival_tables import life_tables, pooled_survival
 
 Tables = Mapping[str, pd.DataFrame]  # By file name.
 
@@ -47,6 +48,11 @@ def _adjustment(results: Results, earlier: Tables) -> Tables:
     }
 
 
+def _survival(results: Results, _: Tables) -> Tables:
+    found = {"life_tables.csv": life_tables(results), "survival.csv": pooled_survival(results)}
+    return {name: table for name, table in found.items() if len(table)}
+
+
 def _agreement(results: Results, _: Tables) -> Tables:
     if results.agreement is None:
         return {}
@@ -62,5 +68,6 @@ _BUILDERS: tuple[Callable[[Results, Tables], Tables], ...] = (
     _discrimination,
     _adjustment,
     clinical_tables,
+    _survival,
     _agreement,
 )

@@ -20,7 +20,7 @@ from fedsurv_server.results.report import render
 
 _LIBRARIES = ("flwr", "matplotlib", "numpy", "numba", "scipy")
 _CONFIDENTIAL = """\
-genes.csv and the figures' tables of all genes are confidential to the consortium.
+genes.csv, life_tables.csv and the figures' tables are confidential to the consortium.
 Someone who holds patients' expression profiles can infer from them who took part, and their outcomes.
 report.html lists only the top genes, and is the file to pass around.
 """
@@ -107,4 +107,4 @@ class StudyResult:
 
 def is_confidential(file: str) -> bool:
     """Whether a file of the result is one of those that CONFIDENTIAL.txt speaks of."""
-    return file == "genes.csv" or (file.startswith("figures/") and file.endswith(".csv"))
+    return file in ("genes.csv", "life_tables.csv") or (file.startswith("figures/") and file.endswith(".csv"))

@@ -31,6 +31,9 @@ class CohortSummary:
     left_out: Mapping[str, int | None] = field(default_factory=dict)  # By reason. None: count withheld.
     genes_cost: int = 0  # How many more genes the universe would have without this cohort.
     validation_only: bool = False
+    events_estimated: bool = (
+        False  # The cohort's records have changed, so its site counted only most patients.
+    )
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,12 @@ class Results:
     def held_out_in_turn(self) -> frozenset[str]:
         """The evaluated cohorts that also trained each other's models."""
         return frozenset(self.training_cohorts).intersection(self.evaluations)
+
+    @property
+    def held_back(self) -> int:
+        """How many patients the sites left out of their tests, as they do in all but a first study."""
+        tested = (cohort for cohort in self.cohorts if cohort.name in self.evaluations)
+        return sum(cohort.patients - self.evaluations[cohort.name].patients for cohort in tested)
 
     @property
     def exclusions(self) -> dict[str, tuple[int, bool]]:

@@ -9,6 +9,7 @@ from fedsurv_server.exchange.consortium import Consortium
 from fedsurv_server.exchange.rounds import run
 from fedsurv_server.results.records import Mode, Results
 from fedsurv_server.study.clinical import clinical_findings
+from fedsurv_server.study.covariate_names import require_covariates
 from fedsurv_server.study.progress import Progress
 from fedsurv_server.study.training import train
 from fedsurv_server.study.universe import describe_cohorts, meet
@@ -28,6 +29,8 @@ def run_study(
     summaries = run(consortium, meet(study))
     cohorts = describe_cohorts(study, summaries)
     progress.introduce(cohorts)
+    if locked is None:  # A locked model names its own covariates, and allows for one that a hospital lacks.
+        require_covariates(study, summaries)
     if existing is not None:
         outcome = validate_existing(consortium, summaries, existing, published)
     elif study.task == "validate":

@@ -64,6 +64,7 @@ def describe_cohorts(study: Study, summaries: Mapping[str, pb.Summary]) -> tuple
             patients=summary.patients,
             events=summary.events,
             events_at_least=summary.events_at_least,
+            events_estimated=summary.events_estimated,
             genes=len(summary.genes),
             value_kind=summary.value_kind,
             time_unit=summary.time_unit or None,

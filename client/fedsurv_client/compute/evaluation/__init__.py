@@ -10,10 +10,11 @@ from fedsurv_client.compute.evaluation.risk_groups import risk_groups
 from fedsurv_client.compute.evaluation.scorers import random_scores, score
 from fedsurv_client.compute.evaluation.time_scale import FollowUp
 from fedsurv_client.compute.ranked import RankedCohort
-from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.arrays import Floats
 from fedsurv_common.plan import Plan
 from fedsurv_common.statistics.cox import fit_cox, univariate_cox
 from fedsurv_common.statistics.discrimination import Discrimination, harrell_c, jackknife_error, uno_c
+from fedsurv_common.statistics.life_table import LifeTable
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
@@ -26,9 +27,9 @@ class ExactEvaluation:
 
     answer: pb.Answer
     strata: int
-    uno_support: int  # The events before the horizon, or the patients who reach it, whichever are fewer.
+    uno_support: int  # The events up to the horizon, or the patients who reach it, whichever are fewer.
     adjusted_events: int
-    group_events: tuple[Integers, ...]  # For each risk group, the events up to each time of its curve.
+    tables_on_grid: tuple[LifeTable, ...]  # Each risk group's, at round times, as a site releases them.
 
 
 def evaluate(
@@ -41,7 +42,7 @@ def evaluate(
     rows, genes_found = zip(*(score(ranked, scorer) for scorer in request.scorers), strict=True)
     scores = np.array(rows)
     follow_up = FollowUp.of(cohort, plan, smallest_group)
-    early_events = np.sum(cohort.event & (follow_up.time < follow_up.horizon))
+    early_events = np.sum(cohort.event & (follow_up.time <= follow_up.horizon))
     uno_support = int(min(early_events, np.sum(follow_up.time >= follow_up.horizon)))
     harrell = harrell_c(scores, outcomes)
     log_hazard_ratios, errors = univariate_cox(scores, outcomes)
@@ -54,7 +55,7 @@ def evaluate(
         "log_hazard_ratio": log_hazard_ratios * deviations,
         "log_hazard_ratio_se": errors * deviations,
     }
-    groups, group_events = risk_groups(scores[0], follow_up, cohort.event, plan.risk_groups)
+    groups, tables_on_grid = risk_groups(scores[0], follow_up, cohort.event, plan.risk_groups)
     adjustment, adjusted_events = adjust(
         scores[0], outcomes, cohort.covariates, plan.covariates, smallest_group
     )
@@ -74,14 +75,15 @@ def evaluate(
             method=scorer.method, genes=len(scorer.weights), genes_found=found, **results
         )
     if request.random_signatures:
-        random = harrell_c(random_scores(ranked, request, seed), outcomes)
+        random = harrell_c(random_scores(ranked, request, scores[0], seed), outcomes)
         evaluation.random.CopyFrom(_summarise(random, harrell.influence[0]))
+        evaluation.random.follows_score = not request.random_weights
     return ExactEvaluation(
         pb.Answer(evaluation=evaluation),
         len(outcomes.risk_orders),
         uno_support,
         adjusted_events,
-        group_events,
+        tables_on_grid,
     )
 
 

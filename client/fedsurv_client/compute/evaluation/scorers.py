@@ -32,16 +32,36 @@ def score(ranked: RankedCohort, scorer: pb.Scorer) -> tuple[Floats, int]:
     return weights @ values, len(weights)
 
 
-def random_scores(ranked: RankedCohort, request: pb.Evaluate, secret_seed: int) -> Floats:
-    """Signatures × patients, each of as many genes as the first scorer uses."""
+def random_scores(ranked: RankedCohort, request: pb.Evaluate, our_score: Floats, secret_seed: int) -> Floats:
+    """Signatures × patients, each of as many genes as the first scorer uses, with weights of +1 or −1.
+
+    With arbitrary signs they would be no better than chance, and no rival. So a gene takes its direction from
+    the training cohorts, or if there were none, from how it goes with our score. That uses no outcome.
+    """
     generator = np.random.default_rng(secret_seed)
-    ours, directions = np.array(request.scorers[0].weights), np.array(request.random_weights)
-    ours = ours[ours != 0]
-    weights = np.zeros((_RANDOM_SIGNATURES, len(ranked.universe)))
-    for row in weights:
-        genes = generator.choice(len(row), len(ours), replace=False)
-        row[genes] = directions[genes] if len(directions) else ours
-    return _tied_scores(ranked, np.arange(len(ranked.universe)), weights)
+    genes = np.arange(len(ranked.universe))
+    size = np.count_nonzero(request.scorers[0].weights)
+    drawn = np.zeros((_RANDOM_SIGNATURES, len(genes)))
+    for row in drawn:
+        row[generator.choice(len(genes), size, replace=False)] = 1
+    if request.random_weights:
+        return _tied_scores(ranked, genes, drawn * np.array(request.random_weights))
+    scores = np.zeros((len(drawn), len(our_score)))
+    for part in ranked.blocks(len(genes)):
+        scores += drawn[:, part] @ _turned_towards(our_score, ranked.percentiles(genes[part]))
+    return scores
+
+
+def _turned_towards(score: Floats, values: Floats) -> Floats:
+    """Genes × patients, centred, each value with the sign of its gene's covariance with the score.
+
+    That covariance leaves the patient herself out. With her in it, many genes of pure noise would together
+    reproduce any score.
+    """
+    centred = values - values.mean(axis=1, keepdims=True)
+    products = centred * (score - score.mean())
+    others = products.sum(axis=1, keepdims=True) - products * len(score) / (len(score) - 1)
+    return np.asarray(np.sign(others) * centred)
 
 
 def log_values(cohort: Cohort, columns: Integers) -> Floats:

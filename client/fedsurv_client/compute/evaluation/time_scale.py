@@ -13,7 +13,6 @@ DAYS: dict[TimeUnit, float] = {"days": 1, "weeks": 7, "months": 365.25 / 12, "ye
 _SHARE_BEYOND_HORIZON = 0.2
 _LEAST_HORIZON_STEPS = 4
 _LEAST_GRID_STEPS = 10
-_LEAST_LOCAL_GRID_STEPS = 200
 _FIRST_SHARED_STEP: dict[TimeUnit, float] = {"days": 5, "weeks": 2, "months": 3, "years": 0.25}
 _LONGEST_FOLLOW_UP_DAYS = 100 * 365.25
 
@@ -32,7 +31,7 @@ class FollowUp:
     time: Floats
     unit: TimeUnit | None  # None if the cohort does not say: then times stay as they are written.
     horizon: float  # NaN if the plan's cannot be put in the cohort's unit.
-    grid: Floats  # Round times, each of which at least the smallest count of patients reach.
+    grid: Floats  # Round times from 0: those that all cohorts share, or with no unit, the cohort's own.
 
     @classmethod
     def of(cls, cohort: Cohort, plan: Plan, smallest_count: int) -> "FollowUp":
@@ -43,15 +42,17 @@ class FollowUp:
             horizon = float(_round_times(longest_first[outlasting - 1], _LEAST_HORIZON_STEPS)[-1])
         else:
             horizon = nan if unit is None else plan.horizon
-        steps = _LEAST_GRID_STEPS if smallest_count > 1 else _LEAST_LOCAL_GRID_STEPS
-        return cls(time, unit, horizon, _round_times(longest_first[smallest_count - 1], steps)[1:])
+        grid = (
+            shared_grid(unit) if unit else _round_times(longest_first[smallest_count - 1], _LEAST_GRID_STEPS)
+        )
+        return cls(time, unit, horizon, grid)
 
 
 def shared_grid(unit: TimeUnit) -> Floats:
     """Round times from 0, the same in every cohort. The step doubles after 20 steps, and then every 10."""
     first = _FIRST_SHARED_STEP[unit]
     steps = first * np.concatenate([np.ones(20), np.repeat(2.0 ** np.arange(1, 10), 10)])
-    grid = np.concatenate([[0], np.cumsum(steps)])
+    grid: Floats = np.concatenate([[0], np.cumsum(steps)])
     return grid[grid * DAYS[unit] <= _LONGEST_FOLLOW_UP_DAYS]
 
 

@@ -44,7 +44,7 @@ class Forest:
         """On a narrow sheet, each row's words stand above its interval, and not beside it."""
         numbers_width = max(sheet.text_width(row.text) for row in self.rows) + 12
         if sheet.is_narrow:
-            pitch = 34
+            pitch = 38
             start, end = 16.0, sheet.width - 16.0
         else:
             pitch = 23

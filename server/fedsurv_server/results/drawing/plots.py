@@ -47,7 +47,7 @@ class Band:
 
 @dataclass(frozen=True)
 class Counts:
-    """A row of numbers under a plot, such as the patients at risk. Those at the x axis's ticks are shown."""
+    """A row of numbers under a plot, such as the patients at risk. The x axis has its ticks at them."""
 
     label: str
     by_x: Mapping[float, int]
@@ -119,8 +119,9 @@ def _draw_panel(
         return float(np.interp(scale(x), scale(axes.get_xlim()), [start, start + length]))
 
     axes.autoscale_view()
-    ticks = sheet.number_ticks(axes.xaxis, min(max(int(length // 42), 4), 12))
-    sheet.number_ticks(axes.yaxis, 5)
+    ticks = sorted({x for row in plot.counts for x in row.by_x})
+    sheet.number_ticks(axes.xaxis, min(max(int(length // 42), 4), 12), ticks)
+    sheet.number_ticks(axes.yaxis, 6)
     axes.grid(axis="y")
     for x, label in plot.marks:
         half = min(sheet.text_width(label), length) / 2
@@ -132,8 +133,8 @@ def _draw_panel(
     for place, row in enumerate(plot.counts):
         y = top + height + 52 + 2 * _ROW * place
         sheet.text(left + 2, y, row.label, width, color=row.colour, weight="bold")
-        for x in set(np.round(ticks, 9).tolist()) & set(row.by_x):
-            sheet.text(pixel(x), y + _ROW - 1, f"{row.by_x[x]:,}", ha="center", color=row.colour)
+        for x, count in row.by_x.items():
+            sheet.text(pixel(x), y + _ROW - 1, f"{count:,}", ha="center", color=row.colour)
     return {label: artist for label, artist in legend.items() if label}
 
 
@@ -147,4 +148,6 @@ def _draw_line(axes: "Axes", line: Line) -> "Artist":
         linestyle="none" if not line.joined else "--" if line.dashed else "-",
         drawstyle="steps-post" if line.steps else "default",
         marker="o" if line.dots or not line.joined or len(line.x) == 1 else "",
+        markerfacecolor="white" if line.dashed else line.colour,
+        markersize=2.8 if line.steps and line.joined else 4.5,
     )[0]

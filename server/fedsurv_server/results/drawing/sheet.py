@@ -7,7 +7,7 @@ import io
 import re
 import threading
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from html import escape
@@ -47,7 +47,6 @@ _STYLE: dict[Any, Any] = {
     "ytick.color": MUTED,
     "ytick.left": False,
     "ytick.major.pad": 1,
-    "lines.markersize": 4.5,
     "svg.fonttype": "none",  # Text stays text.
     "svg.hashsalt": "fedsurv",  # The same chart gives the same file.
     "pdf.fonttype": 42,  # Journals refuse the default, Type 3.
@@ -108,25 +107,26 @@ class Sheet:
             return
         key_width = 52
         labels = [self.shortened(label, self.width - key_width) for label in entries]
-        columns = min(int(self.width // (max(map(self.text_width, labels)) + key_width)), len(labels))
+        most_columns = max(self.width // (max(map(self.text_width, labels)) + key_width), 1)
+        rows = ceil(len(labels) / most_columns)
         self._figure.legend(
             entries.values(),
             labels,
             loc="upper center",
             bbox_to_anchor=(self.width / 2, self.height + 4),
             bbox_transform=self._from_pixels,
-            ncols=max(columns, 1),
+            ncols=ceil(len(labels) / rows),
             frameon=False,
             borderaxespad=0,
             columnspacing=1.2,
             handlelength=1.8,
             handletextpad=0.5,
         )
-        self.height += 10 + 18.5 * ceil(len(labels) / max(columns, 1))
+        self.height += 10 + 18.5 * rows
 
     @staticmethod
-    def number_ticks(axis: Axis, most: int) -> list[float]:
-        """Give an axis whose limits are set about `most` round ticks, written as plain numbers."""
+    def number_ticks(axis: Axis, most: int, ticks: Sequence[float] = ()) -> None:
+        """Give an axis whose limits are set these ticks, or about `most` round ones, as plain numbers."""
         low, high = sorted(axis.get_view_interval())
         if axis.get_scale() == "log" and high / low > 4:
             digits = (1, 2, 5) if high / low < 10 ** (most / 3) else (1,)
@@ -134,11 +134,9 @@ class Sheet:
         else:
             candidates = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)
         margin = 0 if axis.get_scale() == "log" else 1e-9 * (high - low)
-        ticks = [float(tick) for tick in candidates if low - margin <= tick <= high + margin]
-        axis.set_ticks(ticks)
+        axis.set_ticks(ticks or [tick for tick in candidates if low - margin <= tick <= high + margin])
         axis.set_major_formatter(FuncFormatter(lambda tick, _: f"{round(tick, 12):z,g}".replace("-", "−")))
         axis.set_minor_locator(NullLocator())
-        return ticks
 
     @staticmethod
     @lru_cache(maxsize=2000)

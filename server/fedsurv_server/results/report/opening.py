@@ -38,6 +38,7 @@ class Opening:
     headline: str
     paragraphs: tuple[str, ...]
     numbers: tuple[KeyNumber, ...] = ()
+    lead: str = ""  # What qualifies the headline, and must not be missed.
 
 
 def opening(results: Results, tables: Tables) -> Opening:
@@ -63,6 +64,7 @@ def opening(results: Results, tables: Tables) -> Opening:
     pooled = without_models(tables["pooled.csv"], results).set_index("method")
     paragraphs = (
         _discrimination(results, ours),
+        _hazard_ratio(ours),
         *map(_validation_only, apart),
         added.paragraph,
         absolute_risk(results, tables),
@@ -73,8 +75,13 @@ def opening(results: Results, tables: Tables) -> Opening:
     numbers = [KeyNumber.of("C-index", ours, "c_index")]
     if not isnan(ours["hazard_ratio"]):
         numbers.append(KeyNumber.of("Hazard ratio per SD", ours, "hazard_ratio", ".2f"))
-    headline = " ".join(filter(None, [_headline(results, summaries), added.headline]))
-    return Opening(_verdict(ours), headline, tuple(filter(None, paragraphs)), (*numbers, *added.numbers))
+    return Opening(
+        verdict=_verdict(ours),
+        headline=_headline(results, summaries),
+        paragraphs=tuple(filter(None, paragraphs)),
+        numbers=(*numbers, *added.numbers),
+        lead=" ".join(filter(None, [*map(_other_verdict, apart), added.headline])),
+    )
 
 
 def size_cost(results: Results, tables: Tables) -> str:
@@ -102,13 +109,13 @@ def _headline(results: Results, summaries: list[Row]) -> str:
     cohorts = counted(ours["cohorts"], "cohort")
     if results.training is None:
         return f"In {cohorts}, the existing signature {_FINDINGS[_verdict(ours)]}."
-    if apart and _verdict(apart[0]) != _verdict(ours):
-        return (
-            f"In {cohorts} held out in turn, the signature {_FINDINGS[_verdict(ours)]}. "
-            f"In {apart[0]['cohorts']} kept for validation only, it {_FINDINGS[_verdict(apart[0])]}."
-        )
     which = "held out in turn" if apart else "that it never saw"
     return f"In {cohorts} {which}, the signature {_FINDINGS[_verdict(ours)]}."
+
+
+def _other_verdict(summary: Row) -> str:
+    cohorts = counted(summary["cohorts"], "cohort")
+    return f"In {cohorts} kept for validation only, it {_FINDINGS[_verdict(summary)]}."
 
 
 def _discrimination(results: Results, ours: Row) -> str:
@@ -129,16 +136,25 @@ def _discrimination(results: Results, ours: Row) -> str:
     return " ".join(sentences)
 
 
-def _validation_only(summary: Row) -> str:
-    ratio = (
-        ""
-        if isnan(summary["hazard_ratio"])
-        else f", and a hazard ratio of {interval(summary, 'hazard_ratio', '.2f')}"
+def _hazard_ratio(ours: Row) -> str:
+    if isnan(ours["hazard_ratio"]):
+        return ""
+    sentence = (
+        "A score one standard deviation (SD) higher multiplied the rate of events by "
+        f"{interval(ours, 'hazard_ratio', '.2f')}. That is the hazard ratio."
     )
+    if ours["cohorts"] not in (2, 3):
+        return sentence
     return (
-        f"The final signature itself was tested on {counted(summary['n'], 'patient')} in "
-        f"{counted(summary['cohorts'], 'cohort')} kept for validation only. There it had a c-index of "
-        f"{interval(summary, 'c_index')}{ratio}."
+        f"{sentence} Its range is wide because so few cohorts say little about others; for these alone it is "
+        f"{interval(ours, 'fixed_hazard_ratio', '.2f')}."
+    )
+
+
+def _validation_only(summary: Row) -> str:
+    return (
+        f"The final signature itself was tested on the {counted(summary['n'], 'patient')} kept for "
+        f"validation only. There it had a c-index of {interval(summary, 'c_index')}."
     )
 
 
@@ -160,7 +176,9 @@ def _comparison(pooled: pd.DataFrame) -> str:
             sentences.append(f"{start} {listed(names)}.")
     if unknown.any():
         sentences.append(f"It could not be compared with {listed(method_phrases(others.index[unknown]))}.")
-    return " ".join(sentences)
+    return " ".join(
+        ["Other ways to score the same patients were tried too.", *sentences] if sentences else []
+    )
 
 
 def _handicaps(methods: pd.DataFrame, ours: "pd.Series[float]") -> str:

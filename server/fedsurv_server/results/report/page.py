@@ -87,6 +87,7 @@ def _templates() -> jinja2.Environment:
     for write in (
         wording.count,
         wording.counted,
+        wording.duration,
         wording.interval,
         wording.listed,
         wording.method_name,

@@ -87,8 +87,8 @@ def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else number(value, ".3f" if value < 0.1 else ".2f")
 
 
-def count(value: int, at_least: bool = False) -> str:
-    return f"{'at least ' if at_least else ''}{value:,}"
+def count(value: int, at_least: bool = False, about: bool = False) -> str:
+    return f"{'about ' if about else 'at least ' if at_least else ''}{value:,}"
 
 
 def counted(value: int, noun: str) -> str:
@@ -98,3 +98,7 @@ def counted(value: int, noun: str) -> str:
 def listed(names: Iterable[str]) -> str:
     *others, last = names
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def duration(time: float, unit: str) -> str:
+    return f"{time:g} {unit.removesuffix('s') if time == 1 else unit}"

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from fedsurv_common.comparators import SIZE_LIMIT_PREFIX, comparator_of
+from fedsurv_common.comparators import RANDOM, SIZE_LIMIT_PREFIX, comparator_of
 from fedsurv_server.results.clinical.tables import without_models
 from fedsurv_server.results.cohort_tables import Row, rows_of
 from fedsurv_server.results.drawing.forest import Forest
@@ -50,7 +50,17 @@ def _definition(method: str, results: Results) -> str:
         return "The signature's own method, under another limit on the number of genes"
     if (comparator := comparator_of(method)) is None:
         return _published_definition(method, results)
-    return comparator.definition
+    if comparator is not RANDOM:
+        return comparator.definition
+    source = (
+        "that it had in the training cohorts"
+        if results.training
+        else "in which it goes with this signature's score in the cohort's other patients"
+    )
+    return (
+        f"{comparator.definition}. Each gene takes the direction {source}, so this is a real rival: it asks "
+        "whether the choice of genes matters"
+    )
 
 
 def _published_definition(method: str, results: Results) -> str:
