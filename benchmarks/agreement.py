@@ -7,13 +7,13 @@ import pandas as pd
 
 from benchmarks.timing import best_seconds, print_table
 from fedsurv.agreement import agree
-from fedsurv_client.compute.ranked import RankedCohort
-from fedsurv_client.compute.stability import gene_stability, permuted_z
-from fedsurv_client.data.cohort import Cohort, Expression
 from fedsurv_common.agreement.between_cohorts import genes_by_agreement
 from fedsurv_common.agreement.curves import curve, random_curves
 from fedsurv_common.agreement.in_study import study_agreement
 from fedsurv_common.agreement.lists import Measure, RankedLists
+from fedsurv_common.agreement.within_cohort import gene_stability, permuted_z
+from fedsurv_common.arrays import Flags, Integers
+from fedsurv_common.statistics.outcomes import Outcomes
 
 RNG = np.random.default_rng(0)
 
@@ -30,11 +30,9 @@ def quadratic_null_curves(lists: int, items: int, count: int) -> None:
         np.sqrt([variances[best <= depth].mean() for depth in range(items)])
 
 
-def random_cohort(patients: int, genes: int) -> RankedCohort:
-    nothing = Expression((), (), np.empty((0, 0)))
-    cohort = Cohort("random", nothing, RNG.random(patients), RNG.random(patients) < 0.4, pd.DataFrame())
+def random_cohort(patients: int, genes: int) -> tuple[Integers, Flags, Outcomes]:
     ranks = RNG.integers(2 * genes, size=(genes, patients), dtype=np.uint16)
-    return RankedCohort(cohort, (), np.arange(genes), ranks, 0.5 / genes, np.zeros(patients, dtype=int))
+    return ranks, np.ones(genes, dtype=bool), Outcomes(RNG.random(patients), RNG.random(patients) < 0.4)
 
 
 def rows() -> Iterator[tuple[str, float, str]]:
@@ -75,12 +73,12 @@ def rows() -> Iterator[tuple[str, float, str]]:
             weights=weights,
         ),
         "Choosing the genes in ten folds": lambda: [genes_by_agreement(z[1:], s) for s in [next(seeds)] * 10],
-        "Bootstrap stability": lambda: [gene_stability(cohort, 0) for cohort in cohorts],
-        "39 permuted outcomes": lambda: [permuted_z(cohort) for cohort in cohorts],
+        "Bootstrap stability": lambda: [gene_stability(*cohort, 0) for cohort in cohorts],
+        "39 permuted outcomes": lambda: [permuted_z(*cohort) for cohort in cohorts],
     }
     for name, work in study.items():
         yield name, best_seconds(work, 2), "nine cohorts of 170 × 12,000"
-    yield "Bootstrap stability", best_seconds(lambda: gene_stability(large, 0), 1), "one of 50,000 × 12,000"
+    yield "Bootstrap stability", best_seconds(lambda: gene_stability(*large, 0), 1), "one of 50,000 × 12,000"
 
 
 def main() -> None:

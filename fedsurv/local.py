@@ -11,11 +11,11 @@ from fedsurv_client.compute.evaluation import ExactEvaluation
 from fedsurv_client.compute.merged import Merged
 from fedsurv_client.compute.participant import Participant
 from fedsurv_client.compute.splits import outcomes_of
-from fedsurv_client.compute.stability import permuted_z
 from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.privacy.clinical_rules import ClinicalRules
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.small_counts import released_size
+from fedsurv_common.agreement.within_cohort import permuted_z
 from fedsurv_common.arrays import Floats
 from fedsurv_common.identity import derive_key
 from fedsurv_common.parallel import CORES, on_all_cores
@@ -71,11 +71,12 @@ class _Pool:
 
     def permuted_z(self, cohorts: tuple[str, ...]) -> Floats:
         for name in set(cohorts) - set(self._permuted):
-            ranked, seed = (
-                self._participants[name].ranked,
-                self._study.plan.seed_for(f"permute {name}"),
+            participant = self._participants[name]
+            ranked = participant.ranked
+            seed = self._study.plan.seed_for(f"permute {name}")
+            self._permuted[name] = permuted_z(
+                ranked.ranks, ranked.columns >= 0, participant.outcomes, seed=seed
             )
-            self._permuted[name] = permuted_z(ranked, seed=seed, censored_ties=self._study.plan.censored_ties)
         return np.stack([self._permuted[name] for name in cohorts], axis=1)
 
     def _answer_merged(self, question: pb.Question) -> Answers:

@@ -25,3 +25,8 @@ def simulate(rng, patients=80, genes=300, effect=1.0, strata=None):
 
 def z_scores(ranked, order=slice(None)):
     return permutation_z(ranked.ranks, Outcomes(ranked.cohort.time[order], ranked.cohort.event[order]))
+
+
+def arrays(ranked):
+    """The ranks, the measured genes and the outcomes, as agreement within a cohort takes them."""
+    return ranked.ranks, ranked.columns >= 0, Outcomes(ranked.cohort.time, ranked.cohort.event, ranked.strata)

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fedsurv_client.compute.stability import permuted_z
 from fedsurv_common.agreement.between_cohorts import genes_by_agreement
-from fedsurv_common.agreement.coarse import Curve
 from fedsurv_common.agreement.in_study import study_agreement
-from tests.agreement.cohorts import simulate, z_scores
+from fedsurv_common.agreement.within_cohort import Curve, permuted_z
+from tests.agreement.cohorts import arrays, simulate, z_scores
 from tests.evidence.studies import study, undrawn
 
 
@@ -35,7 +34,9 @@ def test_on_correlated_noise_agreement_is_rarely_claimed(sites, permuted):
         cohorts = [simulate(rng, patients=30, genes=200, effect=0) for _ in range(sites)]
         null_z = None
         if permuted:
-            null_z = np.stack([permuted_z(cohort, 39, rng.integers(2**32)) for cohort in cohorts], axis=1)
+            null_z = np.stack(
+                [permuted_z(*arrays(cohort), 39, rng.integers(2**32)) for cohort in cohorts], axis=1
+            )
         found = study_agreement(named(map(z_scores, cohorts)), 0, null_z=null_z).cohorts
         end = found.ends[0]
         assert found.is_shown or not end.depth

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from fedsurv_common.agreement.coarse import Curve
 from fedsurv_common.agreement.in_study import study_agreement
+from fedsurv_common.agreement.within_cohort import Curve
 from fedsurv_common.plan import Plan
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.results.evidence import tables

@@ -17,8 +17,8 @@ from fedsurv_client.compute.evaluation.scorers import log_values, score, standar
 from fedsurv_client.compute.exact import CohortSize, CoxScores, GeneSums, Gradients, HeldOutResults, ZScores
 from fedsurv_client.compute.learner import Learner
 from fedsurv_client.compute.ranked import RankedCohort
-from fedsurv_client.compute.stability import gene_stability, model_agreement
 from fedsurv_client.data.cohort import Cohort, covariate
+from fedsurv_common.agreement.within_cohort import gene_stability, model_agreement
 from fedsurv_common.arrays import Flags, Floats
 from fedsurv_common.questions import kind_of
 from fedsurv_common.statistics.concordance import noether_z, permutation_z
@@ -106,7 +106,7 @@ class Participant:
         exact = evaluate(self.ranked, request, plan, self.smallest_group, self.seed)
         if self.study.measures_agreement:
             scores = np.array([score(self.ranked, scorer)[0] for scorer in request.scorers])
-            stability = gene_stability(self.ranked, self.seed, censored_ties=plan.censored_ties)
+            stability = gene_stability(self.ranked.ranks, self.ranked.columns >= 0, self.outcomes, self.seed)
             agreement = model_agreement(scores, self.smallest_group, self.seed)
             exact.answer.stability.MergeFrom(pb.Curve(depths=stability.depths, values=stability.values))
             exact.answer.score_agreement.MergeFrom(pb.Curve(depths=agreement.depths, values=agreement.values))

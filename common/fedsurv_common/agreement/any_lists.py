@@ -7,11 +7,11 @@ import pandas as pd
 from pydantic import Field
 from scipy.cluster import hierarchy
 
+from fedsurv_common.agreement.bands import FEWEST_CURVES, band, depth_under, p_value
 from fedsurv_common.agreement.curves import curve, random_curves
 from fedsurv_common.agreement.lists import Form, Measure, average_overlap, count_entered, entry_depths
 from fedsurv_common.agreement.named_lists import NamedLists
 from fedsurv_common.agreement.pairs import pairwise_agreement
-from fedsurv_common.agreement.reference import FEWEST_CURVES, band, depth_under, p_value
 from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.settings import Settings
@@ -37,12 +37,16 @@ class Options(Settings):
 
 @dataclass(frozen=True)
 class Agreement:
-    """How far down some ranked lists agree. The curve is in ranks, and lower is better."""
+    """How far down some ranked lists agree, by sequential rank agreement (Ekstrøm, Gerds and Jensen).
+
+    An item's disagreement is the variance of its ranks over the lists. The curve at depth d is the root of
+    the mean variance of the items that some list has in its top d. It is in ranks, and lower is better.
+    """
 
     curve: pd.DataFrame  # By depth: depth, sra, band_lower, band_upper, items, average_overlap.
     items: pd.DataFrame  # By depth of entry: item, enters_at, agreed.
-    depth: int
-    p_value: float
+    depth: int  # How far the curve stays under the band of random lists, or under the threshold.
+    p_value: float  # Two-sided, of the curve's largest distance from the mean curve of random lists.
     pairs: pd.DataFrame  # Lists × lists, with similar lists side by side.
     linkage: Floats  # Average linkage in SciPy's form, over the lists in the order of `lengths`.
     lengths: dict[str, int]
@@ -71,7 +75,8 @@ class Agreement:
 
 
 def analyse(lists: NamedLists, options: Options) -> Agreement:
-    ranked, measure = lists.ranked, Measure(options.form, options.epsilon)
+    ranked = lists.ranked
+    measure = Measure(options.form, options.epsilon)
     longest = int(ranked.lengths.max())  # Further down, no list says anything.
     _require_feasible(options, ranked.items, longest)
 

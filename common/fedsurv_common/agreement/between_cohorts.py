@@ -14,9 +14,9 @@ from typing import Literal
 
 import numpy as np
 
+from fedsurv_common.agreement.bands import Band, band, depth_under
 from fedsurv_common.agreement.curves import curves, random_curves
-from fedsurv_common.agreement.lists import Measure, RankedLists, draw_lots, rank_scores
-from fedsurv_common.agreement.reference import Band, band, depth_under
+from fedsurv_common.agreement.lists import Measure, RankedLists, draw_tie_breakers, rank_scores
 from fedsurv_common.arrays import Floats, Integers
 from fedsurv_common.parallel import in_blocks
 
@@ -72,7 +72,7 @@ class _Comparable:
 
     cohorts: Integers
     genes: Integers
-    lots: Integers
+    tie_breakers: Integers
 
     @classmethod
     def of(cls, z: Floats, seed: int) -> "_Comparable | None":
@@ -83,14 +83,14 @@ class _Comparable:
         genes = np.flatnonzero(defined[cohorts].all(axis=0))
         if len(cohorts) < 2 or len(genes) < 2 * FIRST_JUDGED_DEPTH:
             return None
-        return cls(cohorts, genes, draw_lots((len(cohorts), len(genes)), seed))
+        return cls(cohorts, genes, draw_tie_breakers((len(cohorts), len(genes)), seed))
 
     def part_of(self, z: Floats) -> Floats:
         return np.nan_to_num(z.take(self.cohorts, axis=-2).take(self.genes, axis=-1))
 
     def curves(self, z: Floats) -> Floats:
         """Sets × ends × depths, from sets × these cohorts × these genes."""
-        ranks = rank_scores(z, self.lots)
+        ranks = rank_scores(z, self.tie_breakers)
         genes = len(self.genes)
         from_each_end = [curves(each, Measure())[:, : genes // 2] for each in (ranks, genes - 1 - ranks)]
         return np.stack(from_each_end, axis=1)
@@ -132,7 +132,7 @@ def compare_cohorts(
         limits = band(null[:, place])
         depth = depth_under(sra, limits.lower, FIRST_JUDGED_DEPTH) if p_value < _LEVEL else 0
         ends.append(EndAgreement(end, sra, limits, _random_band(cohorts, genes, seed), depth))
-    ranks = rank_scores(z, comparable.lots)
+    ranks = rank_scores(z, comparable.tie_breakers)
     compared = [names[cohort] for cohort in comparable.cohorts]
     return CohortAgreement(
         ends=tuple(ends),

@@ -32,7 +32,8 @@ def compare_methods(
     methods = dict(scores) if weights is None else {**scores, WEIGHTS: weights}
     if len(methods) < 2:
         return ()
-    names, signed = list(methods), np.nan_to_num(np.array(list(methods.values())))
+    names = list(methods)
+    signed = np.nan_to_num(np.array(list(methods.values())))
     pairs = []
     for end, values in zip(ENDS, (signed, -signed), strict=True):
         lists = RankedLists.from_scores(values, seed)

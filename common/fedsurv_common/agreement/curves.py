@@ -88,7 +88,8 @@ def _complete(orders: Integers, lengths: Integers, count: int, rng: np.random.Ge
 
 def _mean_disagreement(ranks: Integers, measure: Measure) -> Floats:
     sets, lists, items = ranks.shape
-    disagreement, entries = np.zeros((sets, items)), ranks[:, 0].copy()
+    disagreement = np.zeros((sets, items))
+    entries = ranks[:, 0].copy()
     quorum = measure.quorum(lists)
     if measure.form == "sd":
         _variance_and_best_rank(ranks, np.empty(items), disagreement, entries)
@@ -119,7 +120,9 @@ def _shuffle_tails(orders: Integers, lengths: Integers, state: np.uint64, ranks:
     items = np.uint64(orders.shape[1])
     for draw in range(len(ranks)):
         for row in range(len(orders)):
-            order, rank, length = orders[row], ranks[draw, row], np.uint64(lengths[row])
+            order = orders[row]
+            rank = ranks[draw, row]
+            length = np.uint64(lengths[row])
             for place in range(length):
                 rank[np.uint32(order[place])] = place
             for place in range(length, items):
@@ -137,7 +140,8 @@ def _shuffle_tails(orders: Integers, lengths: Integers, state: np.uint64, ranks:
 def _variance_and_best_rank(ranks: Integers, sums: Floats, variances: Floats, best: Integers) -> None:
     sets, lists, items = ranks.shape
     for index in range(sets):
-        squares, lowest = variances[index], best[index]
+        squares = variances[index]
+        lowest = best[index]
         for item in range(items):
             sums[item] = 0.0
         for row in range(lists):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fedsurv_common.agreement.between_cohorts import CohortAgreement, compare_cohorts
 from fedsurv_common.agreement.between_methods import MethodPair, compare_methods
-from fedsurv_common.agreement.coarse import Curve
+from fedsurv_common.agreement.within_cohort import Curve
 from fedsurv_common.arrays import Floats
 
 _COLUMNS = ["end", "depth", "sra", "band_lower", "band_upper", "band", "random_lower", "random_upper"]

@@ -1,4 +1,4 @@
-"""Ranked lists as arrays, and what can be read from them without drawing lots."""
+"""Ranked lists as arrays, and what can be read from them with no random fills."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class RankedLists:
     @classmethod
     def from_scores(cls, scores: Floats, seed: int) -> Self:
         """Full lists from finite scores (lists × items), highest first."""
-        ranks = rank_scores(scores, draw_lots(scores.shape, seed))
+        ranks = rank_scores(scores, draw_tie_breakers(scores.shape, seed))
         return cls(ranks, np.full(len(ranks), ranks.shape[1], dtype=np.int64))
 
     @property
@@ -60,23 +60,23 @@ class RankedLists:
         return np.where(self.ranks < self.lengths[:, None], self.ranks, np.inf)
 
 
-def draw_lots(shape: tuple[int, ...], seed: int) -> Integers:
-    """Each list's own order among ties: a shared one, such as the alphabet, would pass for agreement."""
+def draw_tie_breakers(shape: tuple[int, ...], seed: int) -> Integers:
+    """Each list's random order among ties: a shared one, such as the alphabet, would pass for agreement."""
     in_order = np.broadcast_to(np.arange(shape[-1], dtype=np.int64), shape)
     return np.random.default_rng(seed).permuted(in_order, axis=-1)
 
 
-def rank_scores(scores: Floats, lots: Integers) -> Integers:
-    """Ranks along the last axis, highest score first. Scores equal in single precision go by `lots`."""
-    # One sort of integers, the score's bits above the lot, is several times faster than a stable argsort.
+def rank_scores(scores: Floats, tie_breakers: Integers) -> Integers:
+    """Ranks along the last axis, highest score first. Scores that are equal in single precision are tied."""
+    # Each key holds the score's bits above its tie-breaker. One sort of them is faster than a stable argsort.
     bits = (0.0 - scores.astype(np.float32)).view(np.int32)
     keys = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).astype(np.int64, order="C")
     keys <<= 32
-    keys |= lots
+    keys |= tie_breakers
     keys.sort(axis=-1)
     keys &= 0xFFFFFFFF
-    rank_of_lot = invert(keys)
-    return np.take_along_axis(rank_of_lot, np.broadcast_to(lots, keys.shape), axis=-1)
+    rank_of_tie_breaker = invert(keys)
+    return np.take_along_axis(rank_of_tie_breaker, np.broadcast_to(tie_breakers, keys.shape), axis=-1)
 
 
 def invert(permutations: Integers) -> Integers:

@@ -42,11 +42,13 @@ class NamedLists:
 
 def from_columns(columns: Iterable[tuple[object, object]], total: int | None) -> NamedLists:
     """Each column is a name and its items, best first. `total` counts all the items that were ranked."""
-    cells, names, warnings = [], [], []
+    cells = []
+    names = []
+    warnings = []
     given = [(str(heading), _items(str(heading), column)) for heading, column in columns]
-    of_words = sum(not listed.head(20).str.fullmatch(r"\d+\.?").all() for _, listed in given)
+    lists_of_names = sum(not listed.head(20).str.fullmatch(r"\d+\.?").all() for _, listed in given)
     for name, listed in given:
-        if (_NUMBERING.fullmatch(name) or of_words == len(given) - 1 > 1) and _counts_rows(listed):
+        if (_NUMBERING.fullmatch(name) or lists_of_names == len(given) - 1 > 1) and _counts_rows(listed):
             warnings.append(f"The column {name!r} only numbers the rows, and is left out.")
         elif len(listed) or not _NUMBERING.fullmatch(name):
             names.append(name)

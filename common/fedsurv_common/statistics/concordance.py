@@ -225,5 +225,6 @@ def _count_around(entries: Integers, queries: Integers, entered: Integers) -> tu
             while node > one:
                 below += tree[node ^ one] * np.int32(node & one)
                 node >>= one
-            lower[row, q], higher[row, q] = below, count - below - equal
+            lower[row, q] = below
+            higher[row, q] = count - below - equal
     return lower, higher

@@ -67,7 +67,8 @@ class StudyResult:
     @property
     def run(self) -> dict[str, Any]:
         """run.json."""
-        details, training = self.details, self.details.training
+        details = self.details
+        training = self.details.training
         return {
             "format": 1,
             "task": self.study.task,

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fedsurv_common.agreement.coarse import Curve
 from fedsurv_common.agreement.in_study import StudyAgreement, study_agreement
+from fedsurv_common.agreement.within_cohort import Curve
 from fedsurv_common.comparators import (
     MERGED_COX,
     OURS,

@@ -88,9 +88,11 @@ def evaluate(
 
 
 def _summarise(random: Discrimination, our_influence: Floats) -> pb.RandomPerformance:
+    """The quantiles of the random signatures' c-indices. Their median is a comparator, whose standard errors
+    hold the sampling of patients, by the signatures' mean influence, and that of the signatures themselves."""
     typical = random.influence.mean(axis=0)
-    luck_of_the_draw = random.c_index.std() * np.sqrt(np.pi / 2 / len(random.c_index))  # That of a median.
-    errors = np.hypot(jackknife_error(np.array([typical, our_influence - typical])), luck_of_the_draw)
+    error_of_median = random.c_index.std() * np.sqrt(np.pi / 2 / len(random.c_index))
+    errors = np.hypot(jackknife_error(np.array([typical, our_influence - typical])), error_of_median)
     c_index_se, difference_se = errors
     quantiles = np.quantile(random.c_index, _QUANTILES)
     return pb.RandomPerformance(

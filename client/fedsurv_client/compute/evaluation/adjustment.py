@@ -40,16 +40,19 @@ def adjust(
 
     table = pd.DataFrame(usable)
     complete = table.notna().all(axis=1).to_numpy()
-    table, subset = table[complete], outcomes.of(complete)
+    table = table[complete]
+    subset = outcomes.of(complete)
     terms = 1 + sum(1 if pd.api.types.is_numeric_dtype(c) else c.nunique() - 1 for _, c in table.items())
     events = int(subset.event.sum())
     if len(subset) < least_patients or events < _LEAST_EVENTS_PER_TERM * terms:
         return reply, 0
 
     clinical = pd.get_dummies(table, drop_first=True).to_numpy(dtype=float).T
-    alone, combined = fit_cox(clinical, subset), fit_cox(np.vstack([clinical, score[complete]]), subset)
+    alone = fit_cox(clinical, subset)
+    combined = fit_cox(np.vstack([clinical, score[complete]]), subset)
     harrell = harrell_c(np.array([alone.scores, combined.scores]), subset)
-    effect, deviation = combined.coefficients[-1], score.std(ddof=1)
+    effect = combined.coefficients[-1]
+    deviation = score.std(ddof=1)
     reply.patients = len(subset)
     reply.log_hazard_ratio = effect.value * deviation
     reply.log_hazard_ratio_se = effect.standard_error * deviation

@@ -13,7 +13,8 @@ _LEAST_CENTROID_GENES = 3
 
 def score(ranked: RankedCohort, scorer: pb.Scorer) -> tuple[Floats, int]:
     """Each patient's score, and how many genes it rests on. With none, all scores are 0."""
-    weights, positions = np.array(scorer.weights), np.array(scorer.positions, dtype=np.intp)
+    weights = np.array(scorer.weights)
+    positions = np.array(scorer.positions, dtype=np.intp)
     columns = _columns_named(ranked.cohort, list(scorer.names)) if scorer.names else ranked.columns[positions]
     found = columns >= 0
     if scorer.form == pb.Scorer.RANKS:
@@ -23,7 +24,8 @@ def score(ranked: RankedCohort, scorer: pb.Scorer) -> tuple[Floats, int]:
     if not found.any():
         return np.zeros(len(ranked.cohort.time)), 0
 
-    values, weights = log_values(ranked.cohort, columns[found]), weights[found]
+    values = log_values(ranked.cohort, columns[found])
+    weights = weights[found]
     if scorer.form == pb.Scorer.STANDARDISED:
         values = standardised(values)
     if scorer.form == pb.Scorer.CENTROID:

@@ -61,7 +61,7 @@ class Forest:
             # The words may lie over the grid and the dashed line.
             cover = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
             if row.is_heading:
-                sheet.text(1, words_y, row.label, weight="bold", bbox=cover)
+                sheet.text(1, words_y, row.label.upper(), color=MUTED, bbox=cover)
                 continue
             backing = cover if sheet.is_narrow else None
             room = sheet.width - sheet.text_width(row.text) - 10 if sheet.is_narrow else start - 16

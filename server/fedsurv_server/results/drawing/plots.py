@@ -96,7 +96,7 @@ def _draw_panel(
     start = left + _LEFT_MARGIN
     length = width - _LEFT_MARGIN - _RIGHT_MARGIN
     if plot.title:
-        sheet.text(start, top + 8, plot.title, length, weight="bold")
+        sheet.text(start, top + 8, plot.title, length)
     top += 8 + (14 if plot.title else 0) + (12 if plot.marks else 0)
     axes = sheet.axes(start, top, length, height)
     axes.set_xscale("log" if plot.log_x else "linear", **({"nonpositive": "mask"} if plot.log_x else {}))
@@ -132,7 +132,7 @@ def _draw_panel(
     sheet.text(start + length / 2, top + height + 32, plot.x_label, length + 30, ha="center", color=MUTED)
     for place, row in enumerate(plot.counts):
         y = top + height + 52 + 2 * _ROW * place
-        sheet.text(left + 2, y, row.label, width, color=row.colour, weight="bold")
+        sheet.text(left + 2, y, row.label, width, color=row.colour)
         for x, count in row.by_x.items():
             sheet.text(pixel(x), y + _ROW - 1, f"{count:,}", ha="center", color=row.colour)
     return {label: artist for label, artist in legend.items() if label}

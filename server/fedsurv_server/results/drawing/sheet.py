@@ -49,7 +49,8 @@ _STYLE: dict[Any, Any] = {
     "ytick.major.pad": 1,
     "svg.fonttype": "none",  # Text stays text.
     "svg.hashsalt": "fedsurv",  # The same chart gives the same file.
-    "pdf.fonttype": 42,  # Journals refuse the default, Type 3.
+    # Journals refuse the default, Type 3. Embedding a face takes as long as drawing, so nothing is bold.
+    "pdf.fonttype": 42,
 }
 _style_lock = threading.Lock()  # Matplotlib's settings belong to the whole process.
 
@@ -87,7 +88,7 @@ class Sheet:
 
     def text(self, x: float, y: float, words: str, room: float | None = None, **style: Any) -> None:
         """One line, centred on `y`, and shortened to `room` pixels. `style` is that of Matplotlib's text."""
-        words = self.shortened(words, room or self.width, style.get("weight", "normal"))
+        words = self.shortened(words, room or self.width)
         self._figure.text(x, y, words, transform=self._from_pixels, va="center_baseline", **style)
         self.height = max(self.height, y + _LINE_PIXELS / 2)
 
@@ -140,17 +141,17 @@ class Sheet:
 
     @staticmethod
     @lru_cache(maxsize=2000)
-    def text_width(words: str, weight: str = "normal") -> float:
+    def text_width(words: str) -> float:
         """In pixels, in the PDF's font, which is wider than those that browsers put in its place."""
-        font = FontProperties(size=_FONT_PIXELS, weight=weight)
+        font = FontProperties(size=_FONT_PIXELS)
         words = _NOT_IN_XML.sub("�", words[:_LONGEST_LABEL])
         return float(text_to_path.get_text_width_height_descent(words, font, ismath=False)[0])
 
-    def shortened(self, words: str, room: float, weight: str = "normal") -> str:
+    def shortened(self, words: str, room: float) -> str:
         """Cut in the middle, since names that start alike often differ at the end."""
         label = words = _NOT_IN_XML.sub("�", words)
         kept = min(len(words), _LONGEST_LABEL) // 2
-        while kept > 1 and (width := self.text_width(label, weight)) > room:
+        while kept > 1 and (width := self.text_width(label)) > room:
             kept = max(min(kept - 1, int(kept * room / width)), 1)
             label = f"{words[:kept]}…{words[-kept:]}"
         return label

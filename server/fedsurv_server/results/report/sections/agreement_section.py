@@ -12,8 +12,8 @@ from fedsurv_common.agreement.between_cohorts import (
     CohortAgreement,
 )
 from fedsurv_common.agreement.between_methods import MethodPair
-from fedsurv_common.agreement.coarse import Curve
 from fedsurv_common.agreement.in_study import StudyAgreement
+from fedsurv_common.agreement.within_cohort import Curve
 from fedsurv_server.results.drawing.colours import SERIES
 from fedsurv_server.results.drawing.depth_curves import curve_band, curve_line, depth_marks, drawn_depths
 from fedsurv_server.results.drawing.plots import Line, Plot, Plots

@@ -1,16 +1,17 @@
 """Rank agreement that only a site can measure.
 
 Gene rankings from resampled or permuted data, and rankings of patients, give the patients away.
-So they stay here, and only a coarse curve leaves.
+So they stay there, and only a coarse curve leaves.
 """
+
+from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
-from fedsurv_client.compute.ranked import RankedCohort
-from fedsurv_common.agreement.coarse import Curve
 from fedsurv_common.agreement.curves import curve, curves
 from fedsurv_common.agreement.lists import Measure, RankedLists, count_entered, entry_depths
-from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.arrays import Flags, Floats, Integers
 from fedsurv_common.statistics.concordance import permutation_z
 from fedsurv_common.statistics.outcomes import Outcomes
 
@@ -22,27 +23,39 @@ _MOST_PERMUTED_PATIENTS = 300
 _PATIENT_STEPS = 10
 
 
-def gene_stability(ranked: RankedCohort, seed: int, *, censored_ties: bool = True) -> Curve:
+@dataclass(frozen=True)
+class Curve:
+    """Rank agreement at a few depths. Empty if there was too little to compare.
+
+    A value is the curve divided by the length of the lists, to two decimals: 0 for identical
+    lists, and about 0.29 for unrelated ones.
+    """
+
+    depths: tuple[int, ...] = ()
+    values: tuple[float, ...] = ()
+
+
+def gene_stability(ranks: Integers, measured: Flags, outcomes: Outcomes, seed: int) -> Curve:
     """Agreement between the cohort's gene rankings in bootstrap samples, both ends pooled.
 
+    `ranks` is genes × patients, and `measured` marks the genes that the cohort has.
     `seed` must be the site's secret, and the same each time for the same data, or repeated
     requests would average the resampling away. A large cohort ranks a random subset of its genes,
     which estimates the same curve from a greater depth on.
     """
     rng = np.random.default_rng(seed)
-    outcomes = _outcomes(ranked, censored_ties)
-    present = np.flatnonzero(ranked.columns >= 0)
+    present = np.flatnonzero(measured)
     size = min(len(present), max(_VALUES_PER_RESAMPLE // len(outcomes), _FEWEST_GENES))
     genes_per_rank = len(present) / max(size, 1)
     depths = _round_numbers(_SHALLOWEST_DEPTH * genes_per_rank, len(present) / 2)
     if not len(depths):
         return Curve()
 
-    values = ranked.ranks[np.sort(rng.choice(present, size, replace=False))]
+    values = ranks[np.sort(rng.choice(present, size, replace=False))]
     resamples = rng.integers(len(outcomes), size=(_RESAMPLES, len(outcomes)))
     z = np.array([permutation_z(values.take(drawn, axis=1), outcomes.of(drawn)) for drawn in resamples])
-    ranks = RankedLists.from_scores(np.nan_to_num(z), int(rng.integers(2**63))).ranks
-    ends = curves(np.array([ranks, size - 1 - ranks]), Measure())
+    places = RankedLists.from_scores(np.nan_to_num(z), int(rng.integers(2**63))).ranks
+    ends = curves(np.array([places, size - 1 - places]), Measure())
     pooled = np.sqrt(np.mean(ends**2, axis=0))
     return _coarse(depths, pooled[np.rint(depths / genes_per_rank).astype(int) - 1] / size)
 
@@ -61,8 +74,9 @@ def model_agreement(scores: Floats, smallest_count: int, seed: int) -> Curve:
     lists = RankedLists.from_scores(usable - np.median(usable, axis=1, keepdims=True), seed)
     entered = count_entered(entry_depths(lists, Measure()), patients)
 
-    step = max(smallest_count, -(-patients // _PATIENT_STEPS))
-    depths, covered = [], 0
+    step = max(smallest_count, ceil(patients / _PATIENT_STEPS))
+    depths = []
+    covered = 0
     for depth in range(step, patients - smallest_count + 1, step):
         count = entered[depth - 1]
         if not any(0 < group < smallest_count for group in (count - covered, patients - count)):
@@ -73,7 +87,7 @@ def model_agreement(scores: Floats, smallest_count: int, seed: int) -> Curve:
 
 
 def permuted_z(
-    ranked: RankedCohort, permutations: int = 39, seed: int = 0, *, censored_ties: bool = True
+    ranks: Integers, measured: Flags, outcomes: Outcomes, permutations: int = 39, seed: int = 0
 ) -> Floats:
     """Permutations × genes: z-scores with the outcomes shuffled within strata. For local cohorts only.
 
@@ -81,20 +95,17 @@ def permuted_z(
     genes, which a few hundred patients show, so a larger cohort uses a sample.
     """
     rng = np.random.default_rng(seed)
-    outcomes = _outcomes(ranked, censored_ties)
+    strata = np.zeros(len(outcomes), dtype=int) if outcomes.strata is None else outcomes.strata
     patients = _sample_with_events(outcomes, rng)
-    patients = patients[np.argsort(ranked.strata[patients], kind="stable")]
-    values, sample = ranked.ranks.take(patients, axis=1), outcomes.of(patients)
-    shuffles = np.argsort(ranked.strata[patients] + rng.random((permutations, len(patients))), axis=1)
+    patients = patients[np.argsort(strata[patients], kind="stable")]
+    values = ranks.take(patients, axis=1)
+    sample = outcomes.of(patients)
+    shuffles = np.argsort(strata[patients] + rng.random((permutations, len(patients))), axis=1)
     z = np.empty((permutations, len(values)), dtype=np.float32)
     for row, shuffle in zip(z, shuffles, strict=True):
         row[:] = permutation_z(values, sample.of(shuffle))
-    z[:, ranked.columns < 0] = np.nan
+    z[:, ~measured] = np.nan
     return z
-
-
-def _outcomes(ranked: RankedCohort, censored_ties: bool) -> Outcomes:
-    return Outcomes(ranked.cohort.time, ranked.cohort.event, ranked.strata, censored_ties)
 
 
 def _sample_with_events(outcomes: Outcomes, rng: np.random.Generator) -> Integers:

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from fedsurv_common.agreement.bands import band, depth_under, p_value
 from fedsurv_common.agreement.curves import curve, random_curves
 from fedsurv_common.agreement.lists import Measure, RankedLists
-from fedsurv_common.agreement.reference import band, depth_under, p_value
 
 STUDIES = 500
 
