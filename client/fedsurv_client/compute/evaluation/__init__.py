@@ -88,8 +88,10 @@ def evaluate(
 
 
 def _summarise(random: Discrimination, our_influence: Floats) -> pb.RandomPerformance:
-    """The quantiles of the random signatures' c-indices. Their median is a comparator, whose standard errors
-    hold the sampling of patients, by the signatures' mean influence, and that of the signatures themselves."""
+    """The quantiles of the random signatures' c-indices, whose median is a comparator.
+
+    Its standard errors hold the sampling of patients, by the signatures' mean influence, and the draw itself.
+    """
     typical = random.influence.mean(axis=0)
     error_of_median = random.c_index.std() * np.sqrt(np.pi / 2 / len(random.c_index))
     errors = np.hypot(jackknife_error(np.array([typical, our_influence - typical])), error_of_median)
