@@ -1,9 +1,11 @@
-"""Held-out c-indices of the default method, the paper's and the comparators; and the price of noise.
+"""Held-out c-indices of the default method, the paper's, the comparators and panels; and what they cost.
 
-python -m benchmarks.accuracy [real|simulated|price|variants|coverage]...
+python -m benchmarks.accuracy [real|panels|variants|simulated|cost|coverage]...
 """
 
 import sys
+from functools import cache, partial
+from itertools import product
 from unittest import mock
 
 import numpy as np
@@ -12,24 +14,36 @@ import tomli_w
 import fedsurv
 from benchmarks.sites import across_sites, real_cohorts
 from benchmarks.timing import print_table
+from fedsurv.inputs import load_cohort
+from fedsurv.local import local_consortium
 from fedsurv_client.compute.evaluation.scorers import score
 from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_client.data.reading import read_cohort
-from fedsurv_common.comparators import OURS
+from fedsurv_common.comparators import OURS, SIZE_LIMIT_PREFIX
 from fedsurv_common.statistics.discrimination import harrell_c, jackknife_error
 from fedsurv_common.statistics.outcomes import Outcomes
+from fedsurv_common.study import StudyDraft
 from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_server.exchange.rounds import run
 from fedsurv_server.study import validation
+from fedsurv_server.study.training import Screened
+from fedsurv_server.study.universe import meet
 
-CONSORTIA = ("glioma", "breast", "ovarian")
+CONSORTIA = (
+    *("bladder", "breast", "dlbcl", "glioma", "metabric", "mirna_brca", "mirna_kidney", "mirna_nsclc"),
+    *("ovarian", "rppa_kidney", "tcga_skcm"),
+)
 NOISE_DRAWS = 5
 _OURS_ALONE = {"comparators": (), "agreement": False}
+# Without a floor, the paper's method finds no gene at all in several consortia.
+_PAPER = {"method": "paper", "min_genes": 10}
 _SIMULATED = {
-    "40 genes in 4 modules": {},
     "10 scattered genes": {"causal_modules": 0, "causal_genes": 10},
+    "40 genes in 4 modules": {},
     "300 genes in 30 modules": {"causal_modules": 30, "causal_genes": 300, "effect": 0.7},
     "500 scattered genes": {"causal_modules": 0, "causal_genes": 500},
 }
+_TRAINING_HOSPITALS = 4
 
 
 def mean_c_index(result):
@@ -40,35 +54,70 @@ def real():
     """Each cohort scores models that the others trained, so that any two methods pair patient by patient."""
     estimates = {}
     for consortium in CONSORTIA:
-        folders = real_cohorts(consortium)
-        runs = [
-            _held_out(
-                folders, lambda f=folders, seed=seed: across_sites("validate", f, secrets=seed, **_OURS_ALONE)
-            )
-            for seed in range(NOISE_DRAWS)
-        ]
-        rivals = {"comparators": ("riester", "merged-cox", "stratified-cox"), "agreement": False}
-        local = _held_out(folders, lambda f=folders, plan=rivals: fedsurv.validate(f, plan=plan))
-        paper = _held_out(
-            folders, lambda f=folders: fedsurv.validate(f, plan={"method": "paper"} | _OURS_ALONE)
-        )
+        rivals = ("riester", "merged-cox", "stratified-cox")
+        local = dict(_local(consortium, comparators=rivals))
         estimates[consortium] = {
-            "Default, protected": np.mean([run[OURS] for run in runs], axis=0),
+            "Default, protected": _protected(consortium)[OURS],
             "Default, local": local.pop(OURS),
-            "The paper's method": paper[OURS],
+            '`"search"`, local': _local(consortium, penalty="search")[OURS],
+            "The paper's method": _local(consortium, **_PAPER)[OURS],
             **local,
         }
-        print(f"{consortium}, each draw of the noise: {', '.join(f'{run[OURS][0]:.3f}' for run in runs)}")
-    rows = []
-    for method in estimates["glioma"]:
-        c_indices = [each[method][0] for each in estimates.values()]
-        leads = [each["Default, protected"] - each[method] for each in estimates.values()]
-        lead = np.mean([each[0] for each in leads])
+    _print_comparison(estimates)
+
+
+def panels():
+    estimates = {}
+    for consortium in CONSORTIA:
+        protected = _protected(consortium, panel=50)
+        estimates[consortium] = {
+            "50 genes": protected[OURS],
+            **{f"{size} genes": protected[f"{SIZE_LIMIT_PREFIX}{size}"] for size in (10, 25, 100)},
+            "50 genes, local": _local(consortium, panel=50)[OURS],
+            "Default": _protected(consortium)[OURS],
+            "The paper's method, local": _local(consortium, **_PAPER)[OURS],
+        }
+    _print_comparison(estimates)
+
+
+@cache
+def _protected(consortium, **plan):
+    """Through new sites under the default policy, with the default comparators. The mean over their noise."""
+    folders = real_cohorts(consortium)
+    runs = [
+        _held_out(folders, partial(across_sites, "validate", folders, secrets=seed, agreement=False, **plan))
+        for seed in range(NOISE_DRAWS)
+    ]
+    print(f"{consortium} {plan}, each draw of the noise: {', '.join(f'{run[OURS][0]:.3f}' for run in runs)}")
+    return {method: np.mean([run[method] for run in runs], axis=0) for method in runs[0]}
+
+
+@cache
+def _local(consortium, **plan):
+    folders = real_cohorts(consortium)
+    return _held_out(folders, partial(fedsurv.validate, folders, plan=_OURS_ALONE | plan))
+
+
+def _print_comparison(estimates):
+    """A column for each method, with the first one's lead over it."""
+    first, *others = methods = list(estimates[CONSORTIA[0]])
+    c_indices = np.array([[each[method][0] for method in methods] for each in estimates.values()])
+    rows = [
+        [name, *(f"{c:.3f}" for c in row)]
+        for name, row in zip([*estimates, "Mean"], [*c_indices, c_indices.mean(axis=0)], strict=True)
+    ]
+    leads, errors = [], []
+    for method in others:
+        differences = [each[first] - each[method] for each in estimates.values()]
+        leads.append(f"{np.mean([each[0] for each in differences]):+.4f}")
         # Cohorts held out in turn flatter each other, which doubles the variance of their mean.
-        error = np.sqrt(2 * sum(np.sum(each[1:] ** 2) for each in leads)) / len(leads)
-        interval = f"{lead:+.3f} ({lead - 1.96 * error:+.3f} to {lead + 1.96 * error:+.3f})" if error else ""
-        rows.append([method, *(f"{c:.3f}" for c in (*c_indices, np.mean(c_indices))), interval])
-    print_table(["Method", *CONSORTIA, "Mean", "Lead of the protected default (95%)"], rows)
+        errors.append(
+            f"{np.sqrt(2 * sum(np.sum(each[1:] ** 2) for each in differences)) / len(estimates):.4f}"
+        )
+    print_table(
+        ["Consortium", *methods],
+        [*rows, ["Lead of the first", "", *leads], ["Its standard error", "", *errors]],
+    )
 
 
 def _held_out(folders, run):
@@ -77,9 +126,7 @@ def _held_out(folders, run):
     cohorts = {name: read_cohort(path, gene_ids=result.study.plan.gene_ids) for name, path in folders.items()}
     total, parts = sum(len(cohort.time) for cohort in cohorts.values()), {}
     for name, cohort in cohorts.items():
-        ranked = RankedCohort.of(
-            cohort, pb.Universe(genes=result.signature.universe), np.zeros(len(cohort.time), int)
-        )
+        ranked = _ranked(cohort, sorted(result.genes["gene"]))
         for scorer in requests[name].scorers:
             harrell = harrell_c(score(ranked, scorer)[0][None], Outcomes(cohort.time, cohort.event))
             influence = harrell.influence[0] - harrell.influence[0].mean()
@@ -93,70 +140,91 @@ def _held_out(folders, run):
     }
 
 
+def _ranked(cohort, genes):
+    return RankedCohort.of(cohort, pb.Universe(genes=genes), np.zeros(len(cohort.time), int))
+
+
 def _with_requests(run):
     with mock.patch.object(validation, "_evaluate", wraps=validation._evaluate) as evaluate:
         return run(), evaluate.call_args.args[1]
 
 
-def simulated(repeats=3):
-    plans = {"Default": {}, "Floor of 100 genes": {"min_genes": 100}, "max_genes = 30": {"max_genes": 30}}
+def simulated():
+    """Against the best pair of a gene count and a fixed λ, picked afterwards on the test patients."""
     rows = []
     for kind, options in _SIMULATED.items():
-        studies = [
-            fedsurv.simulate(5, 130, 6000, seed=10 + seed, **options).cohorts for seed in range(repeats)
-        ]
-        cells = [[mean_c_index(across_sites("validate", each, **_OURS_ALONE)) for each in studies]]
-        cells += [
-            [mean_c_index(fedsurv.validate(each, plan=plan | _OURS_ALONE)) for each in studies]
-            for plan in plans.values()
-        ]
-        rows.append([kind, *(f"{np.mean(cell):.3f}" for cell in cells)])
-    print_table(["True signature", "Default, protected", *plans], rows)
+        studies = (
+            fedsurv.simulate(14, 130, 6000, seed=10 + seed, missing_genes=0, **options) for seed in range(6)
+        )
+        rows.append([kind, "520", *_against_a_full_search(studies, (10, 20, 50, 100, 300, 1000, 3000, 6000))])
+    for kind, options in _SIMULATED.items():
+        study = fedsurv.simulate(5, 5000, 2000, seed=10, missing_genes=0, **options | {"effect": 1.5})
+        rows.append([kind, "20,000", *_against_a_full_search([study], (20, 100, 500, 2000))])
+    print_table(["True signature", "Patients", "Protected", "Local", "Full search", "Its genes"], rows)
 
 
-def price():
-    """Of the noise alone: both fits have the same penalty."""
+def _against_a_full_search(simulations, gene_counts):
+    grid = list(product(gene_counts, (0.15, 0.5, 1.5, 5)))
+    means = np.mean([_default_and_grid(each.cohorts, grid) for each in simulations], axis=0)
+    best = int(np.argmax(means[2:]))
+    return [*(f"{c:.3f}" for c in (means[0], means[1], means[2 + best])), f"{grid[best][0]:,}"]
+
+
+def _default_and_grid(hospitals, grid):
+    """C-indices on the hospitals that did not train. The grid's penalties are multiples of the rule's."""
+    plan = fedsurv.Plan()
+    cohorts = [load_cohort(name, frames, plan) for name, frames in hospitals.items()]
+    training, tests = cohorts[:_TRAINING_HOSPITALS], cohorts[_TRAINING_HOSPITALS:]
+    study = StudyDraft("train", plan).on_cohorts(cohort.name for cohort in training)
+    weights = [across_sites("train", {name: hospitals[name] for name in study.cohorts}).signature.all_weights]
+    with local_consortium(study, training, lambda line: None) as consortium:
+        screened = Screened.of(consortium, run(consortium, meet(study)))
+
+        def train(**changes):
+            return run(consortium, screened.train(study.training, plan.model_copy(update=changes)))
+
+        weights.append(train().weights)
+        by_rule = {genes: train(genes=genes).fit.penalty for genes in {genes for genes, _ in grid}}
+        weights += [train(genes=genes, penalty=factor * by_rule[genes]).weights for genes, factor in grid]
+    c_indices = []
+    for cohort in tests:
+        ranked = _ranked(cohort, screened.universe.genes)
+        scores = ranked.scores(np.arange(len(ranked.universe)), np.array(weights))
+        c_indices.append(harrell_c(scores, Outcomes(cohort.time, cohort.event)).c_index)
+    return np.mean(c_indices, axis=0)
+
+
+def cost():
+    """Through real sites, at the paper's size: nine cohorts of 167 patients and 12,000 genes."""
+    cohorts = fedsurv.simulate(9, 167, 12_000).cohorts
     rows = []
-    for consortium in CONSORTIA:
-        folders, correlations, rounds = real_cohorts(consortium), [], []
-        cohorts = [read_cohort(path).expression for path in folders.values()]
-        for seed in range(NOISE_DRAWS):
-            noisy = across_sites("train", folders, secrets=seed)
-            exact = fedsurv.train(folders, plan={"penalty": noisy.signature.penalty})
-            scores = [[r.signature.score(c.genes, c.values)[0] for c in cohorts] for r in (noisy, exact)]
-            centred = [np.concatenate([s - s.mean() for s in each]) for each in scores]
-            correlations.append(np.corrcoef(centred)[0, 1])
-            rounds.append(noisy.run["rounds"])
-        plan = {"penalty": noisy.signature.penalty} | _OURS_ALONE
-        held_out = [across_sites("validate", folders, secrets=seed, **plan) for seed in range(NOISE_DRAWS)]
-        change = np.mean([*map(mean_c_index, held_out)]) - mean_c_index(fedsurv.validate(folders, plan=plan))
-        cells = f"{np.mean(correlations):.4f}", f"{min(correlations):.4f}", f"{change:+.3f}"
-        rows.append([consortium, *cells, f"{min(rounds)} to {max(rounds)}"])
-    print_table(["Consortium", "Correlation with exact scores", "Lowest", "Held-out c-index", "Rounds"], rows)
+    for plan, task in product(({}, {"max_genes": 30}, {"panel": 50}), ("train", "validate")):
+        result = across_sites(task, cohorts, **plan)
+        gradients = result.study.most_gradients("hospital-1", noisy=True)
+        megabytes = result.run["bytes"] / len(cohorts) / 1e6
+        rows.append([_plan_name(plan), task, result.run["rounds"], gradients, f"{megabytes:.1f}"])
+    print_table(["Plan", "Task", "Rounds", "Gradients a cohort", "MB a site"], rows)
 
 
 def variants():
     plans = [
         {},
         {"min_genes": 100},
+        {"min_genes": 1000},
         {"genes": "all"},
         {"gene_coverage": 0.5},
-        {"genes": "agreement"},
         {"l1_ratio": 1.0},
         {"max_genes": 30},
     ]
     rows = []
     for plan in plans:
-        c_indices = [
-            mean_c_index(fedsurv.validate(real_cohorts(each), plan=plan | _OURS_ALONE)) for each in CONSORTIA
-        ]
-        rows.append(
-            [
-                f"`{tomli_w.dumps(plan).strip()}`" if plan else "Default",
-                *(f"{c:.3f}" for c in (*c_indices, np.mean(c_indices))),
-            ]
-        )
-    print_table(["Plan, local", *CONSORTIA, "Mean"], rows)
+        results = [fedsurv.validate(real_cohorts(each), plan=plan | _OURS_ALONE) for each in CONSORTIA]
+        rows.append([_plan_name(plan), f"{np.mean([*map(mean_c_index, results)]):.3f}"])
+    print_table(["Plan, local", "Mean c-index"], rows)
+
+
+def _plan_name(plan):
+    return f"`{tomli_w.dumps(plan).strip()}`" if plan else "Default"
 
 
 def coverage(studies=300):
@@ -175,6 +243,6 @@ def coverage(studies=300):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (real, price, variants, simulated, coverage)}
+    parts = {part.__name__: part for part in (real, panels, variants, simulated, cost, coverage)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -102,7 +102,7 @@ def kernels(folder):
         ]
     )
 
-    plan = fedsurv.Plan(genes=500)
+    plan = fedsurv.Plan(genes=500, penalty="search")
     cohorts = [
         load_cohort(name, frames, plan) for name, frames in fedsurv.simulate(**PAPER_SIZE).cohorts.items()
     ]
@@ -110,7 +110,9 @@ def kernels(folder):
     with local_consortium(study, cohorts, lambda line: None) as consortium:
         screened = Screened.of(consortium, run(consortium, meet(study)))
         screen = screened.screen(study.training)
-        ours = best_seconds(lambda: run(consortium, screened.fit(study.training, screen, published=True)))
+        ours = best_seconds(
+            lambda: run(consortium, screened.fit(study.training, screen, plan, published=True))
+        )
     columns = [pd.Index(c.expression.genes).get_indexer(screened.universe.genes) for c in cohorts]
     x = np.hstack(
         [

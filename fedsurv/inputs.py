@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from fedsurv.gene_lists import assay_genes
 from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.data.eligibility import eligible
 from fedsurv_client.data.reading import cohort_from_frames, cohort_name, read_cohort, read_table
@@ -97,7 +98,8 @@ def load_plan(source: PlanSource) -> tuple[Plan, list[Path]]:
     else:
         plan = source if isinstance(source, Plan) else Plan.parse(source or {}, source="The plan")
     files = [folder / name for name in plan.signatures]
-    return plan.model_copy(update={"signatures": tuple(file.name for file in files)}), files
+    resolved = {"signatures": tuple(file.name for file in files), "universe": assay_genes(plan, folder)}
+    return plan.model_copy(update=resolved), files
 
 
 def load_published(files: Iterable[Path], plan: Plan) -> list[pb.Scorer]:

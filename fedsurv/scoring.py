@@ -1,6 +1,8 @@
 """`score`: a signature's scores for new patients."""
 
 import warnings
+from collections import Counter
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,9 +12,12 @@ import pandas as pd
 
 from fedsurv.models import ModelSource, as_model, as_reference
 from fedsurv.risks import with_risks
+from fedsurv.withholding import ADVICE, looks_like_ct, reasons_to_withhold
+from fedsurv_client.data.cohort import Expression
 from fedsurv_client.data.reading import read_expression
 from fedsurv_common.errors import FedsurvError, FedsurvWarning
 from fedsurv_common.risk.reference import Reference
+from fedsurv_common.signature import LEAST_FIDELITY, Signature
 
 
 def score(
@@ -23,10 +28,11 @@ def score(
     clinical: pd.DataFrame | str | PathLike[str] | None = None,
     **stated: Any,
 ) -> pd.DataFrame:
-    """A row for each sample: `sample`, `score` (higher means higher risk) and `genes_absent`.
+    """A row for each sample: `sample`, `score` (higher means higher risk), `genes_absent` and `withheld`.
 
     A sample's score does not depend on the others, nor on whether its values are raw or logarithms. It is
-    NaN if the sample has too many gaps. Further keywords are the keys of cohort.toml.
+    NaN if the sample cannot be right, and `withheld` then says why. Further keywords are the keys of
+    cohort.toml, such as `scale="ct"` for qPCR.
 
     With a `reference` from `calibrate`, a row also has `percentile`. If `signature` is a locked model, it
     then has `risk_group`, `risk`, `risk_low`, `risk_high` and `note` too. `clinical` is a table of the
@@ -36,24 +42,41 @@ def score(
     known = None if reference is None else as_reference(reference, model, locked)
     source = expression if isinstance(expression, pd.DataFrame) else Path(expression)
     matrix = read_expression(source, gene_ids=model.gene_ids, known_genes=model.all_genes, **stated)
-    if shortfall := model.shortfall(matrix.genes):
+    coverage = model.coverage(matrix.genes)
+    if coverage.fidelity < LEAST_FIDELITY:
         raise FedsurvError(
-            f"The expression table {shortfall}. Score whole profiles, with genes named as in the study."
+            f"The expression table {coverage}, and a patient's score needs {LEAST_FIDELITY}. Score whole "
+            "profiles, with genes named as in the study, or train a `panel` for this assay."
         )
     scores, absent = model.score(matrix.genes, matrix.values)
-    if np.isnan(scores).all():
-        raise FedsurvError("Every sample lacks too many of the signature's genes. Score whole profiles.")
-
-    notes = list(matrix.warnings)
-    if absent.any():
-        notes.append(
-            f"Samples lack up to {absent.max():,.0f} of the signature's {len(model.all_genes):,} genes. "
-            "The rest are ranked among themselves, and an absent gene counts as the middle rank."
-        )
-    if unscored := int(np.isnan(scores).sum()):
-        notes.append(f"{unscored:,} of the samples lack too many genes, and have no score.")
-    table = pd.DataFrame({"sample": matrix.samples, "score": scores, "genes_absent": absent.astype(int)})
+    reasons = reasons_to_withhold(model, matrix, has_gaps=np.isnan(scores))
+    table = pd.DataFrame(
+        {
+            "sample": matrix.samples,
+            "score": np.where(reasons == "", scores, np.nan),
+            "genes_absent": absent.astype(int),
+            "withheld": reasons,
+        }
+    )
+    notes = [*matrix.warnings, *_notes(model, matrix, table)]
     table, risk_notes = with_risks(table, locked, known, clinical, expression, **stated)
     for note in (*notes, *risk_notes):
         warnings.warn(note, FedsurvWarning, stacklevel=2)
     return table
+
+
+def _notes(signature: Signature, matrix: Expression, table: pd.DataFrame) -> Iterator[str]:
+    if most_absent := table["genes_absent"].max():
+        coverage = signature.coverage(matrix.genes)
+        yield (
+            f"Samples lack up to {most_absent:,} of the signature's {len(signature.all_genes):,} genes. "
+            "The rest are ranked among themselves, and an absent gene counts as the middle rank."
+            + (f" The table {coverage}." if coverage.fidelity < 0.995 else "")
+        )
+    for reason, count in Counter(filter(None, table["withheld"])).items():
+        yield f"No score for {count:,} of the {len(table):,} samples: {reason}. {ADVICE[reason]}"
+    if signature.landmarks is None and looks_like_ct(matrix):
+        yield (
+            "The values lie where qPCR's Ct values do, and this signature cannot check their direction. If "
+            "they are Ct values, the risks are reversed: state --scale ct."
+        )

@@ -1,6 +1,7 @@
 """The plan: all that a study's operator chooses. docs/reference.md explains each key."""
 
 import hashlib
+import math
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, model_validator
@@ -16,6 +17,8 @@ Count = Annotated[int, Field(gt=0, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 
 GRADIENTS_PER_FIT = 6  # Under `penalty = "auto"`.
+GRADIENTS_PER_PANEL_FIT = 4  # A panel is fitted twice: to choose its genes, and to weigh them.
+SMALLEST_PANEL = 5
 # Any other penalty is the same for all genes, so that more of them would dilute a few strong ones.
 MIN_GENES_WITHOUT_PRIOR = 1000
 
@@ -32,6 +35,11 @@ _PAPER = {
 }
 
 
+def panel_candidates(size: int) -> int:
+    """A panel is chosen from this many of the screen's best genes."""
+    return math.ceil(1.5 * size)
+
+
 class Plan(Settings):
     format: Literal[1] = Field(default=1, exclude=True)  # A study has its own.
     name: str = Field(default="", exclude=True)  # It heads the report, and is no part of what sites approve.
@@ -44,6 +52,8 @@ class Plan(Settings):
     endpoint: str = Field(default="OS", min_length=1)
     gene_ids: GeneIds = "symbols"
     gene_coverage: float = Field(default=1.0, gt=0, le=1)
+    # The genes of an assay. A file's name is replaced by the genes in it before any site sees the plan.
+    universe: str | tuple[str, ...] | None = None
     strata: str | None = None
     include: tuple[ConditionText, ...] = Field(default=(), max_length=20)
 
@@ -61,6 +71,7 @@ class Plan(Settings):
     penalty: Positive | Literal["auto", "search", "grid"] = "auto"
     l1_ratio: float = Field(default=0.0, ge=0, le=1)
     max_genes: Count | None = None
+    panel: int | None = Field(default=None, ge=SMALLEST_PANEL, le=1000, strict=True)
     gradient_noise: float | None = Field(default=None, ge=0)
 
     # Validation.
@@ -83,6 +94,10 @@ class Plan(Settings):
     def cross_validates(self) -> bool:
         return self.penalty in ("search", "grid")
 
+    def of_size(self, limit: int | None) -> "Plan":
+        """The same under another `panel`, or else another `max_genes`."""
+        return self.model_copy(update={"panel" if self.panel else "max_genes": limit})
+
     def seed_for(self, purpose: str) -> int:
         return int.from_bytes(hashlib.sha256(f"{self.seed} {purpose}".encode()).digest()[:7])
 
@@ -103,6 +118,15 @@ class Plan(Settings):
     def _rule_is_for_ridge(self) -> "Plan":
         if self.penalty == "auto" and self.l1_ratio:
             raise ValueError('penalty = "auto" is for ridge alone. With `l1_ratio`, set "search" or a number')
+        return self
+
+    @model_validator(mode="after")
+    def _panel_has_its_own_method(self) -> "Plan":
+        if self.panel and (self.penalty, self.genes, self.max_genes) != ("auto", "significant", None):
+            raise ValueError(
+                "a `panel` chooses its own genes and penalty. Remove `method`, `genes`, `max_genes`, "
+                "`penalty` and `l1_ratio`"
+            )
         return self
 
     @model_validator(mode="after")

@@ -2,34 +2,56 @@
 
 import json
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Final, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from fedsurv_common.arrays import Flags, Floats
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import fingerprint
+from fedsurv_common.landmarks import Landmarks
 from fedsurv_common.plan import GeneIds
 from fedsurv_common.settings import Settings
 from fedsurv_common.statistics.ranks import doubled_ranks
 
-FORMAT = 1
+FORMAT: Final = 2  # Format 1 has no landmarks.
 ABSENT_RANK = 0.5  # No cohort's mean profile is released, so nothing better is known of an absent gene.
+LEAST_FIDELITY = 0.85
 
-_MOST_ABSENT = 0.2
-_MOST_ABSENT_WITH_PARTIAL_GENES = 0.5
+# These three were fitted to real cohorts from which genes were taken away. See `_fidelity`.
+_GENE_CORRELATION = 0.01  # The mean correlation of two genes' terms in the score.
+_RANK_VARIANCE = 0.01  # Of one gene's percentile rank between patients.
+_GAP_SHIFT = 3.0  # The squared shift from putting the middle rank in a gap, over that variance.
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How much of a signature some data measures."""
+
+    universe: float  # The share of the universe's genes.
+    weight: float  # The share of the absolute weights.
+    fidelity: float  # The expected correlation of its scores with those from all genes.
+
+    def __str__(self) -> str:
+        return (
+            f"has {self.universe:.0%} of the genes of the signature's universe, and genes that carry "
+            f"{self.weight:.0%} of its weight. Its scores should correlate at about {self.fidelity:.2f} with "
+            "those from all genes"
+        )
 
 
 class Signature(Settings):
     """A score is Σ weight × the gene's percentile rank in the universe. Higher means higher risk.
 
-    A gene that only some cohorts had lies outside the universe, and is placed among its genes.
+    A gene that only some cohorts had lies outside the universe, and is placed among its genes. The universe
+    of a panel is the panel itself.
     """
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
     genes: tuple[str, ...]
     weights: tuple[float, ...]
     penalty: float
@@ -38,6 +60,7 @@ class Signature(Settings):
     endpoint: str = "OS"
     trained_on: tuple[str, ...] = ()  # The names of the cohorts.
     universe: tuple[str, ...] = Field(min_length=1, repr=False)
+    landmarks: Landmarks | None = Field(default=None, repr=False)  # By which `score` knows a bad sample.
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -48,6 +71,11 @@ class Signature(Settings):
         if len(set(self.universe)) < len(self.universe):
             raise ValueError("the universe repeats a gene")
         return self
+
+    @model_serializer(mode="wrap")
+    def _without_absent_landmarks(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """So a signature of format 1 keeps its bytes, and the fingerprint by which sites approved it."""
+        return {key: value for key, value in serialise(self).items() if value is not None}
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -75,60 +103,73 @@ class Signature(Settings):
         return tuple(sorted({*self.universe, *self.genes}))
 
     @property
-    def in_universe(self) -> Flags:
-        return self._among(frozenset(self.universe))
-
-    @property
     def all_weights(self) -> Floats:
+        """For each of `all_genes`."""
         by_gene = dict(zip(self.genes, self.weights, strict=True))
         return np.array([by_gene.get(gene, 0.0) for gene in self.all_genes])
 
-    def shortfall(self, genes: Collection[str]) -> str | None:
-        """Why data with only these genes cannot be scored soundly, if so."""
-        absent = ~self._among(frozenset(genes))
-        if self._is_sound(absent[:, None])[0]:
-            return None
-        lacking = int((absent & self.in_universe).sum())
-        share = np.abs(self.all_weights[absent]).sum() / np.abs(self.all_weights).sum()
-        return (
-            f"lacks {lacking:,} of the {len(self.universe):,} genes of the signature's universe, and genes "
-            f"that carry {share:.0%} of its weight. Past {_MOST_ABSENT:.0%} of either, scores are unsound"
-        )
+    def coverage(self, genes: Collection[str]) -> Coverage:
+        """Of data that has only these genes."""
+        present = self._among(genes)
+        in_universe = self._among(self.universe)
+        weights = self.all_weights
+        fidelity = _fidelity(weights, in_universe, present, present[:, None])
+        share_of_weight = np.abs(weights[present]).sum() / np.abs(weights).sum()
+        return Coverage(float(present[in_universe].mean()), float(share_of_weight), float(fidelity[0]))
 
     def score(self, genes: Sequence[str], values: Floats) -> tuple[Floats, Floats]:
-        """For patients × genes: each one's score, NaN if she lacks too much, and how many genes she lacks."""
+        """For patients × genes, with NaN for a gap: each one's score, and how many genes she lacks.
+
+        The genes that she has are ranked among themselves, with ties sharing their average, and one that she
+        lacks has the middle rank. Her score is NaN if that would disturb it past `LEAST_FIDELITY`.
+        """
         column_of = {gene: column for column, gene in enumerate(genes)}
         columns = np.array([column_of.get(gene, -1) for gene in self.all_genes])
         present = columns >= 0
         weights = self.all_weights
         weighted = np.flatnonzero(weights)
-        in_universe = self.in_universe
+        in_universe = self._among(self.universe)
         scores, lacking = np.empty((2, len(values)))
         step = max(2_000_000 // len(columns), 1)
         for start in range(0, len(values), step):
             part = slice(start, start + step)
             block = values[part][:, columns[present]]
-            absent = np.ones((len(columns), len(block)), dtype=bool)
-            absent[present] = np.isnan(block).T
-            ranks = np.zeros(absent.shape, dtype=np.uint32)
+            measured = np.zeros((len(columns), len(block)), dtype=bool)
+            measured[present] = ~np.isnan(block).T
+            ranks = np.zeros(measured.shape, dtype=np.uint32)
             ranks[present] = doubled_ranks(block, reference=in_universe[present])
-            ranked = np.maximum((~absent[in_universe]).sum(axis=0), 1)
-            percentiles = np.where(absent[weighted], ABSENT_RANK, ranks[weighted] / (2 * ranked))
+            ranked = np.maximum(measured[in_universe].sum(axis=0), 1)
+            percentiles = np.where(measured[weighted], ranks[weighted] / (2 * ranked), ABSENT_RANK)
             # Row by row, not by BLAS, so that a patient's last digits do not depend on her batch.
             summed = np.multiply(percentiles.T, weights[weighted], order="C").sum(axis=1)
-            scores[part], lacking[part] = np.where(self._is_sound(absent), summed, np.nan), absent.sum(axis=0)
+            is_sound = _fidelity(weights, in_universe, present, measured) >= LEAST_FIDELITY
+            scores[part] = np.where(is_sound, summed, np.nan)
+            lacking[part] = (~measured).sum(axis=0)
         return scores, lacking
 
-    def _among(self, genes: frozenset[str]) -> Flags:
-        return np.array([gene in genes for gene in self.all_genes])
+    def _among(self, genes: Collection[str]) -> Flags:
+        wanted = frozenset(genes)
+        return np.array([gene in wanted for gene in self.all_genes])
 
-    def _is_sound(self, absent: Flags) -> Flags:
-        """For genes × patients."""
-        sizes = np.abs(self.all_weights)
-        limits = (
-            (self.in_universe.astype(float), _MOST_ABSENT),
-            (sizes * self.in_universe, _MOST_ABSENT),
-            (sizes, _MOST_ABSENT_WITH_PARTIAL_GENES),
-        )
-        shares = np.array([share for share, _ in limits]) @ absent
-        return np.asarray(([most * share.sum() for share, most in limits] >= shares.T).all(axis=1))
+
+def _fidelity(weights: Floats, in_universe: Flags, on_platform: Flags, measured: Flags) -> Floats:
+    """Each patient's expected correlation of her score with that from all genes.
+
+    `measured` is genes × patients.
+
+    The genes' terms are taken to have equal variance and one small correlation, so that many genes stand in
+    for each other and a few do not. Ranking among m of the universe's G genes adds a variance of
+    (1/m − 1/G)/6 to each. A gap in a gene that the platform has also shifts her against the other patients.
+    """
+    sizes = np.abs(weights)
+    squares = weights**2
+    summed = sizes @ measured
+    squared = squares @ measured
+    covariance = _GENE_CORRELATION * summed * sizes.sum() + squared
+    whole_variance = _GENE_CORRELATION * sizes.sum() ** 2 + squares.sum()
+
+    ranked = np.maximum(measured[in_universe].sum(axis=0), 1)
+    ranking_error = (1 / ranked - 1 / in_universe.sum()) / 6 / _RANK_VARIANCE
+    variance = (_GENE_CORRELATION * summed**2 + squared) * (1 + ranking_error)
+    variance += _GAP_SHIFT * np.maximum(squares @ on_platform - squared, 0)
+    return np.asarray(covariance / np.sqrt(np.maximum(variance * whole_variance, np.finfo(float).tiny)))

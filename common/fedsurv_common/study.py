@@ -12,7 +12,7 @@ from fedsurv_common.arrays import Flags
 from fedsurv_common.comparators import COMPARATORS, Comparator
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import SiteCard, fingerprint
-from fedsurv_common.plan import GRADIENTS_PER_FIT, MIN_GENES_WITHOUT_PRIOR, Plan
+from fedsurv_common.plan import GRADIENTS_PER_FIT, GRADIENTS_PER_PANEL_FIT, MIN_GENES_WITHOUT_PRIOR, Plan
 from fedsurv_common.settings import Settings
 from fedsurv_common.signature import Signature
 
@@ -21,6 +21,7 @@ Task = Literal["train", "validate", "test"]  # "test" validates an existing sign
 MOST_COHORT_FOLDS = 10
 MOST_PATIENT_FOLDS = 5
 _SIZES = (3, 10, 30, 100, None)
+_PANEL_SIZES = (10, 25, 50, 100, None)
 
 # A site of the first release knows these keys of a plan, and needs every one of them spelled out.
 _FIRST_PLAN_KEYS = frozenset(
@@ -58,10 +59,12 @@ class Folds:
         return np.asarray(self.within_cohorts | ~self.trained_by(cohort, folds))
 
 
-def _most_gradients_of_a_fit(penalty: float | str, folds: Folds, noisy: bool) -> int:
+def _most_gradients_of_a_fit(
+    penalty: float | str, folds: Folds, noisy: bool, panel: int | None = None
+) -> int:
     """These follow the solver's limits on its penalties and rounds."""
     if penalty == "auto":
-        return GRADIENTS_PER_FIT
+        return 2 * GRADIENTS_PER_PANEL_FIT if panel else GRADIENTS_PER_FIT
     fold_rounds, final_rounds = (10, 60) if noisy else (1000, 2000)
     penalties = {"search": 14, "grid": 100}.get(str(penalty), 0)
     return 1 + final_rounds + (folds.most + 1) * penalties * (fold_rounds + 1)
@@ -170,8 +173,8 @@ class Study(Settings):
             if cohort not in group:
                 continue
             is_tested = group in self.trained_without.values()
-            models = 1 + is_tested * len(self.other_sizes)
-            total += models * _most_gradients_of_a_fit(self.plan.penalty, Folds(group), noisy)
+            for plan in (self.plan, *map(self.plan.of_size, self.other_sizes if is_tested else ())):
+                total += _most_gradients_of_a_fit(plan.penalty, Folds(group), noisy, plan.panel)
             if is_tested and self.needs_cox_gradients:
                 total += _most_gradients_of_a_fit("search", Folds(group), noisy)
         return total
@@ -188,14 +191,20 @@ class Study(Settings):
         return self.task == "validate" or (self.task == "train" and self.plan.genes == "agreement")
 
     @property
+    def finds_landmarks(self) -> bool:
+        """Not under a plan that a site of the first release could have approved, without being told of it."""
+        return self.plan.penalty == "auto"
+
+    @property
     def measures_agreement(self) -> bool:
         return self.task == "validate" and self.plan.agreement
 
     @property
     def other_sizes(self) -> tuple[int | None, ...]:
-        """Under `max_genes`, validation also tests these limits, to show what each size costs."""
-        limit = self.plan.max_genes
-        return tuple(size for size in _SIZES if size != limit) if limit and self.task == "validate" else ()
+        """Under `max_genes` or `panel`, validation also tests these limits, to show what each size costs."""
+        limit = self.plan.panel or self.plan.max_genes
+        sizes = _PANEL_SIZES if self.plan.panel else _SIZES
+        return tuple(size for size in sizes if size != limit) if limit and self.task == "validate" else ()
 
 
 @dataclass(frozen=True)
@@ -213,6 +222,7 @@ class StudyDraft:
             return cls(task, plan)
         endpoint = plan.endpoint if "endpoint" in plan.model_fields_set else existing.endpoint
         changes: dict[str, object] = {"gene_ids": existing.gene_ids, "endpoint": endpoint}
+        changes |= {"panel": None, "universe": None}  # The signature has settled both.
         if plan.penalty == "auto":  # Nothing is trained, so no site need know that value to take part.
             changes |= {"penalty": "search", "min_genes": MIN_GENES_WITHOUT_PRIOR}
         return cls(task, plan.model_copy(update=changes), existing.fingerprint)

@@ -27,17 +27,21 @@ def score(
     clinical: Annotated[
         Path | None, typer.Option(help="A table of the patients' clinical variables, by sample.")
     ] = None,
+    scale: Annotated[
+        str | None, typer.Option(help='State "ct" for qPCR\'s Ct values, where lower means more.')
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Score new patients. A higher score means a higher risk."""
+    """Score new patients. A higher score means a higher risk. A sample that cannot be right gets none."""
     from fedsurv_common.spreadsheet import to_csv
     from fedsurv_common.storage import write_atomically
 
     if out.exists() and not (overwrite and out.is_file()):
         raise FedsurvError(f"{out} exists. Choose another file, or pass --overwrite.")
+    stated = {"scale": scale} if scale else {}
     with warnings.catch_warnings(record=True) as notes:
         warnings.simplefilter("always", FedsurvWarning)
-        scores = fedsurv.score(signature, expression, reference=reference, clinical=clinical)
+        scores = fedsurv.score(signature, expression, reference=reference, clinical=clinical, **stated)
     for note in notes:
         warn(note.message)
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 import errno
 import hashlib
+import json
 import os
 import sqlite3
 
@@ -82,7 +83,7 @@ def test_each_request_is_logged_with_its_release_or_refusal(sites):
     reply = sites.gatekeepers["A"].respond(request)
     sites.ask("A", evaluate())
     approval, _, _, asked, released, _, refused = sites.log("A")
-    assert approval["proposal"] == sites.study.model_dump(mode="json")
+    assert approval["proposal"] == json.loads(sites.study.text)
     assert asked["request"] == released["request"] == hashlib.sha256(request).hexdigest()
     assert (released["reply"], released["size"]) == (hashlib.sha256(reply).hexdigest(), len(reply))
     assert (released["answers"], released["vectors"]) == ({"screen": 1, "gradients": 1}, 3)

@@ -77,6 +77,7 @@ def test_a_fit_that_stops_far_from_its_minimum_says_so(monkeypatch):
         ("train", {}),
         ("validate", {}),
         ("validate", {"max_genes": 7, "validation_only": ["hospital-3"]}),
+        ("validate", {"panel": 25}),
         ("train", {"penalty": 0.01}),
         ("train", {"l1_ratio": 1.0}),
     ],
@@ -96,7 +97,7 @@ def test_a_study_knows_beforehand_how_many_gradients_it_takes(hospitals, monkeyp
     most = Counter({cohort: result.study.most_gradients(cohort, noisy=noisy) for cohort in hospitals.cohorts})
     if result.study.plan.penalty == "auto":
         assert asked == most
-        assert result.run["rounds"] <= 10
+        assert result.run["rounds"] <= 9 + 2 * ("panel" in plan)
     else:
         assert asked <= most
 

@@ -40,19 +40,29 @@ def test_a_few_absent_genes_are_told_and_do_little_harm(trained, expression):
 
 def test_a_gap_counts_as_an_absent_gene_for_that_patient_alone(trained, expression):
     gappy = expression.copy()
-    gappy.iloc[:5, 0] = gappy.iloc[:150, 1] = np.nan
+    gappy.iloc[:5, 0] = gappy.iloc[:250, 1] = np.nan
     with pytest.warns(FedsurvWarning):
         scores = fedsurv.score(trained.signature, gappy)
         without = fedsurv.score(trained.signature, expression[5:])
-    assert scores["genes_absent"][:3].tolist() == [5, 150, 0]
+    assert scores["genes_absent"][:3].tolist() == [5, 250, 0]
     assert scores["score"][0] == without["score"][0]
-    assert np.isnan(scores["score"][1])
+    assert np.isnan(scores["score"][1]) and scores["withheld"][1] == "too many gaps"
     assert scores["score"][2] == fedsurv.score(trained.signature, expression)["score"][2]
 
 
 def test_many_absent_genes_are_refused(trained, expression):
-    with pytest.raises(FedsurvError, match="lacks 100 of the 300"):
-        fedsurv.score(trained.signature, expression[100:])
+    with pytest.raises(FedsurvError, match="has 10% of the genes"):
+        fedsurv.score(trained.signature, expression[:30])
+
+
+def test_the_limit_follows_the_disturbance_and_not_the_share_of_genes(trained, expression):
+    whole = fedsurv.score(trained.signature, expression)["score"]
+    by_weight = trained.genes.sort_values("weight", key=abs)["gene"]
+    with pytest.warns(FedsurvWarning, match="has 33% of the genes"):
+        heaviest_third = fedsurv.score(trained.signature, expression.loc[by_weight[200:]])["score"]
+    assert np.corrcoef(whole, heaviest_third)[0, 1] > 0.9
+    with pytest.raises(FedsurvError, match="has 85% of the genes"):
+        fedsurv.score(trained.signature, expression.loc[by_weight[:255]])
 
 
 def test_a_stored_signature_opens_and_places_a_partial_gene_among_the_universe():
@@ -65,7 +75,7 @@ def test_a_stored_signature_opens_and_places_a_partial_gene_among_the_universe()
     [
         ("gene,weight", "is not JSON"),
         ('{"rounds": 3}', "is not a signature"),
-        (json.dumps(json.loads(STORED.read_text()) | {"format": 2}), "newer fedsurv"),
+        (json.dumps(json.loads(STORED.read_text()) | {"format": 3}), "newer fedsurv"),
         (json.dumps(json.loads(STORED.read_text()) | {"weights": [1.0]}), "one weight for each"),
         (json.dumps(json.loads(STORED.read_text()) | {"weights": [1.0, float("nan")]}), "finite"),
     ],
@@ -91,3 +101,7 @@ def test_a_copy_with_new_weights_scores_with_them(trained, expression):
     before = fedsurv.score(trained.signature, expression)["score"]
     copy = trained.signature.model_copy(update={"weights": tuple(2 * w for w in trained.signature.weights)})
     np.testing.assert_allclose(fedsurv.score(copy, expression)["score"], 2 * before)
+
+
+def test_a_stored_signature_keeps_the_fingerprint_that_sites_approved():
+    assert Signature.load(STORED).fingerprint == "d45c-fe92-174f-7b9f-de3c-a6f8-819d-86a2"

@@ -5,9 +5,12 @@ from lifelines.utils import concordance_index
 from scipy.optimize import minimize_scalar
 
 import fedsurv
-from benchmarks.sites import across_sites
+from benchmarks.sites import across_sites, temporary_sites
 from fedsurv.inputs import load_published
+from fedsurv_common.study import StudyDraft
 from fedsurv_server.study import validation
+from fedsurv_server.study.run import run_study
+from tests.evidence.studies import words
 from tests.study.conftest import NO_NOISE
 
 OURS_ALONE = {"comparators": [], "agreement": False}
@@ -142,9 +145,23 @@ def test_an_existing_signature_is_tested_without_training(trained):
         [c_index(trained.signature, each) for each in new.values()]
     )
     assert result.run["rounds"] == 3 and result.genes.empty
-    lacking = {name: (expression[:150], clinical) for name, (expression, clinical) in new.items()}
-    with pytest.raises(fedsurv.FedsurvError, match="hospital-4 lacks 150 of the 300"):
-        fedsurv.validate(lacking, signature=trained.signature)
+
+
+def test_a_late_hospital_on_a_narrow_platform_can_test_a_signature(trained, tmp_path):
+    expression, clinical = fedsurv.simulate(4, 80, 300, missing_genes=0, seed=1).cohorts["hospital-4"]
+    with temporary_sites({"late": (expression[:100], clinical)}) as sites:
+        consortium = sites.consortium(StudyDraft.of("test", fedsurv.Plan(), trained.signature))
+        result = fedsurv.StudyResult(
+            consortium.study, *run_study(consortium, "federation", fedsurv.Progress(), trained.signature)
+        )
+    assert result.pooled["c_index"][0] > 0.55
+    assert result.run["cohorts"][0]["coverage"]["universe"] == pytest.approx(1 / 3)
+    assert "late has 33% of the genes" in result.run["warnings"][0]
+    assert "Share of the universe" in words(result.details)
+
+    renamed = {"late": (expression.rename(index="other-{}".format), clinical)}
+    with pytest.raises(fedsurv.FedsurvError, match="late has next to none"):
+        fedsurv.validate(renamed, signature=trained.signature)
 
 
 def test_a_published_signature_is_read_as_people_save_it(tmp_path):

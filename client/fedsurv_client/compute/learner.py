@@ -42,7 +42,10 @@ class Learner:
     def gradients(self, folds: Folds, models: Models) -> Gradients:
         """For each model that the cohort trains: the gradient of its mean loss, times its weight."""
         trained = folds.trained_by(self.ranked.cohort.name, models.folds.tolist())
-        scores = self.ranked.scores(models.genes, models.weights[trained])
+        ranked, genes = self.ranked, models.genes
+        if models.among_themselves:
+            ranked, genes = ranked.among(genes), np.arange(len(genes))
+        scores = ranked.scores(genes, models.weights[trained])
         slopes = np.zeros(scores.shape)
         weights = np.zeros(len(scores))
         # Unless the folds split this cohort, all of its patients train each of these models.
@@ -55,11 +58,11 @@ class Learner:
             weights[rows] = loss.weight
         return Gradients(
             genes=models.genes,
-            values=self.ranked.gradients(models.genes, slopes),
+            values=ranked.gradients(genes, slopes),
             parts=slopes,
             asked=models.weights[trained],
-            spread=self.ranked.deviations[models.genes],
-            least_spread=self._least_spread[models.genes],
+            spread=ranked.deviations[genes],
+            least_spread=ranked.least_spread[genes],
             baseline=self._loss(models.loss, np.zeros((1, len(self.outcomes))), self.outcomes).slopes[0],
             trained=trained,
             weights=weights,
@@ -102,8 +105,3 @@ class Learner:
     @cached_property
     def _patient_folds(self) -> Integers:
         return draw_folds(self.ranked.cohort, self.size.folds, self.plan.seed)
-
-    @cached_property
-    def _least_spread(self) -> Floats:
-        deviations, present = self.ranked.deviations, self.ranked.columns >= 0
-        return np.asarray(np.maximum(deviations, np.sqrt(np.mean(deviations[present] ** 2))) * present)

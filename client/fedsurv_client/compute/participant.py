@@ -16,6 +16,7 @@ from fedsurv_client.compute.evaluation import ExactEvaluation, evaluate
 from fedsurv_client.compute.evaluation.scorers import log_values, score, standardised
 from fedsurv_client.compute.exact import CohortSize, CoxScores, GeneSums, Gradients, HeldOutResults, ZScores
 from fedsurv_client.compute.learner import Learner
+from fedsurv_client.compute.levels import Levels
 from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_client.data.cohort import Cohort, covariate
 from fedsurv_common.agreement.within_cohort import gene_stability, model_agreement
@@ -97,6 +98,9 @@ class Participant:
         return self.learner.gradients(
             Folds(tuple(question.cohorts)), Models.decode(question.gradients.models)
         )
+
+    def levels(self, question: pb.Question) -> Levels:
+        return Levels.of(self.ranked, np.array(question.levels.genes))
 
     def held_out(self, question: pb.Question) -> HeldOutResults:
         return self.learner.held_out(Folds(tuple(question.cohorts)), Models.decode(question.held_out.models))

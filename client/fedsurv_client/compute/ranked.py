@@ -1,7 +1,7 @@
 """A cohort as a study uses it: ranked within the study's universe."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -39,6 +39,16 @@ class RankedCohort:
             ranks[present] = measured
         return cls(cohort, genes, columns, ranks, 0.5 / reference.sum(), strata)
 
+    def among(self, genes: Integers) -> Self:
+        """As if only these positions of the universe had been measured. They become the new universe."""
+        return replace(
+            self,
+            universe=tuple(self.universe[gene] for gene in genes),
+            columns=self.columns[genes],
+            ranks=doubled_ranks(self.ranks[genes].T.astype(float)),
+            rank_unit=0.5 / len(genes),
+        )
+
     def percentiles(self, genes: Integers) -> Floats:
         """Genes × patients, for these positions in the universe."""
         return np.multiply(self.ranks[genes], self.rank_unit, dtype=np.float64)
@@ -59,6 +69,13 @@ class RankedCohort:
         """Each gene's standard deviation between patients."""
         blocks = self.blocks(len(self.universe))
         return np.concatenate([self.ranks[part].std(axis=1) * self.rank_unit for part in blocks])
+
+    @cached_property
+    def least_spread(self) -> Floats:
+        """Each gene's standard deviation, but no less than a typical gene's. 0 for an absent gene."""
+        present = self.columns >= 0
+        typical = np.sqrt(np.mean(self.deviations[present] ** 2))
+        return np.asarray(np.maximum(self.deviations, typical) * present)
 
     def blocks(self, genes: int) -> Iterator[slice]:
         """Few enough genes at a time that a large cohort is never held as floats."""

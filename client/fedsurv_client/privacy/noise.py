@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from scipy.special import ndtr, ndtri
 
 from fedsurv_client.compute.exact import CoxScores, GeneSums, Gradients, HeldOutResults, ZScores, roughly
+from fedsurv_client.compute.levels import Levels
 from fedsurv_client.privacy.accounts import Accounts, Roll
 from fedsurv_client.privacy.exposure import BLUR, Cover
 from fedsurv_common.arrays import Floats
@@ -21,6 +22,7 @@ from fedsurv_common.arrays import Floats
 # The least fresh noise, in multiples of the largest patient's part. It hides what the linear model omits.
 _ON_GRADIENTS = 4.0
 _ON_Z_SCORES = 1.0
+_ON_LEVELS = 0.5  # In standard deviations of the gene. A vote on thirds needs no more precision.
 _SHARE_OF_ROOM = 1 / 3  # One release leaves the rest of an approval's allowance to those after it.
 _LEAST_ROOM = 1e-12
 _JITTER = 0.3
@@ -122,6 +124,8 @@ class GeneNoise:
         return key.digest()
 
     def _least_noise(self, sums: GeneSums) -> float:
+        if isinstance(sums, Levels):
+            return _ON_LEVELS / float(sums.baseline.max())
         return _ON_GRADIENTS * self.settings.level if isinstance(sums, Gradients) else _ON_Z_SCORES
 
     def _cover(self, key: bytes, sums: GeneSums, cohort_parts: Floats) -> Cover:

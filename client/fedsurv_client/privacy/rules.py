@@ -15,8 +15,6 @@ from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import Models
 
-_LEAST_SHARE_OF_UNIVERSE = 0.8
-
 
 def check_roster(study: Study, site: SiteFolder) -> None:
     """The study names this site with its true keys, and every site's keys are signed by that site."""
@@ -59,7 +57,7 @@ def check_contents(question: pb.Question, study: Study, policy: Policy, universe
 def check_coverage(universe: pb.Universe, study: Study, cohort: Cohort) -> None:
     partial = set(universe.partial)
     reference = {gene for position, gene in enumerate(universe.genes) if position not in partial}
-    least = max(2, len(reference) * (_LEAST_SHARE_OF_UNIVERSE if study.task == "test" else 1))
+    least = 2 if study.task == "test" else max(2, len(reference))
     found = len(reference.intersection(cohort.expression.genes))
     require(found >= least, pb.UNIVERSE_UNUSABLE, f"{cohort.name} has {found} of {len(reference)} genes")
 

@@ -11,6 +11,7 @@ from fedsurv_common.wire import fedsurv_pb2 as pb
 
 _LARGEST_WEIGHT = 1e12
 _LONGEST_METHOD_NAME = 200
+_OF_RANKS = (pb.Scorer.RANKS, pb.Scorer.PANEL)
 
 
 def _describe(study: Study) -> str:
@@ -40,15 +41,17 @@ def check_scorers(request: pb.Evaluate, universe_size: int) -> None:
         genes = scorer.names or scorer.positions
         if not 0 < len(scorer.method) <= _LONGEST_METHOD_NAME or scorer.form not in pb.Scorer.Form.values():
             raise ValueError("a scorer needs a short name and a known form")
-        if scorer.names and (scorer.positions or scorer.form == pb.Scorer.RANKS):
+        if scorer.names and (scorer.positions or scorer.form in _OF_RANKS):
             raise ValueError("genes go by position or by name, and ranked genes by position")
         if not len(scorer.weights) == len(genes) == len(set(genes)):
             raise ValueError("a scorer needs distinct genes, and one weight for each")
+        if scorer.form == pb.Scorer.PANEL and not genes:
+            raise ValueError("a panel needs genes")
         if max(scorer.positions, default=0) >= universe_size:
             raise ValueError("a gene's position lies outside the universe")
     if len(request.random_weights) not in (0, universe_size):
         raise ValueError("random signatures need one weight for each gene of the universe")
-    if request.random_signatures and request.scorers[0].form != pb.Scorer.RANKS:
+    if request.random_signatures and request.scorers[0].form not in _OF_RANKS:
         raise ValueError("random signatures are compared with a signature of ranks")
     for weights in (request.random_weights, *(scorer.weights for scorer in request.scorers)):
         if not (np.abs(weights) <= _LARGEST_WEIGHT).all():

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from fedsurv_common.plan import SMALLEST_PANEL
 from fedsurv_common.questions.kind import Group, Kind, Mechanism
 from fedsurv_common.refusals import require
 from fedsurv_common.study import Folds, Study
@@ -18,7 +19,8 @@ def _screened_groups(study: Study) -> Collection[Group]:
 def _describe_gradients(study: Study) -> str:
     hinge = "EXACT" if study.plan.exact_hinge else "rounded"
     cox = " and of Cox's likelihood" if study.needs_cox_gradients else ""
-    return f"Gradients of the {hinge} hinge loss{cox}, each with one number per selected gene."
+    panel = " The genes of a panel are ranked among themselves." if study.plan.panel else ""
+    return f"Gradients of the {hinge} hinge loss{cox}, each with one number per selected gene.{panel}"
 
 
 def _check_gradients(question: pb.Question, study: Study, universe_size: int) -> None:
@@ -46,6 +48,11 @@ def _check_models(models: Models, question: pb.Question, study: Study, universe_
     require(ascending, pb.MALFORMED, "genes that are unsorted, repeated or outside the universe")
     if isinstance(study.plan.genes, int):
         require(len(models.genes) <= study.plan.genes, pb.OUTSIDE_PLAN, "more genes than the plan has")
+
+    if models.among_themselves:
+        require(study.plan.panel is not None, pb.OUTSIDE_PLAN, "the plan has no panel")
+        # Ranks among very few genes would each turn on one comparison.
+        require(len(models.genes) >= SMALLEST_PANEL, pb.OUTSIDE_PLAN, "a panel of too few genes")
 
     has_folds = models.loss == pb.COX or study.plan.cross_validates
     most_folds = Folds(tuple(question.cohorts)).most if has_folds else 0

@@ -42,11 +42,16 @@ class Models:
     genes: Integers
     folds: Integers
     weights: Floats
+    among_themselves: bool = False  # The genes are ranked only among themselves, as in a panel.
 
     def encode(self) -> pb.Models:
         weights = self.weights.astype("<f8", copy=False).tobytes()
         return pb.Models(
-            loss=self.loss, genes=self.genes.tolist(), folds=self.folds.tolist(), weights=weights
+            loss=self.loss,
+            genes=self.genes.tolist(),
+            folds=self.folds.tolist(),
+            weights=weights,
+            among_themselves=self.among_themselves,
         )
 
     @classmethod
@@ -54,7 +59,7 @@ class Models:
         """Raises ValueError unless the shapes fit."""
         genes, folds = np.array(message.genes, dtype=np.int64), np.array(message.folds, dtype=np.int64)
         weights = np.frombuffer(message.weights, dtype="<f8").reshape(len(folds), len(genes))
-        return cls(message.loss, genes, folds, weights)
+        return cls(message.loss, genes, folds, weights, message.among_themselves)
 
 
 def encode_life_table(table: LifeTable) -> pb.LifeTable:

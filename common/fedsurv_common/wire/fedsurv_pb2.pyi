@@ -92,7 +92,7 @@ class Reply(_message.Message):
     def __init__(self, protocol: _Optional[int] = ..., request: _Optional[bytes] = ..., refusal: _Optional[_Union[Refusal, str]] = ..., answers: _Optional[_Iterable[_Union[Answer, _Mapping]]] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ("cohorts", "propose", "universe", "screen", "gradients", "held_out", "cox_screen", "evaluate", "describe", "likelihood", "assess")
+    __slots__ = ("cohorts", "propose", "universe", "screen", "gradients", "held_out", "cox_screen", "evaluate", "describe", "likelihood", "assess", "levels")
     COHORTS_FIELD_NUMBER: _ClassVar[int]
     PROPOSE_FIELD_NUMBER: _ClassVar[int]
     UNIVERSE_FIELD_NUMBER: _ClassVar[int]
@@ -104,6 +104,7 @@ class Question(_message.Message):
     DESCRIBE_FIELD_NUMBER: _ClassVar[int]
     LIKELIHOOD_FIELD_NUMBER: _ClassVar[int]
     ASSESS_FIELD_NUMBER: _ClassVar[int]
+    LEVELS_FIELD_NUMBER: _ClassVar[int]
     cohorts: _containers.RepeatedScalarFieldContainer[str]
     propose: Propose
     universe: Universe
@@ -115,7 +116,8 @@ class Question(_message.Message):
     describe: Describe
     likelihood: Likelihood
     assess: Assess
-    def __init__(self, cohorts: _Optional[_Iterable[str]] = ..., propose: _Optional[_Union[Propose, _Mapping]] = ..., universe: _Optional[_Union[Universe, _Mapping]] = ..., screen: _Optional[_Union[Screen, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., held_out: _Optional[_Union[HeldOut, _Mapping]] = ..., cox_screen: _Optional[_Union[CoxScreen, _Mapping]] = ..., evaluate: _Optional[_Union[Evaluate, _Mapping]] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., likelihood: _Optional[_Union[Likelihood, _Mapping]] = ..., assess: _Optional[_Union[Assess, _Mapping]] = ...) -> None: ...
+    levels: Levels
+    def __init__(self, cohorts: _Optional[_Iterable[str]] = ..., propose: _Optional[_Union[Propose, _Mapping]] = ..., universe: _Optional[_Union[Universe, _Mapping]] = ..., screen: _Optional[_Union[Screen, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., held_out: _Optional[_Union[HeldOut, _Mapping]] = ..., cox_screen: _Optional[_Union[CoxScreen, _Mapping]] = ..., evaluate: _Optional[_Union[Evaluate, _Mapping]] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., likelihood: _Optional[_Union[Likelihood, _Mapping]] = ..., assess: _Optional[_Union[Assess, _Mapping]] = ..., levels: _Optional[_Union[Levels, _Mapping]] = ...) -> None: ...
 
 class Answer(_message.Message):
     __slots__ = ("summary", "sum", "evaluation", "characteristics", "expansions", "assessment", "stability", "score_agreement")
@@ -192,17 +194,25 @@ class CoxScreen(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
+class Levels(_message.Message):
+    __slots__ = ("genes",)
+    GENES_FIELD_NUMBER: _ClassVar[int]
+    genes: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, genes: _Optional[_Iterable[int]] = ...) -> None: ...
+
 class Models(_message.Message):
-    __slots__ = ("loss", "genes", "folds", "weights")
+    __slots__ = ("loss", "genes", "folds", "weights", "among_themselves")
     LOSS_FIELD_NUMBER: _ClassVar[int]
     GENES_FIELD_NUMBER: _ClassVar[int]
     FOLDS_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    AMONG_THEMSELVES_FIELD_NUMBER: _ClassVar[int]
     loss: Loss
     genes: _containers.RepeatedScalarFieldContainer[int]
     folds: _containers.RepeatedScalarFieldContainer[int]
     weights: bytes
-    def __init__(self, loss: _Optional[_Union[Loss, str]] = ..., genes: _Optional[_Iterable[int]] = ..., folds: _Optional[_Iterable[int]] = ..., weights: _Optional[bytes] = ...) -> None: ...
+    among_themselves: bool
+    def __init__(self, loss: _Optional[_Union[Loss, str]] = ..., genes: _Optional[_Iterable[int]] = ..., folds: _Optional[_Iterable[int]] = ..., weights: _Optional[bytes] = ..., among_themselves: _Optional[bool] = ...) -> None: ...
 
 class Gradients(_message.Message):
     __slots__ = ("models",)
@@ -234,10 +244,12 @@ class Scorer(_message.Message):
         STANDARDISED: _ClassVar[Scorer.Form]
         VALUES: _ClassVar[Scorer.Form]
         CENTROID: _ClassVar[Scorer.Form]
+        PANEL: _ClassVar[Scorer.Form]
     RANKS: Scorer.Form
     STANDARDISED: Scorer.Form
     VALUES: Scorer.Form
     CENTROID: Scorer.Form
+    PANEL: Scorer.Form
     METHOD_FIELD_NUMBER: _ClassVar[int]
     FORM_FIELD_NUMBER: _ClassVar[int]
     POSITIONS_FIELD_NUMBER: _ClassVar[int]

@@ -24,7 +24,10 @@ def tables(results: Results) -> Tables:
 def _genes(results: Results, _: Tables) -> Tables:
     if results.training is None:
         return {}
-    return {"genes.csv": results.training.genes.sort_values("p", kind="stable", ignore_index=True)}
+    found = {"genes.csv": results.training.genes.sort_values("p", kind="stable", ignore_index=True)}
+    if results.training.panel is not None:
+        found["panel.csv"] = results.training.panel
+    return found
 
 
 def _discrimination(results: Results, _: Tables) -> Tables:

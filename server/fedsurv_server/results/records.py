@@ -9,6 +9,7 @@ import pandas as pd
 
 from fedsurv_common.agreement.in_study import StudyAgreement
 from fedsurv_common.plan import Plan
+from fedsurv_common.signature import Coverage
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.traffic import Traffic
 from fedsurv_server.results.clinical.findings import ClinicalFindings
@@ -34,6 +35,7 @@ class CohortSummary:
     events_estimated: bool = (
         False  # The cohort's records have changed, so its site counted only most patients.
     )
+    coverage: Coverage | None = None  # Of an existing signature.
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Training:
     convergence: Convergence
     penalty_curve: tuple[PenaltyPoint, ...] = ()  # Empty if the plan fixed the penalty.
     size_curve: tuple[SizePoint, ...] = ()
+    panel: pd.DataFrame | None = None  # panel.csv, if the signature is a panel.
 
 
 @dataclass(frozen=True, repr=False)  # In full, it would fill a terminal many times over.

@@ -37,11 +37,6 @@ def weighted_ranks(method: str, genes: Integers, weights: Floats) -> pb.Scorer:
     return pb.Scorer(method=method, positions=genes[used].tolist(), weights=weights[used].tolist())
 
 
-def on_ranks(method: str, weights: Floats) -> pb.Scorer:
-    """From a weight for every gene of the universe."""
-    return weighted_ranks(method, np.arange(len(weights)), weights)
-
-
 def single_genes(genes: Screen) -> Iterable[pb.Scorer]:
     for place, gene in enumerate(strongest(genes.meta_z, SINGLE_GENES.scorers)[:, None], start=1):
         yield weighted_ranks(f"{SINGLE_GENES.prefix}{place}", gene, np.sign(genes.meta_z[gene]))
@@ -65,7 +60,7 @@ def ridge_cox(method: str, screened: Screened, cohorts: tuple[str, ...]) -> Step
     plan = screened.study.plan
     if plan.penalty == "auto":
         plan = plan.model_copy(update={"min_genes": min(plan.min_genes, MIN_GENES_WITHOUT_PRIOR)})
-    ridge = plan.model_copy(update={"penalty": "search", "l1_ratio": 0.0, "max_genes": None})
+    ridge = plan.model_copy(update={"penalty": "search", "l1_ratio": 0.0, "max_genes": None, "panel": None})
     model = yield from screened.fit(cohorts, screened.screen(cohorts, plan), ridge, pb.COX)
     return _trained(method, cohorts, model)
 
@@ -75,12 +70,11 @@ def size_name(limit: int | None) -> str:
 
 
 def of_size(limit: int | None, screened: Screened, cohorts: tuple[str, ...]) -> Step[Trained]:
-    """Our method under another `max_genes`."""
-    plan = screened.study.plan.model_copy(update={"max_genes": limit})
-    model = yield from screened.fit(cohorts, screened.screen(cohorts, plan), plan)
+    """Our method under another `max_genes` or `panel`."""
+    model = yield from screened.train(cohorts, screened.study.plan.of_size(limit))
     return _trained(size_name(limit), cohorts, model)
 
 
 def _trained(method: str, cohorts: tuple[str, ...], model: Model) -> Trained:
     warnings = () if model.fit.convergence.converged else fit_warnings(f"The comparator {method}", model.fit)
-    return Trained(cohorts, on_ranks(method, model.weights), tuple(warnings))
+    return Trained(cohorts, model.scorer(method), tuple(warnings))

@@ -22,6 +22,7 @@ class Objective:
     folds: int
     has_corners: bool
     has_selection_bias: bool
+    among_themselves: bool = False  # The genes are ranked only among themselves, as in a panel.
 
     @property
     def name(self) -> str:
@@ -33,7 +34,7 @@ class Objective:
 
     def gradients(self, folds: Integers, weights: Floats) -> Step[Gradients]:
         """Of the joint mean loss without each model's fold."""
-        models = Models(self.loss, self.genes, folds, weights).encode()
+        models = Models(self.loss, self.genes, folds, weights, self.among_themselves).encode()
         (answer,) = yield [pb.Question(cohorts=self.cohorts, gradients=pb.Gradients(models=models))]
         rows = answer.sum.reshape(len(folds), -1)
         totals, fresh, lasting = np.abs(rows[:, -GRADIENT_EXTRAS:].T)

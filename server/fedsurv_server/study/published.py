@@ -18,9 +18,13 @@ _REMEDY = (
 )
 
 
+def is_gene_heading(heading: str) -> bool:
+    return _plain(heading) in _GENE_HEADINGS
+
+
 def gene_column(name: str, table: pd.DataFrame) -> str:
     """The heading of the column that names the genes."""
-    found = [heading for heading in table.columns if _plain(heading) in _GENE_HEADINGS]
+    found = [heading for heading in table.columns if is_gene_heading(heading)]
     if len(found) != 1:
         raise FedsurvError(f"The signature '{name}' needs exactly one column of genes. {_REMEDY}")
     return found[0]

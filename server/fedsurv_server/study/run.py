@@ -27,7 +27,7 @@ def run_study(
     """`existing` is a signature to test, and `locked` the model that it is part of, if any."""
     study = consortium.study
     summaries = run(consortium, meet(study))
-    cohorts = describe_cohorts(study, summaries)
+    cohorts = describe_cohorts(study, summaries, existing)
     progress.introduce(cohorts)
     if locked is None:  # A locked model names its own covariates, and allows for one that a hospital lacks.
         require_covariates(study, summaries)

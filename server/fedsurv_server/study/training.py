@@ -1,27 +1,33 @@
 """Training: from the sites' gene lists to a signature. docs/method.md describes each step."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from fedsurv_common.arrays import Floats
-from fedsurv_common.plan import GRADIENTS_PER_FIT, Plan
-from fedsurv_common.signature import Signature
+from fedsurv_common.errors import FedsurvError
+from fedsurv_common.landmarks import Landmarks
+from fedsurv_common.plan import GRADIENTS_PER_FIT, SMALLEST_PANEL, Plan
+from fedsurv_common.signature import FORMAT, Signature
 from fedsurv_common.study import Folds, Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.consortium import Consortium, Pool
-from fedsurv_server.exchange.rounds import Step, run
+from fedsurv_server.exchange.rounds import Step, run, together
+from fedsurv_server.results.panel_table import panel_table
 from fedsurv_server.results.records import Training
 from fedsurv_server.solver.diagnostics import Fit
 from fedsurv_server.solver.fitting import fit
 from fedsurv_server.solver.penalties import Regularisation
 from fedsurv_server.solver.rule import fit_by_rule
 from fedsurv_server.study.objective import Objective
+from fedsurv_server.study.panel import choose_panel, fit_panel
 from fedsurv_server.study.prior import prior_variances
 from fedsurv_server.study.screen import Screen, ZScores, collect_z_scores, screen
-from fedsurv_server.study.universe import Universe, agree_on_genes
+from fedsurv_server.study.universe import Universe, agree_on_genes, assay_warnings
+from fedsurv_server.study.votes import find_landmarks
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,18 @@ class Model:
     screen: Screen
     weights: Floats  # For every gene of the universe.
     fit: Fit
+    is_panel: bool = False  # The screen's selected genes are ranked among themselves.
+    landmarks: Landmarks | None = None
+
+    def scorer(self, method: str) -> pb.Scorer:
+        """A panel lists all its genes, since even one of weight zero shifts the others' ranks."""
+        genes = self.screen.selected if self.is_panel else np.flatnonzero(self.weights)
+        return pb.Scorer(
+            method=method,
+            form=pb.Scorer.PANEL if self.is_panel else pb.Scorer.RANKS,
+            positions=genes.tolist(),
+            weights=self.weights[genes].tolist(),
+        )
 
 
 @dataclass(frozen=True)
@@ -52,19 +70,38 @@ class Screened:
         permuted = self.pool.permuted_z(cohorts) if self.pool and plan.genes == "agreement" else None
         return screen(plan, self.z_scores, cohorts, permuted)
 
+    def train(
+        self, cohorts: tuple[str, ...], plan: Plan | None = None, *, published: bool = False
+    ) -> Step[Model]:
+        """The whole method on these cohorts alone.
+
+        A `published` model gets landmarks, and is solved more precisely than one that is only tested.
+        """
+        plan = plan or self.study.plan
+        genes = self.screen(cohorts, plan)
+        if plan.panel:
+            genes = yield from self._panel(cohorts, genes, plan.panel)
+        fitting = self.fit(cohorts, genes, plan, published=published)
+        if not (published and self.study.finds_landmarks):
+            return (yield from fitting)
+        ranked = genes.selected if plan.panel else self.universe.common_positions
+        steps: list[Step[Any]] = [fitting, find_landmarks(cohorts, self.universe, ranked)]
+        model, landmarks = yield from together(steps)
+        return cast(Model, replace(model, landmarks=landmarks))
+
     def fit(
         self,
         cohorts: tuple[str, ...],
         genes: Screen,
-        plan: Plan | None = None,
+        plan: Plan,
         loss: pb.Loss = pb.HINGE,
         *,
         published: bool = False,
     ) -> Step[Model]:
-        """A `published` model is solved more precisely than one that is only tested."""
-        plan = plan or self.study.plan
         objective = self._objective(cohorts, genes, loss)
-        if plan.penalty == "auto":
+        if plan.panel:
+            fitted = yield from fit_panel(objective, genes.meta_z)
+        elif plan.penalty == "auto":
             z_scores = genes.meta_z[genes.selected]
             prior = prior_variances(genes.meta_z)[genes.selected]
             fitted = yield from fit_by_rule(objective, z_scores, prior, GRADIENTS_PER_FIT, plan.max_genes)
@@ -73,7 +110,19 @@ class Screened:
             fitted = yield from fit(objective, regularisation, published=published)
         weights = np.zeros(len(self.universe.genes))
         weights[genes.selected] = fitted.weights
-        return Model(genes, weights, fitted)
+        return Model(genes, weights, fitted, is_panel=bool(plan.panel))
+
+    def _panel(self, cohorts: tuple[str, ...], genes: Screen, size: int) -> Step[Screen]:
+        """Only genes that every cohort has, so that each ranks the same panel."""
+        common = self.universe.common_positions
+        eligible = replace(genes, selected=common[np.isfinite(genes.meta_z[common])])
+        if len(eligible.selected) < SMALLEST_PANEL:
+            raise FedsurvError(
+                f"A panel needs at least {SMALLEST_PANEL} genes that all cohorts have and whose ranks vary, "
+                f"and there are {len(eligible.selected)}. Remove `panel`, or widen `universe`."
+            )
+        chosen = yield from choose_panel(self._objective(cohorts, eligible, pb.HINGE), genes.meta_z, size)
+        return replace(genes, selected=chosen)
 
     def _objective(self, cohorts: tuple[str, ...], genes: Screen, loss: pb.Loss) -> Objective:
         folds = Folds(cohorts)
@@ -95,8 +144,7 @@ class Findings:
 def train(consortium: Consortium, summaries: Mapping[str, pb.Summary]) -> Findings:
     study = consortium.study
     screened = Screened.of(consortium, summaries)
-    genes = screened.screen(study.training)
-    model = run(consortium, screened.fit(study.training, genes, published=True))
+    model = run(consortium, screened.train(study.training, published=True))
     return findings(screened, model)
 
 
@@ -105,6 +153,7 @@ def findings(screened: Screened, model: Model) -> Findings:
     names = np.array(screened.universe.genes, dtype=object)
     genes, weights, fitted = model.screen, model.weights, model.fit
     signature = Signature(
+        format=FORMAT if model.landmarks else 1,
         genes=tuple(names[weights != 0]),
         weights=tuple(weights[weights != 0].tolist()),
         penalty=fitted.penalty,
@@ -112,15 +161,22 @@ def findings(screened: Screened, model: Model) -> Findings:
         gene_ids=plan.gene_ids,
         endpoint=plan.endpoint,
         trained_on=screened.study.training,
-        universe=screened.universe.common,
+        universe=tuple(names[genes.selected]) if model.is_panel else screened.universe.common,
+        landmarks=model.landmarks,
     )
     selected = np.isin(np.arange(len(names)), genes.selected)
     columns = {"gene": names, "meta_z": genes.meta_z, "p": genes.p, "q": genes.q, "selected": selected}
     table = pd.DataFrame(columns | {"weight": weights})
     training = Training(
-        table, genes.significant, fitted.penalty, fitted.convergence, fitted.penalty_curve, fitted.size_curve
+        table,
+        genes.significant,
+        fitted.penalty,
+        fitted.convergence,
+        fitted.penalty_curve,
+        fitted.size_curve,
+        panel=panel_table(signature) if model.is_panel else None,
     )
-    warnings = list(fit_warnings("The signature", fitted))
+    warnings = [*fit_warnings("The signature", fitted), *assay_warnings(plan, screened.universe)]
     if not genes.significant:
         warnings.insert(
             0, f"No gene passed the screen at q < {plan.fdr:g}, so the signature may be all noise."

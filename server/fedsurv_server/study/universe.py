@@ -1,15 +1,21 @@
 """Who takes part with what, and the genes that they have in common."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
+from fedsurv_common.arrays import Integers
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.signature import Signature
+from fedsurv_common.plan import Plan
+from fedsurv_common.signature import LEAST_FIDELITY, Signature
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.rounds import Step
 from fedsurv_server.results.records import CohortSummary
+
+_NEARLY_UNDISTURBED = 0.99
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,10 @@ class Universe:
     @property
     def common(self) -> tuple[str, ...]:
         return tuple(gene for gene in self.genes if gene not in self.partial)
+
+    @property
+    def common_positions(self) -> Integers:
+        return np.flatnonzero([gene not in self.partial for gene in self.genes])
 
     def question(self, study: Study) -> pb.Question:
         partial = [position for position, gene in enumerate(self.genes) if gene in self.partial]
@@ -38,6 +48,13 @@ def agree_on_genes(study: Study, summaries: Mapping[str, pb.Summary]) -> Univers
     holders = _count_holders(summaries)
     least = study.plan.gene_coverage * len(summaries) - 1e-9
     genes = sorted(gene for gene, count in holders.items() if count >= least)
+    if (assay := study.plan.universe) is not None:
+        genes = sorted(set(genes).intersection(assay))
+        if sum(holders[gene] == len(summaries) for gene in genes) < 2:
+            raise FedsurvError(
+                f"Fewer than two of the {len(assay):,} genes of the plan's `universe`, such as "
+                f"{', '.join(assay[:3])}, are in every cohort. `fedsurv check` shows how they are named."
+            )
     universe = Universe(tuple(genes), frozenset(gene for gene in genes if holders[gene] < len(summaries)))
     if len(universe.common) < 2:
         examples = "; ".join(f"{name} has {', '.join(each.genes[:3])}" for name, each in summaries.items())
@@ -50,14 +67,39 @@ def agree_on_genes(study: Study, summaries: Mapping[str, pb.Summary]) -> Univers
 
 
 def universe_of(signature: Signature, summaries: Mapping[str, pb.Summary]) -> Universe:
+    """A cohort may lack any share of it, as long as it can rank and score something."""
     for cohort, summary in summaries.items():
-        if shortfall := signature.shortfall(summary.genes):
-            raise FedsurvError(f"{cohort} {shortfall}. Leave it out, or check its gene names.")
+        measured = set(summary.genes)
+        if len(measured.intersection(signature.universe)) < 2 or measured.isdisjoint(signature.genes):
+            raise FedsurvError(
+                f"{cohort} has next to none of the signature's genes, such as {signature.genes[0]}. "
+                f"It has {', '.join(summary.genes[:3])}. Check its gene names, or leave it out."
+            )
     return Universe(signature.all_genes, frozenset(signature.all_genes) - frozenset(signature.universe))
 
 
-def describe_cohorts(study: Study, summaries: Mapping[str, pb.Summary]) -> tuple[CohortSummary, ...]:
+def assay_warnings(plan: Plan, universe: Universe) -> Iterator[str]:
+    if lacking := sorted(set(plan.universe or ()).difference(universe.genes)):
+        yield (
+            f"{len(lacking):,} of the genes in the plan's `universe` are left out, as not every cohort has "
+            f"them: {', '.join(lacking[:5])}{' and others' if len(lacking) > 5 else ''}."
+        )
+
+
+def coverage_warnings(signature: Signature, summaries: Mapping[str, pb.Summary]) -> Iterator[str]:
+    for cohort, summary in summaries.items():
+        coverage = signature.coverage(summary.genes)
+        if coverage.fidelity < _NEARLY_UNDISTURBED:
+            too_few = " That is too little for `score`." if coverage.fidelity < LEAST_FIDELITY else ""
+            yield f"{cohort} {coverage}.{too_few}"
+
+
+def describe_cohorts(
+    study: Study, summaries: Mapping[str, pb.Summary], existing: Signature | None
+) -> tuple[CohortSummary, ...]:
     nearly_common = {gene for gene, count in _count_holders(summaries).items() if count == len(summaries) - 1}
+    if study.plan.universe is not None:
+        nearly_common.intersection_update(study.plan.universe)
     return tuple(
         CohortSummary(
             name=name,
@@ -71,6 +113,7 @@ def describe_cohorts(study: Study, summaries: Mapping[str, pb.Summary]) -> tuple
             left_out={why: count or None for why, count in sorted(summary.left_out.items())},
             genes_cost=0 if study.task == "test" else len(nearly_common.difference(summary.genes)),
             validation_only=name not in study.training,
+            coverage=existing.coverage(summary.genes) if existing else None,
         )
         for name, summary in summaries.items()
     )

@@ -25,9 +25,9 @@ from fedsurv_server.exchange.consortium import Consortium
 from fedsurv_server.exchange.rounds import Step, run, together
 from fedsurv_server.solver.diagnostics import SizePoint
 from fedsurv_server.study import comparators
-from fedsurv_server.study.comparators import PooledCox, Trained, on_ranks, ridge_cox
+from fedsurv_server.study.comparators import PooledCox, Trained, ridge_cox, weighted_ranks
 from fedsurv_server.study.training import Findings, Model, Screened, findings, fit_warnings
-from fedsurv_server.study.universe import universe_of
+from fedsurv_server.study.universe import coverage_warnings, universe_of
 
 Scorers = Sequence[pb.Scorer]
 Cohorts = tuple[str, ...]
@@ -45,9 +45,8 @@ def validate(consortium: Consortium, summaries: Mapping[str, pb.Summary], publis
     study = consortium.study
     screened = Screened.of(consortium, summaries)
     groups, tested = study.training_sets, tuple(dict.fromkeys(study.trained_without.values()))
-    screens = {group: screened.screen(group) for group in groups}
 
-    ours = (screened.fit(g, screens[g], published=g == study.training) for g in groups)
+    ours = (screened.train(g, published=g == study.training) for g in groups)
     others = [comparators.of_size(limit, screened, g) for g in tested for limit in study.other_sizes]
     if STRATIFIED_COX.name in study.comparators:
         others += [ridge_cox(STRATIFIED_COX.name, screened, g) for g in tested]
@@ -61,15 +60,19 @@ def validate(consortium: Consortium, summaries: Mapping[str, pb.Summary], publis
 
     requests = {}
     for cohort, group in study.trained_without.items():
-        scorers = [on_ranks(OURS, models[group].weights)]
-        scorers += comparators.single_genes(screens[group]) if SINGLE_GENES.name in study.comparators else ()
+        scorers = [models[group].scorer(OURS)]
+        scorers += (
+            comparators.single_genes(models[group].screen) if SINGLE_GENES.name in study.comparators else ()
+        )
         scorers += [comparators.riester(pooled[group])] if pooled else ()
         scorers += [rival.scorer for rival in (*rivals, *merged) if rival.cohorts == group]
         scorers += [rival.scorer for rival in single if cohort not in rival.cohorts]
         requests[cohort] = pb.Evaluate(scorers=[*scorers, *published])
         if RANDOM.name in study.comparators:
             requests[cohort].random_signatures = True
-            requests[cohort].random_weights.extend(np.sign(np.nan_to_num(screens[group].meta_z)).tolist())
+            requests[cohort].random_weights.extend(
+                np.sign(np.nan_to_num(models[group].screen.meta_z)).tolist()
+            )
     answers = _evaluate(consortium, requests)
 
     result = findings(screened, models[study.training])
@@ -94,13 +97,17 @@ def validate_existing(
     consortium: Consortium, summaries: Mapping[str, pb.Summary], signature: Signature, published: Scorers
 ) -> Validation:
     study, universe = consortium.study, universe_of(signature, summaries)
-    ours = on_ranks(OURS, signature.all_weights)
+    ours = weighted_ranks(OURS, np.arange(len(universe.genes)), signature.all_weights)
     request = pb.Evaluate(scorers=[ours, *published], random_signatures=RANDOM.name in study.comparators)
     consortium.ask([universe.question(study)])
     answers = _evaluate(consortium, dict.fromkeys(study.cohorts, request))
     seen = ", ".join(sorted(set(study.cohorts) & set(signature.trained_on)))
-    warning = f"The signature was trained on {seen}, going by the name. Results there are far too good."
-    found = Findings(signature, None, (warning,) if seen else ())
+    warnings = list(coverage_warnings(signature, summaries))
+    if seen:
+        warnings.insert(
+            0, f"The signature was trained on {seen}, going by the name. Results there are far too good."
+        )
+    found = Findings(signature, None, tuple(warnings))
     evaluations = {cohort: each.evaluation for cohort, each in answers.items()}
     return Validation(found, evaluations, gene_scores=dict.fromkeys(study.cohorts, ours))
 

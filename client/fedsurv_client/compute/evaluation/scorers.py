@@ -19,6 +19,9 @@ def score(ranked: RankedCohort, scorer: pb.Scorer) -> tuple[Floats, int]:
     found = columns >= 0
     if scorer.form == pb.Scorer.RANKS:
         return _tied_scores(ranked, positions, weights[None])[0], int(found.sum())
+    if scorer.form == pb.Scorer.PANEL:
+        panel = ranked.among(positions)
+        return _tied_scores(panel, np.arange(len(positions)), weights[None])[0], int(found.sum())
     if scorer.form == pb.Scorer.CENTROID and found.sum() < _LEAST_CENTROID_GENES:
         found[:] = False
     if not found.any():

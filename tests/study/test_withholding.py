@@ -1,0 +1,101 @@
+"""`score` gives no score to a sample that cannot be right."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import fedsurv
+from benchmarks.sites import across_sites
+from fedsurv import FedsurvWarning
+from fedsurv.cli import app
+
+FAULTS = {
+    "genes out of order": lambda values: np.random.default_rng(0).permuted(values, axis=0),
+    "reversed scale": lambda values: 40 - values,
+    "constant or failed assay": lambda values: values * (np.arange(len(values)) < 20)[:, None],
+    "too many gaps": lambda values: np.where((np.arange(len(values)) < 20)[:, None], values, np.nan),
+}
+
+
+@pytest.fixture(scope="module")
+def expression():
+    """Of a hospital that took no part in training, on its own platform."""
+    return fedsurv.simulate(4, 80, 300, missing_genes=0, seed=1).cohorts["hospital-4"][0]
+
+
+def as_log_ratios(expression):
+    return expression.sub(expression.median(axis=1), axis=0) / 2
+
+
+@pytest.mark.parametrize("reason", FAULTS)
+def test_bad_samples_are_withheld_and_do_not_stop_the_others(trained, expression, reason):
+    good = fedsurv.score(trained.signature, expression)
+    assert good["score"].notna().all() and set(good["withheld"]) == {""}
+    mixed = expression.copy()
+    mixed.iloc[:, :40] = FAULTS[reason](expression.iloc[:, :40].to_numpy())
+    with pytest.warns(FedsurvWarning) as notes:
+        scores = fedsurv.score(trained.signature, mixed)
+    assert any(f"No score for 40 of the 80 samples: {reason}" in str(note.message) for note in notes)
+    assert set(scores["withheld"][:40]) == {reason} and scores["score"][:40].isna().all()
+    pd.testing.assert_frame_equal(scores[40:], good[40:])
+
+
+@pytest.mark.filterwarnings("ignore::fedsurv.FedsurvWarning")
+def test_a_constant_or_empty_sample_is_withheld_alone_too(trained, expression):
+    for value, reason in ((7.0, "constant or failed assay"), (np.nan, "too many gaps")):
+        table = expression.iloc[:, :2].assign(failed=value)
+        assert fedsurv.score(trained.signature, table)["withheld"].tolist() == ["", "", reason]
+    assert fedsurv.score(trained.signature, expression.iloc[:, :1] * 0)["score"].isna().all()
+
+
+def test_ct_values_score_once_their_scale_is_stated(trained, expression, tmp_path):
+    (tmp_path / "signature.json").write_text(trained.signature.model_dump_json())
+    (38 - expression).to_csv(tmp_path / "ct.csv")
+    command = [
+        "score",
+        str(tmp_path),
+        str(tmp_path / "ct.csv"),
+        "--out",
+        str(tmp_path / "out.csv"),
+        "--overwrite",
+    ]
+    assert "0 of 80 samples scored" in CliRunner().invoke(app, command).output
+    assert CliRunner().invoke(app, [*command, "--scale", "ct"]).exit_code == 0
+    expected = fedsurv.score(trained.signature, expression)["score"]
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "out.csv")["score"], expected, atol=1e-3)
+
+
+def test_log_ratios_keep_scoring_but_centred_ct_values_do_not(trained, expression):
+    with pytest.warns(FedsurvWarning):
+        assert fedsurv.score(trained.signature, as_log_ratios(expression))["score"].notna().all()
+        delta_ct = (expression.median() - expression) / 2
+        assert set(fedsurv.score(trained.signature, delta_ct)["withheld"]) == {"reversed scale"}
+
+
+def test_a_signature_without_landmarks_keeps_the_checks_that_it_allows(trained, expression):
+    first_release = trained.signature.model_copy(update={"format": 1, "landmarks": None})
+    with pytest.warns(FedsurvWarning) as notes:
+        scores = fedsurv.score(first_release, (35 - expression).assign(failed=40.0))
+    assert scores["withheld"].tolist() == [""] * 80 + ["constant or failed assay"]
+    assert "cannot check their direction" in str(notes[-1].message)
+
+
+def test_cohorts_of_log_ratios_do_not_vote(hospitals):
+    ratios = {name: (as_log_ratios(table), clinical) for name, (table, clinical) in hospitals.cohorts.items()}
+    assert fedsurv.train(ratios).signature.landmarks is None
+    one = {"hospital-1": hospitals.cohorts["hospital-1"]}
+    assert fedsurv.train(ratios | one).signature.landmarks == fedsurv.train(one).signature.landmarks
+
+
+def test_sites_find_about_the_landmarks_of_a_local_run(hospitals, trained):
+    exact, noisy = trained.signature.landmarks, across_sites("train", hospitals.cohorts).signature.landmarks
+    assert len(set(exact.high) & set(noisy.high)) > 0.8 * len(exact.high) > 40
+    assert set(exact.high).isdisjoint(noisy.low) and set(exact.low).isdisjoint(noisy.high)
+
+
+def test_a_signature_with_landmarks_keeps_opening():
+    signature = fedsurv.Signature.load(Path(__file__).parents[1] / "stored" / "format-2" / "signature.json")
+    assert signature.landmarks.high == ("A", "B") and signature.landmarks.low == ("C", "D")
