@@ -1,0 +1,129 @@
+"""The clinical and combined models and their absolute risks, under the default policy.
+
+    python -m benchmarks.risk [gain] [simulated] [noise] [metabric]
+"""
+
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+import fedsurv
+from benchmarks.sites import across_sites, real_cohorts
+from fedsurv.simulated_course import Course
+
+# The usual prognostic variables that each consortium records, chosen before any result was seen.
+COVARIATES = {
+    "glioma": ("age", "histology", "grade"),
+    "breast": ("age", "er", "grade", "t_stage"),
+    "ovarian": ("age", "stage", "grade"),
+    "bladder": ("age", "stage", "t_stage"),
+    "metabric": ("age", "grade", "size_mm", "positive_nodes"),
+    "tcga_skcm": ("age", "sex", "stage"),
+    "mirna_brca": ("age", "stage"),
+    "mirna_kidney": ("age", "stage", "grade"),
+    "mirna_nsclc": ("age", "sex", "stage"),
+    "rppa_kidney": ("age", "stage", "grade"),
+}
+LEAN = {"comparators": (), "agreement": False}
+FIVE_YEARS = {"covariates": ("age", "sex", "stage"), "horizon": 5, "time_unit": "years", **LEAN}
+
+
+def gain(secrets: int = 3) -> pd.DataFrame:
+    """Held-out c-indices. The clinical one, and so the gain, is over the cohorts that have a variable."""
+    rows = []
+    for consortium, covariates in COVARIATES.items():
+        cohorts = real_cohorts(consortium)
+        plan = {"covariates": covariates, **LEAN}
+        results = [("exact", fedsurv.validate(cohorts, plan=plan))]
+        results += [("protected", across_sites("validate", cohorts, secrets=n, **plan)) for n in range(secrets)]
+        for mode, result in results:
+            pooled = result.pooled.set_index("method")
+            row = {"mode": mode, "consortium": consortium, **pooled["c_index"], "gain": pooled["gain"]["combined"]}
+            rows.append(row | {"rounds": result.run["rounds"], "warnings": len(result.details.warnings)})
+    table = pd.DataFrame(rows).groupby(["mode", "consortium"], sort=False).mean().sort_index(level=0, sort_remaining=False)
+    means = table.groupby("mode").mean().assign(consortium="mean").set_index("consortium", append=True)
+    return pd.concat([table, means])
+
+
+def simulated_study(seed: int, endpoint: str, baseline_spread: float = 0.1) -> dict[str, float]:
+    """Five hospitals of 300 make the model. A sixth, on its own platform, makes a reference of 300 others."""
+    simulation = fedsurv.simulate(6, 1500, 400, clinical=True, baseline_spread=baseline_spread, seed=seed)
+    first = {name: (genes.iloc[:, :300], table[:300]) for name, (genes, table) in simulation.cohorts.items()}
+    *members, newcomer = first
+    result = across_sites(
+        "validate", {name: first[name] for name in members}, secrets=seed, endpoint=endpoint, **FIVE_YEARS
+    )
+    table = result.tables["calibration.csv"].query("method == 'combined' and baseline == 'transported'")
+    row = table.set_index("cohort").loc["overall", ["oe_ratio", "slope"]].to_dict()
+
+    genes, clinical = simulation.cohorts[newcomer]
+    variables = clinical[list(FIVE_YEARS["covariates"])]
+    references = {"transported": (first[newcomer][0], variables), "updated": first[newcomer]}
+    for baseline, cohort in references.items():
+        reference = fedsurv.calibrate(result.model, cohort)
+        assert (reference.baseline is not None) == (baseline == "updated")
+        scored = fedsurv.score(result.model, genes.iloc[:, 300:], reference=reference, clinical=variables)
+        scored = scored.set_index("sample").dropna(subset="risk")
+        truth = _risk_given_score(scored["score"], simulation.risks[newcomer], simulation.courses[newcomer], endpoint)
+        row[f"covered, {baseline}"] = truth.between(scored["risk_low"], scored["risk_high"]).mean()
+        row[f"width, {baseline}"] = (scored["risk_high"] - scored["risk_low"]).mean()
+        row[f"true over predicted, {baseline}"] = truth.mean() / scored["risk"].mean()
+    return row
+
+
+def _risk_given_score(scores: pd.Series, genetic_risks: pd.Series, course: Course, endpoint: str) -> pd.Series:
+    """The true risk of patients with her variables and score, which is only part of her genetic risk."""
+    samples = scores.index
+    explained = np.polyval(np.polyfit(scores, genetic_risks[samples], 1), scores)
+    unexplained = genetic_risks[samples] - explained
+    without = course.cancer[samples] / np.exp(unexplained)
+    draws = unexplained.std() * ndtri((np.arange(20) + 0.5) / 20)
+    return sum(Course(without * np.exp(draw), course.other_causes[samples]).risk(60, endpoint) for draw in draws) / 20
+
+
+def simulated(studies: int = 30) -> pd.DataFrame:
+    rows = [
+        {"endpoint": endpoint, "baseline_spread": spread} | simulated_study(seed, endpoint, spread)
+        for endpoint, spread in (("OS", 0.1), ("DSS", 0.1), ("DSS", 0.4))
+        for seed in range(studies)
+    ]
+    groups = pd.DataFrame(rows).groupby(["endpoint", "baseline_spread"])
+    return pd.concat([groups.mean(), groups[["oe_ratio", "slope"]].agg(["min", "max"])], axis=1).T
+
+
+def noise(studies: int = 100) -> pd.DataFrame:
+    """With genes that tell nothing, any gain is the hold that a held-out cohort has on the coefficient."""
+    rows = []
+    for sites in (2, 3, 5):
+        for covariates in (("sex",), ("age", "stage")):
+            for seed in range(studies):
+                cohorts = fedsurv.simulate(sites, 100, 200, effect=0, clinical=True, seed=seed).cohorts
+                pooled = fedsurv.validate(cohorts, plan={"covariates": covariates, **LEAN}).pooled.iloc[-1]
+                row = {"gain": pooled["gain"], "claimed": pooled["gain_low"] > 0}
+                rows.append({"sites": sites, "covariates": ", ".join(covariates)} | row)
+    return pd.DataFrame(rows).groupby(["sites", "covariates"]).mean()
+
+
+def metabric() -> pd.DataFrame:
+    rows = []
+    for endpoint in ("OS", "DSS"):
+        for years in (5, 10):
+            plan = {"endpoint": endpoint, "horizon": years, "time_unit": "years", **LEAN}
+            result = across_sites("validate", real_cohorts("metabric"), covariates=COVARIATES["metabric"], **plan)
+            table = result.tables["calibration.csv"].query("baseline == 'transported'")
+            for method, own in table.groupby("method"):
+                overall = own.iloc[-1][["observed", "expected", "oe_ratio", "slope", "scaled_brier", "auc"]]
+                cohorts = own["oe_ratio"].iloc[:-1]
+                head = {"endpoint": endpoint, "years": years, "method": method}
+                rows.append(head | overall.to_dict() | {"lowest O/E": cohorts.min(), "highest O/E": cohorts.max()})
+    return pd.DataFrame(rows)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", fedsurv.FedsurvWarning)
+    for measure in (gain, simulated, noise, metabric):
+        if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            print(measure().round(3).to_string(), end="\n\n", flush=True)
