@@ -1,6 +1,6 @@
 """The clinical and combined models and their absolute risks, under the default policy.
 
-    python -m benchmarks.risk [gain] [simulated] [noise] [metabric]
+python -m benchmarks.risk [gain] [simulated] [noise] [metabric]
 """
 
 import sys
@@ -38,12 +38,24 @@ def gain(secrets: int = 3) -> pd.DataFrame:
         cohorts = real_cohorts(consortium)
         plan = {"covariates": covariates, **LEAN}
         results = [("exact", fedsurv.validate(cohorts, plan=plan))]
-        results += [("protected", across_sites("validate", cohorts, secrets=n, **plan)) for n in range(secrets)]
+        results += [
+            ("protected", across_sites("validate", cohorts, secrets=n, **plan)) for n in range(secrets)
+        ]
         for mode, result in results:
             pooled = result.pooled.set_index("method")
-            row = {"mode": mode, "consortium": consortium, **pooled["c_index"], "gain": pooled["gain"]["combined"]}
+            row = {
+                "mode": mode,
+                "consortium": consortium,
+                **pooled["c_index"],
+                "gain": pooled["gain"]["combined"],
+            }
             rows.append(row | {"rounds": result.run["rounds"], "warnings": len(result.details.warnings)})
-    table = pd.DataFrame(rows).groupby(["mode", "consortium"], sort=False).mean().sort_index(level=0, sort_remaining=False)
+    table = (
+        pd.DataFrame(rows)
+        .groupby(["mode", "consortium"], sort=False)
+        .mean()
+        .sort_index(level=0, sort_remaining=False)
+    )
     means = table.groupby("mode").mean().assign(consortium="mean").set_index("consortium", append=True)
     return pd.concat([table, means])
 
@@ -67,21 +79,28 @@ def simulated_study(seed: int, endpoint: str, baseline_spread: float = 0.1) -> d
         assert (reference.baseline is not None) == (baseline == "updated")
         scored = fedsurv.score(result.model, genes.iloc[:, 300:], reference=reference, clinical=variables)
         scored = scored.set_index("sample").dropna(subset="risk")
-        truth = _risk_given_score(scored["score"], simulation.risks[newcomer], simulation.courses[newcomer], endpoint)
+        truth = _risk_given_score(
+            scored["score"], simulation.risks[newcomer], simulation.courses[newcomer], endpoint
+        )
         row[f"covered, {baseline}"] = truth.between(scored["risk_low"], scored["risk_high"]).mean()
         row[f"width, {baseline}"] = (scored["risk_high"] - scored["risk_low"]).mean()
         row[f"true over predicted, {baseline}"] = truth.mean() / scored["risk"].mean()
     return row
 
 
-def _risk_given_score(scores: pd.Series, genetic_risks: pd.Series, course: Course, endpoint: str) -> pd.Series:
+def _risk_given_score(
+    scores: pd.Series, genetic_risks: pd.Series, course: Course, endpoint: str
+) -> pd.Series:
     """The true risk of patients with her variables and score, which is only part of her genetic risk."""
     samples = scores.index
     explained = np.polyval(np.polyfit(scores, genetic_risks[samples], 1), scores)
     unexplained = genetic_risks[samples] - explained
     without = course.cancer[samples] / np.exp(unexplained)
     draws = unexplained.std() * ndtri((np.arange(20) + 0.5) / 20)
-    return sum(Course(without * np.exp(draw), course.other_causes[samples]).risk(60, endpoint) for draw in draws) / 20
+    return (
+        sum(Course(without * np.exp(draw), course.other_causes[samples]).risk(60, endpoint) for draw in draws)
+        / 20
+    )
 
 
 def simulated(studies: int = 30) -> pd.DataFrame:
@@ -112,13 +131,17 @@ def metabric() -> pd.DataFrame:
     for endpoint in ("OS", "DSS"):
         for years in (5, 10):
             plan = {"endpoint": endpoint, "horizon": years, "time_unit": "years", **LEAN}
-            result = across_sites("validate", real_cohorts("metabric"), covariates=COVARIATES["metabric"], **plan)
+            result = across_sites(
+                "validate", real_cohorts("metabric"), covariates=COVARIATES["metabric"], **plan
+            )
             table = result.tables["calibration.csv"].query("baseline == 'transported'")
             for method, own in table.groupby("method"):
                 overall = own.iloc[-1][["observed", "expected", "oe_ratio", "slope", "scaled_brier", "auc"]]
                 cohorts = own["oe_ratio"].iloc[:-1]
                 head = {"endpoint": endpoint, "years": years, "method": method}
-                rows.append(head | overall.to_dict() | {"lowest O/E": cohorts.min(), "highest O/E": cohorts.max()})
+                rows.append(
+                    head | overall.to_dict() | {"lowest O/E": cohorts.min(), "highest O/E": cohorts.max()}
+                )
     return pd.DataFrame(rows)
 
 

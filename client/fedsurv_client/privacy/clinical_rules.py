@@ -16,7 +16,7 @@ import pandas as pd
 from fedsurv_client.compute.clinical import ClinicalAnswer
 from fedsurv_client.compute.clinical.safeguards import Column
 from fedsurv_client.privacy.noise import KeyedNormals
-from fedsurv_client.privacy.rare_values import without_rare_values
+from fedsurv_client.privacy.rare_values import without_rare_combinations, without_rare_values
 from fedsurv_common.arrays import Flags, Floats, Integers
 from fedsurv_common.questions.clinical import MOST_NOISY_MODELS, MOST_NOISY_STEPS
 from fedsurv_common.refusals import require
@@ -24,6 +24,8 @@ from fedsurv_common.statistics.subdistribution import Influenced
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 _WIDEST_LOG_HAZARD = 4.0  # From the cohort's mean. Honest models stay well within it.
+_REACH = 0.5
+_REACH_IN_TABLE_1 = 2.0  # It tells of no outcome, and should describe the patients as they are.
 _LEAST_SUBGROUP = 2  # In smallest counts.
 
 
@@ -57,30 +59,35 @@ class ClinicalRules:
     def column(self, values: "pd.Series") -> Column:
         return without_rare_values(values, self.smallest_count)
 
-    def tempered(self, values: Floats) -> Floats:
-        """Pulls in the extremes, until none has more of the variance than one of the smallest group would."""
+    def stand_ins(self, columns: list[Column], patients: int) -> Integers:
+        numbers = [each.numbers.fillna(each.numbers.mean()) for each in columns if each.numbers is not None]
+        terms = [self.tempered(each.to_numpy()) for each in numbers]
+        for levels in (each.levels for each in columns if each.levels is not None):
+            terms += [*pd.get_dummies(levels).to_numpy(dtype=float).T]
+        if self.smallest_count == 1 or not terms:
+            return np.arange(patients)
+        return without_rare_combinations(np.column_stack(terms), self.smallest_count)
+
+    def tempered(self, values: Floats, reach: float = _REACH) -> Floats:
+        """No value lies more than `reach` standard deviations beyond the most extreme smallest group."""
         ordered = np.sort(values)
-        lowest, highest = 0, len(values) - 1
-        while True:
-            clipped = np.clip(values, ordered[lowest], ordered[highest])
-            squares = (clipped - clipped.mean()) ** 2
-            if ordered[lowest] == ordered[highest] or squares.max() * self.smallest_count <= squares.sum():
-                return np.asarray(clipped)
-            if clipped[squares.argmax()] == ordered[highest]:
-                highest -= 1
-            else:
-                lowest += 1
+        inward = min(self.smallest_count - 1, (len(values) - 1) // 2)
+        low, high = ordered[inward], ordered[-1 - inward]
+        margin = reach * np.clip(values, low, high).std() if low < high else 0
+        return np.asarray(np.clip(values, low - margin, high + margin))
 
     def predictor(self, values: Floats) -> Floats:
         """Under huge coefficients, a risk set's mean would be the values of its one riskiest patient."""
         if self.smallest_count == 1 and not self.is_noisy:
             return values
         values = self.tempered(values)
-        return np.clip(values, values.mean() - _WIDEST_LOG_HAZARD, values.mean() + _WIDEST_LOG_HAZARD)
+        centre = values.mean()
+        hazards = np.exp(np.clip(values - centre, -_WIDEST_LOG_HAZARD, _WIDEST_LOG_HAZARD))
+        return np.asarray(centre + np.log(self.tempered(hazards)))
 
     def mean_and_deviation(self, numbers: Floats) -> tuple[float, float]:
         """In steps as large as the smallest group moves the mean, if each is one deviation from it."""
-        numbers = self.tempered(numbers)
+        numbers = self.tempered(numbers, _REACH_IN_TABLE_1)
         deviation = float(numbers.std(ddof=1)) if np.ptp(numbers) else 0.0
         if self.smallest_count == 1 or not deviation:
             return float(numbers.mean()), deviation

@@ -1,7 +1,6 @@
 """A cohort as the clinical and combined models see it."""
 
 from dataclasses import dataclass
-from math import nan
 from typing import Self
 
 import numpy as np
@@ -34,12 +33,9 @@ class ModelledPatients:
             Variable(name=each.name, levels=tuple(each.levels), means=tuple(each.means))
             for each in request.variables
         ]
-        columns = {}
-        for variable in variables:
-            column = column_named(cohort, variable.name, safeguards)
-            # Levels never come from a column of many numbers, where each would pick out a patient.
-            values = column.levels if variable.levels or column.numbers is None else column.numbers
-            columns[variable.name] = pd.Series(nan, range(len(cohort.time))) if values is None else values
+        known = {name: column_named(cohort, name, safeguards) for name in plan.covariates}
+        stand_ins = safeguards.stand_ins(list(known.values()), len(cohort.time))
+        columns = {each.name: _values(known[each.name], each).reindex(stand_ins) for each in variables}
         scores = score(ranked, request.gene_score)[0]
         terms = encode(variables, columns, normal_scores(scores, np.sort(scores)))
         terms = np.column_stack([safeguards.tempered(term) for term in filled(terms, known_means(terms)).T])
@@ -49,6 +45,12 @@ class ModelledPatients:
         if horizon and min(map(np.sum, cases_and_survivors(fates, horizon))) < safeguards.smallest_count:
             horizon = None
         return cls(term_names(variables), terms, scores, fates, horizon)
+
+
+def _values(column: Column, variable: Variable) -> "pd.Series":
+    """Levels never come from a column of many numbers, where each would pick out a patient."""
+    values = column.levels if variable.levels or column.numbers is None else column.numbers
+    return pd.Series(dtype=float) if values is None else values
 
 
 def column_named(cohort: Cohort, name: str, safeguards: Safeguards) -> Column:

@@ -30,6 +30,9 @@ class Safeguards(Protocol):
     def column(self, values: "pd.Series") -> Column:
         """Without rare values."""
 
+    def stand_ins(self, columns: list[Column], patients: int) -> Integers:
+        """For each patient, whose values the models use: her own, unless together they single her out."""
+
     def tempered(self, values: Floats) -> Floats:
         """With no patient standing out."""
 
