@@ -41,12 +41,16 @@ def shell(script, folder):
     )
 
 
-def test_the_tutorial_leads_to_scores(tmp_path):
+def test_the_tutorial_leads_to_one_patients_risk(tmp_path):
     done = shell("".join(blocks(ROOT / "docs" / "tutorial.md", "sh")), tmp_path)
     assert done.returncode == 0, done.stderr
-    assert pd.read_csv(tmp_path / "scores.csv")["score"].count() == 100
+    assert pd.read_csv(tmp_path / "scores.csv")["score"].count() == 200
     assert pd.read_csv(tmp_path / "external" / "validation.csv")["c_index"][0] > 0.55
     assert len(pd.read_csv(tmp_path / "validated" / "adjusted.csv")) == 3
+    assert len(pd.read_csv(tmp_path / "external" / "calibration.csv")) == 8
+    (patient,) = pd.read_csv(tmp_path / "risk.csv").itertuples()
+    assert 0 < patient.risk_low < patient.risk < patient.risk_high < 1
+    assert f"a risk of {patient.risk:.0%}" in done.stdout.splitlines()[-1]
 
     again = shell("fedsurv score validated data/hospital-4 --out scores.csv", tmp_path)
     assert again.returncode == 2
@@ -73,7 +77,11 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_toml_examples_are_valid():
-    for page, model in (("validation.md", fedsurv.Plan), ("cohorts.md", Description)):
+    for page, model in (
+        ("validation.md", fedsurv.Plan),
+        ("risk.md", fedsurv.Plan),
+        ("cohorts.md", Description),
+    ):
         examples = blocks(ROOT / "docs" / page, "toml")
         assert examples and all(model.parse(tomllib.loads(each), source=page) for each in examples)
 

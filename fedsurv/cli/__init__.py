@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fedsurv.cli import agree, calibrate, check, consent, coordinator, score, site, study
+from fedsurv.cli import agree, calibrate, check, consent, coordinator, demo, score, site, study
 from fedsurv.cli.terminal import printable
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.version import VERSION
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 app.add_typer(check.app)
 app.add_typer(study.app)
+app.add_typer(demo.app)
 app.add_typer(calibrate.app)
 app.add_typer(score.app)
 app.add_typer(agree.app)

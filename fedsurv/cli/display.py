@@ -11,6 +11,7 @@ from rich.text import Text
 from fedsurv.cli.terminal import printable, warn
 from fedsurv_server.results.outputs import StudyResult
 from fedsurv_server.results.records import CohortSummary
+from fedsurv_server.results.report.added_value import absolute_risk
 from fedsurv_server.results.report.opening import opening
 from fedsurv_server.results.report.sections.validation_section import our_summaries
 from fedsurv_server.results.report.wording import count, counted, with_interval
@@ -56,6 +57,8 @@ def show_result(result: StudyResult, out: Path) -> None:
             print(f"{where}{role}, its mean c-index is {c_index}.")
         if added := opening(details, result.tables).lead:
             print(printable(added))
+        if risks := absolute_risk(details, result.tables):
+            print(printable(risks))
     print(f"{details.traffic.rounds} rounds in {details.traffic.seconds:.1f} s. Open {out / 'report.html'}")
 
 

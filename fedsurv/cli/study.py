@@ -1,4 +1,4 @@
-"""`fedsurv train`, `validate`, `demo` and `simulate`."""
+"""`fedsurv train`, `validate` and `simulate`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -72,32 +72,16 @@ def validate(
 
 
 @app.command()
-def demo(out: Out = Path("demo"), overwrite: Overwrite = False) -> None:
-    """Validate a signature across four simulated hospitals, on a real Flower federation on this machine."""
-    from fedsurv.cli.display import show_progress, show_result
-
-    simulation = fedsurv.simulate(sites=4, patients=200, genes=3000)
-    plan = fedsurv.Plan(covariates=("age", "sex"), horizon=3, time_unit="years")
-    with show_progress() as progress:
-        result = fedsurv.validate(
-            simulation.cohorts, out, plan=plan, rehearse=True, overwrite=overwrite, progress=progress
-        )
-    truth = simulation.effects
-    found = result.genes.set_index("gene")["weight"].reindex(truth.index) * truth > 0
-    print(
-        f"Of the {len(truth)} genes that truly matter, the signature has {found.sum()} with the right sign."
-    )
-    show_result(result, out)
-
-
-@app.command()
 def simulate(
     out: Annotated[Path, typer.Option(help="The folder for the cohorts' folders.")],
     sites: int = 4,
     patients: Annotated[int, typer.Option(help="At each site.")] = 150,
     genes: int = 2000,
     seed: Annotated[int, typer.Option(min=0)] = 0,
+    clinical: Annotated[
+        bool, typer.Option("--clinical", help="Add a stage, deaths from other causes and longer follow-up.")
+    ] = False,
 ) -> None:
     """Write simulated cohorts, to try fedsurv on."""
-    for folder in fedsurv.simulate(sites, patients, genes, seed=seed).write(out):
+    for folder in fedsurv.simulate(sites, patients, genes, clinical=clinical, seed=seed).write(out):
         print(f"Wrote {folder}")

@@ -32,16 +32,17 @@ class CachedCohort:
 class CohortCache:
     def __init__(self, paths: Mapping[str, Path]) -> None:
         self._paths = paths
-        self._readings: dict[str, dict[tuple[str, ...], CachedCohort]] = {name: {} for name in paths}
+        self._readings: dict[str, dict[tuple[object, ...], CachedCohort]] = {name: {} for name in paths}
 
-    def get(self, name: str, plan: Plan) -> CachedCohort:
+    def get(self, name: str, plan: Plan, smallest_count: int = 1) -> CachedCohort:
+        """With only the patients whom the plan includes."""
         path, readings = self._paths[name], self._readings[name]
-        key = plan.endpoint, plan.gene_ids, *plan.include
+        key = plan.endpoint, plan.gene_ids, plan.include, smallest_count
         cached = readings.pop(key, None)
         try:
             if cached is None or cached.file_state != _file_state(path, cached.cohort):
                 cohort = read_cohort(path, endpoint=plan.endpoint, gene_ids=plan.gene_ids)
-                cohort = eligible(replace(cohort, name=name), plan.include)
+                cohort = eligible(replace(cohort, name=name), plan.include, smallest_count)
                 cached = _with_digests(cohort, _file_state(path, cohort))
         except (FedsurvError, OSError) as error:
             raise Refused(pb.COHORT_UNREADABLE, str(error)) from error

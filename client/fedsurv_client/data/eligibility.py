@@ -1,7 +1,9 @@
 """The plan's `include`: which of a cohort's patients a study is about."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,8 +12,12 @@ from fedsurv_common.conditions import Condition
 from fedsurv_common.errors import FedsurvError
 
 
-def eligible(cohort: Cohort, include: Sequence[str]) -> Cohort:
-    """The patients who are known to meet every condition. Another counts under the first that she fails."""
+def eligible(cohort: Cohort, include: Sequence[str], smallest_count: int = 1) -> Cohort:
+    """The patients who are known to meet every condition. Another counts under the first that she fails.
+
+    Each condition leaves out a multiple of `smallest_count`, and a few eligible patients to that end.
+    Otherwise the sizes of two studies, with and without it, would differ by a small count.
+    """
     if not include:
         return cohort
     kept = np.ones(len(cohort.time), dtype=bool)
@@ -31,9 +37,17 @@ def eligible(cohort: Cohort, include: Sequence[str]) -> Cohort:
             meets = condition.holds(column)
         except ValueError as error:
             raise FedsurvError(f"{fault}: {error}.") from error
+        if shortfall := -int(np.sum(kept & ~meets)) % smallest_count:
+            meets = meets.copy()
+            meets[sorted(np.flatnonzero(kept & meets), key=partial(_lot, cohort))[:shortfall]] = False
         if failing := int(np.sum(kept & ~meets)):
             left_out[f"not known to meet {text}"] = failing
         kept &= meets
         if not kept.any():
             raise FedsurvError(f"{fault}: no patient is left. Change it, or leave the cohort out.")
     return replace(cohort.of(kept), left_out=left_out)
+
+
+def _lot(cohort: Cohort, patient: int) -> bytes:
+    """Drawn by her profile, so that it owes nothing to her outcome, and nobody without it can tell."""
+    return hashlib.sha256(cohort.expression.values[patient].tobytes()).digest()

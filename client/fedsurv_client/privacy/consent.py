@@ -58,7 +58,10 @@ def find(site: SiteFolder, reference: str) -> Proposal:
 def read_cohorts(site: SiteFolder, study: Study) -> dict[str, CachedCohort]:
     """The site's cohorts in this study, as its plan has them read. Raises Refused if one cannot be."""
     cache = CohortCache(site.cohorts)
-    return {name: cache.get(name, study.plan) for name in site.cohorts if name in study.cohorts}
+    smallest_count = Policy.load(site.path / POLICY).smallest_count
+    return {
+        name: cache.get(name, study.plan, smallest_count) for name in site.cohorts if name in study.cohorts
+    }
 
 
 def approve(

@@ -131,7 +131,7 @@ class Gatekeeper:
 
     def _join(self, request: pb.Request, proposal: Proposal, policy: Policy, name: str) -> _CohortInRun:
         study = proposal.study
-        data = self._cache.get(name, study.plan)
+        data = self._cache.get(name, study.plan, policy.smallest_count)
         rules.check_size(data.cohort, policy)
         # A run is bound to all that shapes its answers, so that a mask never covers two different values.
         level = policy.noise_for(study)

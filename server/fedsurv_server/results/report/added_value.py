@@ -41,20 +41,23 @@ def absolute_risk(results: Results, tables: Tables) -> str:
     rows = [row for row in rows_of(tables["calibration.csv"]) if row["method"] == COMBINED]
     *cohorts, overall = (row for row in rows if row["baseline"] == TRANSPORTED)
     plan = results.plan
-    sentence = (
+    sentences = [
         f"In {counted(len(cohorts), 'cohort')} that it never saw, the model predicted that "
         f"{overall['expected']:.0%} of patients would have the event within {plan.horizon:g} "
         f"{plan.time_unit}, and {overall['observed']:.0%} did."
-    )
-    off = [row["cohort"] for row in cohorts if row["oe_ratio_low"] > 1 or row["oe_ratio_high"] < 1]
-    if off:
-        sentence += f" It was off by more than chance in {listed(off)}: set local baselines."
-    return sentence
+    ]
+    if len(cohorts) > 1:  # Errors in opposite directions cancel in the mean.
+        worst = max(cohorts, key=lambda row: abs(row["observed"] - row["expected"]))
+        risks = f"{worst['expected']:.0%} predicted against {worst['observed']:.0%} observed"
+        sentences.append(f"It was furthest off in {worst['cohort']}, with {risks}.")
+    return " ".join(sentences)
 
 
 def within_subgroups(tables: Tables) -> str:
     parts = [f"{interval(row, 'c_index')} by {row['variable']}" for row in within_rows(tables)]
-    return f"Comparing only patients of the same subgroup, the c-index was {listed(parts)}." if parts else ""
+    if not parts:
+        return ""
+    return f"Comparing only patients of the same subgroup, the signature's c-index was {listed(parts)}."
 
 
 def _held_out_gain(clinical: Row, combined: Row, names: list[str]) -> AddedValue:

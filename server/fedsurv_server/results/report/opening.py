@@ -66,11 +66,11 @@ def opening(results: Results, tables: Tables) -> Opening:
         _discrimination(results, ours),
         _hazard_ratio(ours),
         *map(_validation_only, apart),
-        added.paragraph,
-        absolute_risk(results, tables),
-        within_subgroups(tables),
         _comparison(pooled),
         size_cost(results, tables),
+        added.paragraph,
+        within_subgroups(tables),
+        absolute_risk(results, tables),
     )
     numbers = [KeyNumber.of("C-index", ours, "c_index")]
     if not isnan(ours["hazard_ratio"]):

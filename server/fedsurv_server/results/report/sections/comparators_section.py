@@ -15,7 +15,8 @@ from fedsurv_server.results.report.wording import method_name, method_phrases
 
 
 def comparators_section(results: Results, tables: Tables) -> Section | None:
-    others = rows_of(without_models(tables["pooled.csv"], results))[1:] if "pooled.csv" in tables else []
+    methods = rows_of(without_models(tables["pooled.csv"], results)) if "pooled.csv" in tables else []
+    others = methods[1:]
     if not others:
         return None
     rows = [forest_row(method_name(row["method"]), row, "difference", "+.3f", 0.3) for row in others]
@@ -24,7 +25,7 @@ def comparators_section(results: Results, tables: Tables) -> Section | None:
         forest_figure("differences", differences),
         _heat_map(without_models(tables["validation.csv"], results)),
     ]
-    values = {"definitions": _definitions(results, others)}
+    values = {"definitions": _definitions(results, others), "methods": methods}
     return Section("comparators", "Against other methods", figures, values)
 
 
