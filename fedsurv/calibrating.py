@@ -80,7 +80,7 @@ def _enough(scored: pd.DataFrame) -> tuple[float, ...]:
 
 
 def _with_outcomes(source: Table | Frames, model: RiskModel) -> Cohort:
-    plan = Plan(endpoint=model.signature.endpoint, gene_ids=model.signature.gene_ids)
+    plan = Plan(endpoint=model.endpoint, gene_ids=model.signature.gene_ids)
     return load_cohort("The cohort", source if isinstance(source, tuple) else Path(str(source)), plan)
 
 
@@ -88,7 +88,7 @@ def _own_baseline(cohort: Cohort, terms: pd.DataFrame, model: RiskModel, horizon
     """Breslow's, with the model's coefficients. `terms` is indexed by sample."""
     if cohort.time_unit is None:
         raise FedsurvError("The cohort's unit of time is unknown: state time_unit in its cohort.toml.")
-    if not can_tell_risk(model.signature.endpoint, model.competing_deaths, cohort.competing is not None):
+    if not can_tell_risk(model.endpoint, model.competing_deaths, cohort.competing is not None):
         raise FedsurvError("The clinical table does not tell who died of another cause.")
     samples = pd.Index(cohort.expression.samples)
     is_known = samples.isin(terms.index)

@@ -63,7 +63,7 @@ def draft_of(task: Task, plan: Plan, signature: Signature | None, model: RiskMod
 def _plan_to_test(model: RiskModel, plan: Plan) -> Plan:
     """The model decides the covariates, the horizon and who is eligible. The plan may narrow the last."""
     variables = tuple(variable.name for variable in model.variables)
-    decided: dict[str, object] = {"covariates": variables, "endpoint": model.signature.endpoint}
+    decided: dict[str, object] = {"covariates": variables, "endpoint": model.endpoint}
     decided |= {"horizon": model.horizon, "time_unit": model.time_unit} if model.horizon else {}
     for key, value in decided.items():
         stated = getattr(plan, key)

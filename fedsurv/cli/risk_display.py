@@ -15,7 +15,7 @@ def one_patient(scores: pd.DataFrame, source: ModelSource) -> str:
     if pd.notna(row["risk_low"]):
         risk += f" (95% interval {row['risk_low']:.0%} to {row['risk_high']:.0%})"
     return printable(
-        f"{row['sample']}: a risk of {risk} of the event ({model.signature.endpoint}) within "
+        f"{row['sample']}: a risk of {risk} of the event ({model.endpoint}) within "
         f"{model.horizon:g} {model.time_unit}. Risk group {row['risk_group']} of {len(model.cut_offs) + 1}; "
         f"gene score at percentile {row['percentile']:.0f}."
     )

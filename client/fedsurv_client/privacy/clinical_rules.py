@@ -4,7 +4,7 @@ There are three lines of defence, which docs/privacy.md explains:
 
 1. Rare values are gone before any statistic is made, so no two tables can differ by a rare value.
 2. No patient stands out in a term or a prediction, whatever coefficients the coordinator sends.
-3. Each statistic of outcomes carries noise as large as the largest part that one patient has in it.
+3. Each statistic of outcomes carries noise as large as an influential patient's part in it.
 """
 
 from dataclasses import dataclass, field
@@ -26,6 +26,7 @@ from fedsurv_common.wire import fedsurv_pb2 as pb
 _WIDEST_LOG_HAZARD = 4.0  # From the cohort's mean. Honest models stay well within it.
 _REACH = 0.5
 _REACH_IN_TABLE_1 = 2.0  # It tells of no outcome, and should describe the patients as they are.
+_LARGEST_OVER_LAST = 1.5
 _LEAST_SUBGROUP = 2  # In smallest counts.
 
 
@@ -125,22 +126,28 @@ class ClinicalRules:
         self._subgroups.append(patients)
         return True
 
-    def noise(self, names: list[str], largest_parts: Floats) -> tuple[Floats, Floats]:
+    def large_part(self, parts: Floats) -> Floats:
+        """About the largest, but taken from the most influential group's last member. The size of the noise
+        is told, and the largest part itself would tell of that one patient's outcome."""
+        last = min(self.smallest_count, len(parts))
+        return np.asarray(_LARGEST_OVER_LAST * np.partition(np.abs(parts), -last, axis=0)[-last])
+
+    def noise(self, names: list[str], large_parts: Floats) -> tuple[Floats, Floats]:
         """Half of its variance lasts, so that asking in many ways cannot average it out. The other half is
         new for each question and value, so that two answers do not show their exact difference."""
         if not self.is_noisy:
             return np.zeros(len(names)), np.zeros(len(names))
-        # The size is told, so it is a power of two, and no patient's own part.
-        exponents = np.round(np.log2(np.where(largest_parts > 0, largest_parts, 1)))
-        sizes = self.noise_level * np.where(largest_parts > 0, 2.0**exponents, 0)
+        # A power of two tells next to nothing of the parts.
+        exponents = np.round(np.log2(np.where(large_parts > 0, large_parts, 1)))
+        sizes = self.noise_level * np.where(large_parts > 0, 2.0**exponents, 0)
         normals = KeyedNormals(self.key)
         lasting = np.concatenate([normals.draw_many(name.encode(), (1,)) for name in names])
-        occasion = f"{names} {largest_parts.astype(np.float32).tolist()}".encode() + self.question
+        occasion = f"{names} {large_parts.astype(np.float32).tolist()}".encode() + self.question
         fresh = normals.draw_many(occasion, (len(names),))
         return sizes * (lasting + fresh) / np.sqrt(2), sizes
 
     def measure(self, name: str, statistic: Influenced, standard_error: float | None = None) -> pb.Measure:
-        noise, size = self.noise([name], np.abs(statistic.influence).max(keepdims=True))
+        noise, size = self.noise([name], self.large_part(statistic.influence[:, None]))
         error = statistic.standard_error if standard_error is None else standard_error
         return pb.Measure(
             value=self.rounded(statistic.value + noise[0]),

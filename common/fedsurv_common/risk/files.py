@@ -25,7 +25,7 @@ class JsonFile(Settings):
         if isinstance(written, int) and written > cls.model_fields["format"].default:
             raise FedsurvError(f"{path} comes from a newer fedsurv. Upgrade this one.")
         required = {name for name, field in cls.model_fields.items() if field.is_required()}
-        if not isinstance(values, dict) or required.isdisjoint(values):
+        if not isinstance(values, dict) or 2 * len(required & set(values)) <= len(required):
             raise FedsurvError(f"{path} is no {cls.file_name}. {remedy}")
         return cls.parse(values, source=str(path))
 

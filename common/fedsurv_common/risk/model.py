@@ -45,6 +45,7 @@ class RiskModel(JsonFile):
 
     file_name: ClassVar[str] = "model.json"
     format: Literal[1] = 1
+    endpoint: str = Field(min_length=1)  # The signature may have been trained on another.
     include: tuple[ConditionText, ...] = ()  # Whom it is for.
     horizon: float | None = Field(default=None, gt=0)
     time_unit: TimeUnit | None = None

@@ -10,11 +10,15 @@ from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_common.arrays import Floats
 from fedsurv_common.plan import Plan
 from fedsurv_common.risk.patient import predictor
+from fedsurv_common.statistics.concordance import dense_ranks
 from fedsurv_common.statistics.discrimination import harrell_c, uno_c
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.statistics.prediction import observed_risk
 from fedsurv_common.statistics.subdistribution import Influenced, fit_slope
 from fedsurv_common.wire import fedsurv_pb2 as pb
+
+# In events: about how far a c-index moves when one patient moves a quarter of the way along the order.
+_LEAST_PART = 0.25
 
 
 def assess(ranked: RankedCohort, request: pb.Assess, plan: Plan, safeguards: Safeguards) -> pb.Answer:
@@ -54,10 +58,12 @@ def _add_discrimination(
 ) -> None:
     """Each c-index is the one before it, from the gene score's on, plus a difference that carries the noise.
 
-    So two models that order the patients alike get the same c-index, and two that differ in one patient
-    differ by noise as large as her part.
+    So two models that order the patients alike get the same c-index, and two that differ in one pair
+    differ by noise that hides it.
     """
-    harrell = harrell_c(np.array([patients.gene_scores, *predictors.values()]), outcomes)
+    all_scores = np.array([patients.gene_scores, *predictors.values()])
+    harrell = harrell_c(all_scores, outcomes)
+    ranks = dense_ranks(all_scores)
     if not outcomes.pairs:
         return
     released = harrell.c_index[0]
@@ -67,7 +73,10 @@ def _add_discrimination(
             harrell.c_index[row - 1] - harrell.c_index[row],
             harrell.influence[row - 1] - harrell.influence[row],
         )
-        noise, size = safeguards.noise([f"c-index of {method}"], np.abs(loss.influence).max(keepdims=True))
+        part = safeguards.large_part(loss.influence[:, None])
+        if not np.array_equal(ranks[row - 1], ranks[row]):
+            part = np.maximum(part, _LEAST_PART / outcomes.event.sum())
+        noise, size = safeguards.noise([f"c-index of {method}"], part)
         released -= loss.value + noise[0]
         noise_variance += size[0] ** 2
 

@@ -11,6 +11,8 @@ from fedsurv_common.risk.patient import predictor
 from fedsurv_common.statistics.subdistribution import PartialLikelihood
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
+_LEAST_EXPECTED_EVENTS = 0.25
+
 
 def expand(ranked: RankedCohort, request: pb.Likelihood, plan: Plan, safeguards: Safeguards) -> pb.Answer:
     patients = ModelledPatients.of(ranked, request.terms, plan, safeguards)
@@ -22,7 +24,11 @@ def _expansion(patients: ModelledPatients, model: pb.Coefficients, safeguards: S
     log_hazards = safeguards.predictor(predictor(patients.terms, model.values))
     likelihood = PartialLikelihood(patients.terms, log_hazards, patients.fates)
     names = [f"gradient of {name}" for name in patients.names]
-    noise, noise_sizes = safeguards.noise(names, np.abs(likelihood.score_residuals).max(axis=0))
+    # Few patients may have a part in a level's gradient, so it counts as at least one event at the extreme.
+    extremes = np.abs(likelihood.centred).max(axis=0)
+    noise, noise_sizes = safeguards.noise(
+        names, np.maximum(safeguards.large_part(likelihood.score_residuals), extremes)
+    )
     information_noise, information_sizes = _noise_on_information(patients.names, likelihood, safeguards)
     expansion = pb.Expansion(
         gradient=(likelihood.gradient + noise).tolist(),
@@ -36,7 +42,7 @@ def _expansion(patients: ModelledPatients, model: pb.Coefficients, safeguards: S
             safeguards.measure("baseline", baseline.logarithm, baseline.variance**0.5)
         )
         # The slope is a mean of the terms, in which a patient weighs about as much as in the baseline.
-        parts = np.abs(baseline.logarithm.influence).max() * np.abs(likelihood.centred).max(axis=0)
+        parts = safeguards.large_part(baseline.logarithm.influence[:, None]) * extremes
         noise = safeguards.noise([f"baseline by {name}" for name in patients.names], parts)[0]
         expansion.baseline_slope.extend((baseline.slope + noise).tolist())
     return expansion
@@ -48,7 +54,8 @@ def _noise_on_information(
     """Both are symmetric. A patient's part is her expected events times the product of her two terms."""
     sizes = np.abs(likelihood.centred)
     weighted = likelihood.expected_events * sizes
-    parts = np.array([(weighted * term[:, None]).max(axis=0) for term in sizes.T])
+    parts = np.array([safeguards.large_part(weighted * term[:, None]) for term in sizes.T])
+    parts = np.maximum(parts, _LEAST_EXPECTED_EVENTS * np.outer(sizes.max(axis=0), sizes.max(axis=0)))
     rows, columns = np.triu_indices(len(names))
     pairs = [f"information of {sorted([names[a], names[b]])}" for a, b in zip(rows, columns, strict=True)]
     matrices = np.zeros((2, len(names), len(names)))

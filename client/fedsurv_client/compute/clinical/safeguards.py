@@ -47,7 +47,10 @@ class Safeguards(Protocol):
     def admits_subgroup(self, patients: Flags, event: Flags) -> bool:
         """Whether results on these patients may leave, beside those of the subgroups admitted before."""
 
-    def noise(self, names: list[str], largest_parts: Floats) -> tuple[Floats, Floats]:
+    def large_part(self, parts: Floats) -> Floats:
+        """From patients × sums: how much a patient who matters much adds to each sum."""
+
+    def noise(self, names: list[str], large_parts: Floats) -> tuple[Floats, Floats]:
         """For each named sum: noise, and its standard deviation."""
 
     def measure(self, name: str, statistic: Influenced, standard_error: float | None = None) -> pb.Measure:

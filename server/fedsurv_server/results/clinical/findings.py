@@ -38,6 +38,7 @@ class SharedModels:
 
     def locked(self, signature: Signature, plan: Plan) -> RiskModel:
         return self.given or RiskModel(
+            endpoint=plan.endpoint,
             include=plan.include,
             horizon=plan.horizon,
             time_unit=plan.time_unit if plan.horizon else None,

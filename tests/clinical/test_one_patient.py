@@ -1,0 +1,162 @@
+"""`calibrate` and `score` with a locked model."""
+
+import json
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import ndtri
+
+import fedsurv
+from benchmarks.risk import simulated_study
+from fedsurv import FedsurvError, FedsurvWarning, Reference, RiskModel
+from tests.clinical.cohorts import PLAN, SIGNATURE, answers, cohorts
+
+pytestmark = pytest.mark.filterwarnings("ignore::fedsurv.FedsurvWarning")
+
+
+@cache
+def laboratory():
+    """The model of the other cohorts, and cohort c."""
+    frames = cohorts()
+    own = frames.pop("c")
+    return fedsurv.validate(frames, signature=SIGNATURE, plan=PLAN | {"endpoint": "DSS"}).model, *own
+
+
+@cache
+def reference(outcomes=True):
+    model, expression, clinical = laboratory()
+    return fedsurv.calibrate(model, (expression, clinical if outcomes else clinical[["age", "type"]]))
+
+
+def risks(clinical=None, model=None, samples=slice(None), outcomes=True):
+    locked, expression, table = laboratory()
+    table = table if clinical is None else clinical
+    return fedsurv.score(
+        model or locked, expression.iloc[:, samples], reference=reference(outcomes), clinical=table
+    )
+
+
+@pytest.mark.parametrize(("outcomes", "baseline"), [(True, "updated"), (False, "transported")])
+def test_the_risks_are_those_of_r(outcomes, baseline):
+    expected = answers()["DSS"]["combined"]["held_out"]["c"]["expected"][baseline]
+    table = risks(outcomes=outcomes)
+    # R's consortium mean of `type`, which moves the baseline of the cohort that lacks it, includes cohort c.
+    assert table["risk"].mean() == pytest.approx(expected, abs=1e-6 if outcomes else 1e-3)
+    assert ((table["risk_low"] < table["risk"]) & (table["risk"] < table["risk_high"])).all()
+
+
+def test_the_documented_formula_gives_her_risk():
+    model, _, clinical = laboratory()
+    stored = json.loads(model.to_json())
+    row = risks(outcomes=False).set_index("sample").join(clinical).dropna(subset=["age", "type"]).iloc[0]
+    age, kind = stored["variables"]
+    terms = [
+        row["age"],
+        *(row["type"] == level for level in kind["levels"][1:]),
+        ndtri(row["percentile"] / 100),
+    ]
+    total = np.dot(stored["combined"]["coefficients"], np.subtract(terms, [*age["means"], *kind["means"], 0]))
+    assert row["risk"] == pytest.approx(
+        1 - np.exp(-np.exp(stored["combined"]["baseline"]["log_hazard"] + total))
+    )
+    assert row["risk_group"] == 1 + (total > stored["cut_offs"][0])
+
+
+def test_she_gets_the_same_result_alone():
+    clinical = laboratory()[2][["age", "type"]]
+    batch = risks(clinical)
+    for row in (
+        0,
+        1,
+        *np.flatnonzero(clinical["age"].isna())[:1],
+        *np.flatnonzero(clinical["type"].isna())[:1],
+    ):
+        alone = risks(clinical.iloc[[row]], samples=[row])
+        pd.testing.assert_frame_equal(alone, batch.iloc[[row]].reset_index(drop=True), check_exact=True)
+
+
+def test_the_risk_groups_are_about_equal():
+    assert 0.35 < (risks()["risk_group"] == 1).mean() < 0.65
+
+
+def test_what_is_unknown_widens_her_interval():
+    def width(table):
+        return (np.log(-np.log1p(-table["risk_high"])) - np.log(-np.log1p(-table["risk_low"]))).mean()
+
+    clinical = laboratory()[2][["age", "type"]].assign(age=60)
+    without_age = risks(clinical.drop(columns="age"))
+    assert width(without_age) > 1.02 * width(risks(clinical))
+    assert without_age["note"].str.startswith("no usable age").all()
+    assert width(risks(outcomes=False)) > 1.5 * width(risks())
+
+
+def test_a_patient_outside_the_model_gets_a_reason_and_no_risk():
+    model, expression, clinical = laboratory()
+    adults = model.model_copy(update={"include": ("age >= 18",)})
+    own = reference().model_copy(update={"model": adults.fingerprint})
+    variables = pd.DataFrame({"age": [60, 9], "type": "ductal"}, clinical.index[:2])
+    table = fedsurv.score(adults, expression.iloc[:, :3], reference=own, clinical=variables)
+    assert table["note"].tolist() == ["", "not known to meet age >= 18", "not in the clinical table"]
+    assert table["risk"].notna().tolist() == table["risk_group"].notna().tolist() == [True, False, False]
+
+
+def test_a_number_in_another_unit_gets_no_risk():
+    model, expression, clinical = laboratory()
+    age, kind = model.variables
+    by_size = model.model_copy(update={"variables": (age.model_copy(update={"name": "size"}), kind)})
+    own = reference().model_copy(update={"model": by_size.fingerprint})
+    variables = pd.DataFrame({"size": [60, 6000], "type": "ductal"}, clinical.index[:2])
+    table = fedsurv.score(by_size, expression.iloc[:, :2], reference=own, clinical=variables)
+    assert table["note"].tolist() == ["", "size is far outside what the model has seen"]
+
+
+def test_with_no_reference_there_is_no_risk():
+    model, expression, clinical = laboratory()
+    with pytest.warns(FedsurvWarning, match="fedsurv calibrate"):
+        table = fedsurv.score(model, expression, clinical=clinical)
+    assert not {"risk", "percentile", "risk_group"} & set(table)
+
+
+def test_a_reference_needs_only_profiles():
+    model, expression, _ = laboratory()
+    for source in (model, SIGNATURE):
+        bare = fedsurv.calibrate(source, expression)
+        assert bare.baseline is None
+        assert fedsurv.score(SIGNATURE, expression, reference=bare)["percentile"].mean() == pytest.approx(50)
+
+
+def test_mistakes_are_named(tmp_path):
+    model, expression, clinical = laboratory()
+    with pytest.raises(FedsurvError, match="at least 20"):
+        fedsurv.calibrate(model, expression.iloc[:, :19])
+    with pytest.raises(FedsurvError, match="made for another model"):
+        risks(model=model.model_copy(update={"cut_offs": (1.0,)}))
+    with pytest.raises(FedsurvError, match="needs each patient's age, type"):
+        fedsurv.score(model, expression, reference=reference())
+    with pytest.raises(FedsurvError, match="uses no clinical variables"):
+        fedsurv.score(SIGNATURE, expression, clinical=clinical)
+
+    stored = json.loads(model.to_json())
+    for changed, message in (
+        (stored | {"format": 2}, "newer fedsurv"),
+        (stored | {"variables": stored["variables"][:1]}, "one value for each"),
+        (json.loads(reference().to_json()), "no model.json"),
+        ([], "no model.json"),
+    ):
+        (tmp_path / "file").write_text(json.dumps(changed))
+        with pytest.raises(FedsurvError, match=message):
+            RiskModel.load(tmp_path / "file")
+
+
+def test_files_keep_every_digit(tmp_path):
+    for kind, value in ((RiskModel, laboratory()[0]), (Reference, reference())):
+        (tmp_path / "file").write_text(value.to_json())
+        assert kind.load(tmp_path / "file") == value
+
+
+def test_protected_risks_match_a_known_truth():
+    found = simulated_study(0, "DSS")
+    assert 0.9 < found["oe_ratio"] < 1.1 and 0.85 < found["slope"] < 1.15
+    assert found["covered, transported"] > 0.85 and found["covered, updated"] > 0.85
