@@ -20,7 +20,8 @@ def with_more_columns(clinical):
     clinical["dss_time"] = clinical["os_time"]
     clinical["dss_event"] = clinical["os_event"].mask(clinical.index == deaths[0], 0)
     clinical["ward"] = np.where(np.arange(len(clinical)) % 2, "east", "west")
-    clinical["wing"] = clinical["ward"].mask(clinical.index == clinical.index[0], "east")
+    clinical["wing"] = clinical["ward"]
+    clinical.loc[deaths[0], "wing"] = {"east": "west", "west": "east"}[clinical.loc[deaths[0], "ward"]]
     clinical["age"] = 40.0 + np.arange(len(clinical)) * 7 % 41
     return clinical
 
@@ -66,6 +67,22 @@ def _follow_for_longer(sites, name):
     return _set_outcome(sites, name, patient, time=clinical["os_time"].max() * 1.1)
 
 
+def _enrol(sites, name):
+    """She dies before all others."""
+    clinical = sites.frames[name][1].copy()
+    patient = sites.everyone[name].columns.difference(sites.ever_enrolled[name])[0]
+    clinical.loc[patient] = clinical.loc[_first_death(sites, name)]
+    clinical.loc[patient, ["os_time", "dss_time"]] *= 0.9
+    sites.update(name, clinical=clinical)
+    return patient
+
+
+def newcomer(sites, name, study):
+    patient = _enrol(sites, name)
+    study()
+    return [patient]
+
+
 def withdrawal(sites, name, study):
     patient = _withdraw(sites, name, _first_death(sites, name))
     study()
@@ -97,7 +114,7 @@ def second_endpoint(sites, name, study):
 def two_strata(sites, name, study):
     study(strata="ward")
     study(strata="wing")
-    return [sites.frames[name][1].index[0]]
+    return [_first_death(sites, name)]
 
 
 def site_leaves(sites, name, study):
@@ -135,10 +152,11 @@ def upgrade(sites, name, study):
 
 def ten_updates(sites, name, study):
     def withdraw_first_death(sites, name):
-        return _withdraw(sites, name, _first_death(sites, name))
+        deaths = sites.frames[name][1].drop(patients, errors="ignore").query("os_event == 1")
+        return _withdraw(sites, name, deaths["os_time"].idxmin())
 
     patients = []
-    for update in (withdraw_first_death, _record_a_death, withdraw_first_death, _follow_for_longer) * 3:
+    for update in (withdraw_first_death, _record_a_death, _follow_for_longer, _enrol) * 3:
         if len(patients) < 10:
             patients.append(update(sites, name))
             study()
@@ -147,6 +165,7 @@ def ten_updates(sites, name, study):
 
 CASES = {
     "A patient withdraws": withdrawal,
+    "A patient joins": newcomer,
     "A death is recorded": death,
     "A patient is followed for longer": longer_follow_up,
     "`censored_ties` is flipped, with one tied pair": censored_ties,

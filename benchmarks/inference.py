@@ -193,6 +193,10 @@ def _estimates(groups: list[Gradients], patients: Patients) -> dict[str, dict[st
             ("averaged", lengths >= 0),
         ):
             whole = group.sums[rows & (group.folds == 0)].mean(axis=0)
+            summed = np.full(patients.profiles.shape[1], np.nan)
+            summed[group.genes] = -whole
+            for cohort in group.cohorts:
+                parts[f"all sums {name}"][cohort].append(summed)
             for fold in np.unique(group.folds)[1:]:
                 without = group.sums[rows & (group.folds == fold)].mean(axis=0)
                 for cohort in folds.held_out(fold):

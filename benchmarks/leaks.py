@@ -22,14 +22,9 @@ _MATCH = 0.95  # The cosine from which a vector counts as a patient, or as a pai
 SETTINGS = {
     "train": ("train", Plan(), _SMALL_COHORTS),
     "validate": ("validate", Plan(), _SMALL_COHORTS),
-    "validate, with stratified Cox": (
-        "validate",
-        Plan(comparators=("stratified-cox",)),
-        _SMALL_COHORTS + "cox_gradients = true",
-    ),
     "train, protections off": (
         "train",
-        Plan(exact_hinge=True),
+        Plan(exact_hinge=True, penalty="search", min_genes=1000),
         _SMALL_COHORTS + "gradient_noise = 0\nexact_hinge = true\ngradient_budget = 1000000",
     ),
 }

@@ -24,14 +24,13 @@ _POLICY = "min_patients = 10\nmin_events = 5\nexact_hinge = true\ncox_gradients 
 _SHARED_PATTERNS = 30
 # The first cohort of each is the one that is attacked.
 _ATTACKED = {"glioma": ("Freije", "Ducray", "Nutt"), "breast": ("GSE1992", "GSE3143", "GSE4335")}
-_TEN_PLANS = (
-    *({"genes": count} for count in (30, 60, 100, 150)),
-    {"censored_ties": False},
-    {"cohort_weights": "pairs"},
-    {"meta_weights": "equal"},
-    {"z_score": "noether"},
-    {"max_genes": 30},
-)
+_OTHER_CHOICES = {
+    "censored_ties": False,
+    "cohort_weights": "pairs",
+    "meta_weights": "equal",
+    "z_score": "noether",
+    "exact_hinge": True,
+}
 
 
 class Attack:
@@ -47,9 +46,7 @@ class Attack:
         self.outsiders = list(clinical.index[::4])
         clinical = changes.with_more_columns(clinical.drop(self.outsiders))
         self.members = list(clinical.index)
-        self.sites = LastingSites(
-            root, frames | {self.name: (everyone[self.members], clinical)}, _POLICY + policy
-        )
+        self.sites = LastingSites(root, frames | {self.name: (everyone, clinical)}, _POLICY + policy)
         self.study = partial(self.sites.study, task, agreement=False)
 
         universe = list(self.study().signature.universe)
@@ -71,6 +68,12 @@ class Attack:
         return float(added(read(), read(received=self._first)).max())
 
 
+def _nine_other_plans(sites):
+    genes = len(set.intersection(*(set(values.index) for values, _ in sites.frames.values())))
+    yield from ({"genes": round(share * genes)} for share in (0.1, 0.25, 0.5, 0.9))
+    yield from ({key: value} for key, value in _OTHER_CHOICES.items())
+
+
 @cache
 def _frames(consortium):
     return real_frames(consortium)
@@ -86,7 +89,8 @@ def _after(case, consortium, task, policy=""):
     with _folder() as root:
         attack = Attack(root, consortium, task, policy)
         changed = case(attack.sites, attack.name, attack.study)
-        return attack.added(changed), attack.added(changed, own_detail=True), attack.added(attack.outsiders)
+        outsiders = [each for each in attack.outsiders if each not in changed]
+        return attack.added(changed), attack.added(changed, own_detail=True), attack.added(outsiders)
 
 
 def measure_changes():
@@ -122,7 +126,7 @@ def measure_life():
                 study = partial(sites.study, "validate", agreement=False)
                 first = study().pooled["c_index"][0]
                 after_one = _largest_bound(sites)
-                for plan in _TEN_PLANS:
+                for plan in _nine_other_plans(sites):
                     study(**plan)
                 after_ten = _largest_bound(sites)
                 for _ in range(100 if consortium == "rppa_kidney" else 1):
@@ -152,7 +156,7 @@ def measure_crafted():
             return f"{consortium}, {title}", *own, attack.total(members).max(), attack.total(outsiders).max()
 
     def validations(attack):
-        for plan in _TEN_PLANS:
+        for plan in _nine_other_plans(attack.sites):
             attack.study(**plan)
 
     def crafted(attack):

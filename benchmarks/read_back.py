@@ -54,20 +54,30 @@ class _Watched(Gatekeeper):
 
 
 class LastingSites(Sites):
-    """One site for each pair of frames. `frames` holds the data as they are now."""
+    """One site for each pair of frames. `frames` holds the data as they are now.
+
+    A patient with a profile and no clinical row is left out, and may join later.
+    """
 
     def __init__(self, root, frames, policy="", seed=0):
         self._received = defaultdict(dict)
-        self.frames = dict(frames)
-        super().__init__(root, frames, policy, seed)
+        self.everyone = {name: expression for name, (expression, _) in frames.items()}
+        self.frames = {
+            name: (self.everyone[name][clinical.index], clinical) for name, (_, clinical) in frames.items()
+        }
+        self.ever_enrolled = {name: clinical.index for name, (_, clinical) in frames.items()}
+        super().__init__(root, self.frames, policy, seed)
 
     def restart(self):
         self.gatekeepers = {name: _Watched(folder, self._received) for name, folder in self.folders.items()}
 
     def update(self, name, expression=None, clinical=None):
-        old_expression, old_clinical = self.frames[name]
-        clinical = old_clinical if clinical is None else clinical
-        self.frames[name] = (old_expression if expression is None else expression)[clinical.index], clinical
+        clinical = self.frames[name][1] if clinical is None else clinical
+        self.frames[name] = (
+            (self.everyone[name] if expression is None else expression)[clinical.index],
+            clinical,
+        )
+        self.ever_enrolled[name] = self.ever_enrolled[name].union(clinical.index)
         shutil.rmtree(self.root / name)
         write_frames(self.frames[name], self.root / name)
 
@@ -128,16 +138,18 @@ def targets_of(profiles, changed):
 def read_back(received, targets, shared=None):
     """For each target, a column of genes: its correlation with the best combination of what was received.
 
-    It is the better of two fits: on all genes, from the vectors that have them all; and on the genes that
-    nearly all gradients have, from every vector. `shared` holds genes × patterns that all patients of this
-    disease have in common, which are then taken out of both sides first.
+    It is the best of three fits: on all genes, from the vectors that have them all; and on the genes that
+    half or nearly all gradients have, from every vector that has most of those. `shared` holds genes ×
+    patterns that patients of this disease have in common, which are taken out of both sides first.
     """
     received = received.loc[targets.index.intersection(received.dropna(how="all").index)]
     present = received.notna().to_numpy()
     is_whole = present.mean(axis=0) > 0.98
     fits = [(np.ones(len(received), dtype=bool), is_whole)]
-    if not is_whole.all():
-        fits.append((present[:, ~is_whole].mean(axis=1) >= 0.9, present.any(axis=0)))
+    if (is_wide := ~is_whole & (present.sum(axis=0) >= _LEAST_GENES)).any():
+        for share in (0.5, 0.9):
+            common = present[:, is_wide].mean(axis=1) >= share
+            fits.append((common, present[common].sum(axis=0) > 0.7 * common.sum()))
     best = np.zeros(targets.shape[1])
     for genes, columns in fits:
         names = received.index[genes]

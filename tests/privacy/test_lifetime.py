@@ -24,11 +24,14 @@ def frames():
     rng = np.random.default_rng(0)
     found = {}
     for name in "abc":
-        samples = pd.Index([f"{name}{number}" for number in range(PATIENTS)], name="sample")
+        samples = pd.Index([f"{name}{number}" for number in range(PATIENTS + 2)], name="sample")
         genes = pd.Index([f"g{number}" for number in range(GENES - 50 * (name == "c"))], name="gene")
-        expression = pd.DataFrame(rng.normal(8, 1, (len(genes), PATIENTS)), genes, samples)
+        expression = pd.DataFrame(rng.normal(8, 1, (len(genes), len(samples))), genes, samples)
         outcomes = {"os_time": rng.exponential(30, PATIENTS), "os_event": np.arange(PATIENTS) % 3 > 0}
-        found[name] = expression, changes.with_more_columns(pd.DataFrame(outcomes, samples).astype(float))
+        found[name] = (
+            expression,
+            changes.with_more_columns(pd.DataFrame(outcomes, samples[:PATIENTS]).astype(float)),
+        )
     return found
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedsurv_client.data.cohort import Cohort
-from fedsurv_client.privacy.exposure import EXPOSURE_AT_FIRST, Cover, Exposure
+from fedsurv_client.privacy.exposure import Cover, Exposure
 from fedsurv_client.privacy.ledger import Ledger, approval_of
 from fedsurv_client.privacy.recognition import SKETCH_LENGTH, Marks, marks_of, recognise
 from fedsurv_common.arrays import Floats, Integers
@@ -114,17 +114,20 @@ class Accounts:
         """Whether nothing was ever released of these patients' profiles."""
         return not self.exposure.factor[:, patients].any()
 
-    def allowance(self, limit: float, gap: bytes) -> Floats:
-        """By how much a new approval may raise each exposure, if `limit` is the most for a lifetime."""
-        exposures = self.exposure.of_patients
-        is_first_study = (exposures == EXPOSURE_AT_FIRST) & (not gap)
-        shares = np.where(is_first_study, FIRST_SHARE, LATER_SHARE)
-        return np.asarray(shares * np.maximum(limit - exposures, 0))
+    def allowance(self, patients: Integers, gap: bytes, limit: float) -> Floats:
+        """By how much a new approval for this cohort may raise each exposure, under a lifetime's `limit`.
 
-    def room(self, study: str, cohort: str, limit: float, gap: bytes) -> Floats:
+        A newcomer to a cohort gets the later share too, since she stands out from its earlier releases.
+        """
+        shares = np.full(len(self.exposure.of_patients), LATER_SHARE)
+        if self.is_untouched(patients) and not gap:
+            shares[patients] = FIRST_SHARE
+        return np.asarray(shares * np.maximum(limit - self.exposure.of_patients, 0))
+
+    def room(self, study: str, cohort: str, roll: Roll, limit: float) -> Floats:
         """What is left of that allowance, for the releases of this cohort under this study's approval."""
         fact = approval_of(study), f"ceilings of {cohort}"
-        ceilings = self.exposure.of_patients + self.allowance(limit, gap)
+        ceilings = self.exposure.of_patients + self.allowance(roll.patients, roll.gap, limit)
         if fact not in self._ceilings and (stored := self._ledger.fact(*fact)) is not None:
             self._ceilings[fact] = np.frombuffer(stored)
         if fact not in self._ceilings:

@@ -70,5 +70,5 @@ def _allowance(accounts: Accounts, patients: np.ndarray, policy: Policy, gap: by
         )
 
     exposures = accounts.exposure.of_patients[patients]
-    after = exposures + accounts.allowance(policy.exposure_limit, gap)[patients]
+    after = exposures + accounts.allowance(patients, gap, policy.exposure_limit)[patients]
     return Allowance(float(np.sqrt(exposures.max())), share_left(exposures), share_left(after))

@@ -132,7 +132,7 @@ class GeneNoise:
         accounts, settings = self.accounts, self.settings
         if (earlier := accounts.cover_of(key)) is not None:
             return earlier
-        room = accounts.room(settings.study, settings.cohort, settings.limit, self.roll.gap)
+        room = accounts.room(settings.study, settings.cohort, self.roll, settings.limit)
         parts = np.zeros(len(room))
         parts[self.roll.patients] = cohort_parts
         is_first_screen = isinstance(sums, ZScores) and accounts.is_untouched(self.roll.patients)

@@ -54,7 +54,9 @@ def review(site: SiteFolder, proposal: Proposal) -> dict[str, list[str]]:
         ],
         "The plan": [f"{key} = {json.dumps(value)}" for key, value in changed.items()] or ["All defaults."],
         **{
-            f"How {cohort.name} was read": [f"{topic}: {text}" for topic, text in describe_reading(cohort)]
+            f"How {cohort.name} was read": [
+                f"{topic}: {text}" for topic, text in describe_reading(cohort, study.plan.covariates)
+            ]
             for cohort in cohorts
         },
         **{f"What will leave, for {', '.join(names)}": list(points) for points, names in by_releases.items()},
