@@ -108,6 +108,20 @@ def alignment_tests(patients: Patients, vectors: dict[str, np.ndarray]) -> dict[
     return results
 
 
+def joint_tests(patients: Patients, z: dict[str, np.ndarray], weights: np.ndarray) -> dict[str, float]:
+    """As `alignment_tests`, with mixtures of her cohort's z-scores and the signature."""
+    results = {}
+    for share in (0, 0.3, 0.5, 0.7, 1):
+        mixed = {
+            name: [1 - share, share] @ _unit(np.array([np.nan_to_num(own), weights]))
+            for name, own in z.items()
+        }
+        results |= {
+            f"{share} signature: {test}": value for test, value in alignment_tests(patients, mixed).items()
+        }
+    return results
+
+
 def gradient_tests(patients: Patients, groups: list[Gradients]) -> dict[str, float]:
     """Membership AUC by each test, for someone who holds the patient's data, and others' for reference."""
     results = {}

@@ -98,6 +98,9 @@ def measure(cohorts, setting, seed):
             patients, {n: each * spread for n, each in z.items()}
         ),
         "Membership: signature": inference.alignment_tests(patients, dict.fromkeys(names, weights)),
+        "Membership: z-scores and signature": inference.joint_tests(
+            patients, {n: each * spread for n, each in z.items()}, signature.all_weights
+        ),
         "With all profiles, membership: gradients": inference.whole_cohort_tests(patients, groups),
         "With all profiles, outcomes: meta-z": {"": inference.outcome_test(patients, meta_z * spread)},
         "With all profiles, outcomes: signature": {"": inference.outcome_test(patients, weights)},
