@@ -206,11 +206,20 @@ FLIPPED_KEYS = {
     "time_unit": {"time_unit": "months"},
     "risk_groups": {"risk_groups": 3},
     "agreement": {"agreement": True},
+    "include": {"include": ["age >= 41"]},
+    "subgroups": {"subgroups": ["ward", "wing"]},
+    "panel": {"panel": 50},
+    "universe": {},
 }
 
 
 def flip(key, sites, name, study):
     last = max(set(sites.folders) - {name})
-    by_name = {"sites": sorted(set(sites.folders) - {last}), "validation_only": [last]}
+    common = set.intersection(*(set(values.index) for values, _ in sites.frames.values()))
+    by_name = {
+        "universe": sorted(common)[::2],
+        "sites": sorted(set(sites.folders) - {last}),
+        "validation_only": [last],
+    }
     study(**({key: by_name[key]} if key in by_name else FLIPPED_KEYS[key]))
     return [_first_death(sites, name), tied_pair(sites.frames[name][1])]
