@@ -11,6 +11,12 @@ from scipy.special import ndtri
 import fedsurv
 from benchmarks.risk import simulated_study
 from fedsurv import FedsurvError, FedsurvWarning, Reference, RiskModel
+from fedsurv_common.risk.coding import Variable, normal_scores
+from fedsurv_common.risk.model import Baseline, Equation
+from fedsurv_common.risk.patient import risk_with_interval
+from fedsurv_common.statistics.pooling import random_effects
+from fedsurv_common.statistics.prediction import absolute_risk
+from fedsurv_common.statistics.subdistribution import Fates, PartialLikelihood
 from tests.clinical.cohorts import PLAN, SIGNATURE, answers, cohorts
 
 pytestmark = pytest.mark.filterwarnings("ignore::fedsurv.FedsurvWarning")
@@ -159,4 +165,53 @@ def test_files_keep_every_digit(tmp_path):
 def test_protected_risks_match_a_known_truth():
     found = simulated_study(0, "DSS")
     assert 0.9 < found["oe_ratio"] < 1.1 and 0.85 < found["slope"] < 1.15
-    assert found["covered, transported"] > 0.85 and found["covered, updated"] > 0.85
+    assert 0.85 < found["true over predicted, updated"] < 1.15
+
+
+def _one_study(rng, own_baseline):
+    """Whether the intervals of three patients hold their true risks, in a sixth hospital after five."""
+    effects, levels = np.array([0.5, 0.8]), rng.normal(-1, 0.3, 6)
+    hospitals = []
+    for level in levels:
+        truth = rng.normal(size=(120, 2))
+        death, censoring = rng.exponential(np.exp(-level - truth @ effects)), rng.uniform(0.3, 3, 120)
+        terms = np.column_stack([truth[:, 0], normal_scores(truth[:, 1], np.sort(truth[:, 1]))])
+        hospitals.append(
+            (terms, Fates(np.minimum(death, censoring), death < censoring, death < 0), truth[:, 1])
+        )
+    coefficients = effects.copy()
+    for _ in range(3):
+        parts = [PartialLikelihood(terms, terms @ coefficients, fates) for terms, fates, _ in hospitals]
+        covariance = np.linalg.inv(sum(part.information for part in parts[:5]))
+        coefficients = coefficients + covariance @ sum(part.gradient for part in parts[:5])
+    *others, own = (part.baseline(1.0) for part in parts)
+    baseline = Baseline(log_hazard=own.logarithm.value, variance=own.variance, slope=own.slope)
+    if not own_baseline:
+        pooled = random_effects(*np.array([[each.logarithm.value, each.variance**0.5] for each in others]).T)
+        baseline = Baseline(
+            log_hazard=pooled.mean.value,
+            variance=pooled.mean.standard_error**2,
+            slope=np.mean([each.slope for each in others], axis=0),
+            between_cohorts=pooled.tau_squared,
+            cohorts=5,
+        )
+    model = RiskModel(
+        endpoint="OS",
+        variables=[Variable(name="x", means=[0], deviation=1)],
+        combined=Equation(coefficients=coefficients, covariance=covariance),
+        cut_offs=[],
+        signature=SIGNATURE,
+    )
+    scores = Reference(signature="", means=[0, 0], scores=hospitals[-1][2])
+    new = rng.normal(size=(3, 2))
+    terms = np.column_stack([new[:, 0], normal_scores(new[:, 1], np.array(scores.scores))])
+    _, low, high = risk_with_interval(terms, model, scores, baseline)
+    true_risks = absolute_risk(levels[-1] + new @ effects)
+    return (low < true_risks) & (true_risks < high)
+
+
+@pytest.mark.parametrize("own_baseline", [True, False])
+def test_the_interval_covers_as_it_says(own_baseline):
+    """The patients of one study share its errors, so coverage shows only over many studies."""
+    rng = np.random.default_rng(0)
+    assert 0.91 < np.mean([_one_study(rng, own_baseline) for _ in range(120)]) < 0.995
