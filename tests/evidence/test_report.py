@@ -43,7 +43,7 @@ def hostile():
 
 
 def test_it_opens_with_the_answer_and_its_limits(results):
-    opening = words(results).partition("Patients and cohorts")[0]
+    opening = words(results).partition("Cohorts and genes")[0]
     for phrase in (
         "by risk better than chance",
         "better than noise",
@@ -124,7 +124,7 @@ def test_the_opening_counts_a_family_of_comparators():
         for place in (1, 2):
             evaluation.performances.append(evaluation.performances[2])
             evaluation.performances[-1].method = f"single-gene-{place}"
-    opening, _, rest = words(results).partition("Patients and cohorts")
+    opening, _, rest = words(results).partition("Cohorts and genes")
     assert "2 single genes" in opening
     assert "Top gene 2" in rest
 
@@ -144,7 +144,7 @@ def test_an_existing_signature_on_one_cohort():
     assert "held out in turn" not in text
     assert "never saw" not in text
     assert "only if none of these patients trained" in text
-    assert "Hazard ratio per SD" in text.partition("Patients and cohorts")[0]
+    assert "Hazard ratio per SD" in text.partition("Cohorts and genes")[0]
     assert not re.search(r"\bnan\b", text)
 
 

@@ -3,6 +3,7 @@
 Placing things by hand is several times faster than Matplotlib's layout engines, which draw a figure twice.
 """
 
+import gc
 import io
 import re
 import threading
@@ -58,12 +59,24 @@ _style_lock = threading.Lock()  # Matplotlib's settings belong to the whole proc
 @contextmanager
 def house_style() -> Iterator[None]:
     """Our settings in place of the user's own, which come back afterwards."""
-    with _style_lock, matplotlib.rc_context(), warnings.catch_warnings():
+    with _style_lock, matplotlib.rc_context(), warnings.catch_warnings(), _without_collecting():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
         # A browser finds a font for any letter. Only the PDF shows a placeholder for one that DejaVu lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A figure and its font make so many objects that collecting meanwhile slows drawing markedly."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 class Sheet:

@@ -28,7 +28,7 @@ from fedsurv_server.results.report.sections.validation_section import validation
 
 # In the page's order. Each gives None where the results hold nothing for it.
 _SECTIONS: tuple[Callable[[Results, Tables], Section | None], ...] = (
-    lambda *_: Section("cohorts", "Patients and cohorts"),
+    lambda *_: Section("cohorts", "Cohorts and genes"),
     patients_section,
     validation_section,
     risk_groups_section,
