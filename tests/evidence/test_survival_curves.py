@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from lifelines import KaplanMeierFitter
 
+from fedsurv_common.plan import Plan
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.results.evidence import tables
 from fedsurv_server.results.report.sections.risk_groups_section import risk_groups_section
@@ -96,3 +97,8 @@ def test_a_group_too_small_for_rounded_counts_is_named():
     for group in results.evaluations["A"].risk_groups:
         group.life_table.at_risk[:] = np.minimum(group.life_table.at_risk, 10).tolist()
     assert "Low risk: no pooled curve, since the group has fewer than 15 patients" in words(results)
+
+
+def test_curves_of_an_endpoint_with_competing_deaths_do_not_pass_for_absolute_risks():
+    assert "counts as censored" in words(study(["A"], plan=Plan(endpoint="DSS")))
+    assert "counts as censored" not in words(study(["A"], plan=Plan()))
