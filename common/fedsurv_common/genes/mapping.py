@@ -1,5 +1,6 @@
 """Decides whether a list of names holds genes at all, and renames those that are beyond doubt."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -26,34 +27,28 @@ def map_names(
 ) -> Renaming:
     """Unless `are_genes`, names that look like miRNAs, proteins or row numbers all stay as they are."""
     distinct = dict.fromkeys(names)
-    others = [name for name in distinct if name not in table.symbols]
+    others = list(itertools.filterfalse(table.symbols.__contains__, distinct))
     keys = {name: _keys(name) for name in others}
-    found = table.find({key for group in keys.values() for key in group})
+    found = table.find(set(itertools.chain.from_iterable(keys.values())))
     matches = {name: match for name in others if found and (match := _first_match(keys[name], found))}
     if not are_genes:
         matches = _without_chance_numbers(matches, keys, len(distinct))
         if not _look_like_genes(len(distinct), others, matches):
             return Renaming(list(names), applied=False)
 
-    settled = set(keep)
+    settled = set(keep).intersection(others)
     matches = {name: match for name, match in matches.items() if name not in settled}
-    new = {name: match.symbols[0] for name, match in matches.items() if len(set(match.symbols)) == 1}
+    new = {name: match.symbols[0] for name, match in matches.items() if len(match.symbols) == 1}
     # An alias beside its gene, or beside another alias of it, probably stood for something else.
-    claims = Counter([*new.values(), *(name for name in distinct if name in table.symbols)])
-    new = {
-        name: symbol
-        for name, symbol in new.items()
-        if claims[symbol] == 1 or matches[name].column in IDENTIFIER_COLUMNS
-    }
+    claims = Counter(new.values())
+    for name, symbol in list(new.items()):
+        if matches[name].column not in IDENTIFIER_COLUMNS and (claims[symbol] > 1 or symbol in distinct):
+            del new[name]
+    ambiguous = tuple(name for name in matches if name not in new)
     unknown = tuple(name for name in others if name not in matches and name not in settled)
     # Sites with different releases of Ensembl have different versions of one ID.
     new |= {name: ensembl[1] for name in unknown if (ensembl := _ENSEMBL.fullmatch(name))}
-    return Renaming(
-        [new.get(name, name) for name in names],
-        applied=True,
-        ambiguous=tuple(name for name in matches if name not in new),
-        unknown=unknown,
-    )
+    return Renaming(list(map(new.get, names, names)), True, ambiguous, unknown)
 
 
 def as_signature_names(genes: Sequence[str], wanted: Collection[str], table: GeneTable) -> list[str]:
@@ -61,7 +56,7 @@ def as_signature_names(genes: Sequence[str], wanted: Collection[str], table: Gen
 
     A signature keeps the names of its day: COX1 for MT-CO1, or an Ensembl ID in place of a symbol.
     """
-    lacking = sorted(set(wanted).difference(genes))
+    lacking = sorted(set(wanted).difference(genes)) if wanted else []
     if not lacking:
         return list(genes)
     free = set(genes).difference(wanted)
@@ -87,8 +82,11 @@ def _keys(name: str) -> tuple[str, ...]:
 
 def _first_match(keys: tuple[str, ...], found: dict[str, Match]) -> Match | None:
     # A few aliases are bare numbers, which must not stand in for a retired Entrez ID.
-    matches = (found[k] for k in keys if k in found and k.isdigit() == (found[k].column == "entrez_id"))
-    return next(matches, None)
+    for key in keys:
+        match = found.get(key)
+        if match and key.isdigit() == (match.column == "entrez_id"):
+            return match
+    return None
 
 
 def _without_chance_numbers(

@@ -1,6 +1,7 @@
 """The table of gene identifiers: the one shipped, or a newer one in HGNC's layout."""
 
 import functools
+import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -40,9 +41,18 @@ class GeneTable:
         """What the table knows of these upper-case names, each by the first of `columns` that has it."""
         wanted = pa.array([key for key in keys if key], pa.string())
         present = [column for column in columns if len(wanted) and column in self.rows.column_names]
+        if not any(key.isdigit() or key.startswith("ENSG") for key in keys):
+            present = [column for column in present if column not in IDENTIFIER_COLUMNS[1:]]
         # Ensembl has reused some names, so the release that knows most of this list speaks first.
         releases = [column for column in present if column in _ENSEMBL_NAME_COLUMNS]
-        hits = {column: pc.index_in(self._names(column)[0], wanted) for column in present}
+        # One search of all columns, as most of its cost is in hashing what is wanted.
+        names = pa.chunked_array([self._names(column)[0] for column in present], pa.string())
+        all_hits = pc.index_in(names, wanted)
+        ends = itertools.accumulate(len(chunk) for chunk in names.chunks)
+        hits = {
+            column: all_hits[end - len(chunk) : end].combine_chunks()
+            for column, chunk, end in zip(present, names.chunks, ends, strict=True)
+        }
         by_fit = iter(sorted(releases, key=lambda column: hits[column].null_count - len(hits[column])))
 
         found: dict[str, Match] = {}
@@ -51,9 +61,12 @@ class GeneTable:
             positions = hits[column].drop_null().to_numpy()
             rows = self._names(column)[1].filter(hits[column].is_valid()).to_numpy()
             is_new = is_open[positions]
-            names = wanted.take(positions[is_new]).to_pylist()
-            for name, symbol in zip(names, self.rows["symbol"].take(rows[is_new]).to_pylist(), strict=True):
-                found[name] = Match(column, (*found[name].symbols, symbol) if name in found else (symbol,))
+            newly_found = wanted.take(positions[is_new]).to_pylist()
+            for name, symbol in zip(
+                newly_found, self.rows["symbol"].take(rows[is_new]).to_pylist(), strict=True
+            ):
+                known = found[name].symbols if name in found else ()
+                found[name] = Match(column, known if symbol in known else (*known, symbol))
             is_open[positions] = False
         return found
 

@@ -18,7 +18,7 @@ from fedsurv_client.data.reading.clinical.patients import Patients, choose_patie
 from fedsurv_client.data.reading.description import Description
 from fedsurv_client.data.reading.folders import cohort_name, describe, files_of
 from fedsurv_client.data.reading.formats.dataframes import from_frame
-from fedsurv_client.data.reading.matrix import Matrix, is_clinical, text_warnings
+from fedsurv_client.data.reading.matrix import Matrix, clinical_labels, is_clinical, text_warnings
 from fedsurv_client.data.reading.naming import name_genes
 from fedsurv_client.data.reading.preparation import for_training, select
 from fedsurv_client.data.reading.profiles import (
@@ -106,7 +106,7 @@ def _assemble(request: _Request, matrix: Matrix, table: ClinicalTable | None) ->
         event=survival.event,
     )
 
-    strays = own_labels or _clinical_labels(profiles.labels, table, survival.endpoint.columns)
+    strays = own_labels or _stray_labels(profiles.labels, table, survival.endpoint.columns)
     naming = description.model_copy(update={"probe_map": None}) if matrix.is_mapped else description
     genes = name_genes(profiles.labels, request.folder, naming, request.gene_ids)
     genes.names = [
@@ -149,13 +149,13 @@ def _assemble(request: _Request, matrix: Matrix, table: ClinicalTable | None) ->
     )
 
 
-def _clinical_labels(labels: list[str], table: ClinicalTable, outcomes: tuple[str, ...]) -> set[str]:
+def _stray_labels(labels: list[str], table: ClinicalTable, outcomes: tuple[str, ...]) -> set[str]:
     """An outcome left in the matrix would be the best gene of all. Real symbols are in capitals."""
-    shared = set(labels) & set(table.cells.columns)
+    shared = set(table.cells.columns).intersection(labels)
     used = set(map(squashed, outcomes))
     return {
         *(label for label in shared if not label.isupper() or "_" in label or squashed(label) in used),
-        *filter(is_clinical, labels),
+        *clinical_labels(labels),
     }
 
 

@@ -1,6 +1,9 @@
 """What single cells mean: names, numbers and the many ways to write that a value is missing."""
 
+import itertools
+import math
 import re
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Literal
@@ -25,7 +28,9 @@ _MISSING = re.compile(_MISSING_WORDS, re.IGNORECASE)
 UNDETECTED = r'"? ?(undetermined|undet\.?|undetected|not detected|no ?c[tq]) ?"?'
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|[iI]nf(inity)?)"
 _NUMERAL = re.compile(_NUMBER.replace(r"\.", "[.,]"))
+_FLOATS = (float, np.floating)
 _PUNCTUATION = re.compile(r"[\W_]+")
+_POINTED = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
 _THOUSANDS = r"^-?[1-9][0-9]{0,2},[0-9]{3}$"
 
 
@@ -47,6 +52,10 @@ def is_number(cell: str) -> bool:
     return _NUMERAL.fullmatch(cell) is not None
 
 
+def without_numbers(cells: Iterable[str]) -> list[str]:
+    return list(itertools.filterfalse(_NUMERAL.fullmatch, cells))
+
+
 def is_undetected(cell: str) -> bool:
     """Whether the cell is a qPCR machine's word for no signal."""
     return re.fullmatch(UNDETECTED, cell, re.IGNORECASE) is not None
@@ -54,8 +63,9 @@ def is_undetected(cell: str) -> bool:
 
 def is_text(cells: Iterable[str]) -> bool:
     """Whether most cells are words. One stray word must not hide a column of numbers."""
-    known = [cell for cell in cells if not is_missing(cell)]
-    return 2 * sum(is_number(cell) or is_undetected(cell) for cell in known) < len(known)
+    known = {cell: count for cell, count in Counter(cells).items() if not is_missing(cell)}
+    numbers = sum(count for cell, count in known.items() if is_number(cell) or is_undetected(cell))
+    return 2 * numbers < sum(known.values())
 
 
 def squashed(name: str) -> str:
@@ -67,8 +77,10 @@ def as_text(cell: object) -> str:
     """A typed cell as it would be written. Spreadsheets hold the identifier 12 as 12.0."""
     if isinstance(cell, str):
         return cell.strip()
-    if isinstance(cell, float | np.floating):
-        return "" if np.isnan(cell) else str(int(cell)) if cell.is_integer() else str(cell)
+    if isinstance(cell, _FLOATS):
+        if cell.is_integer():
+            return str(int(cell))
+        return "" if math.isnan(cell) else str(cell)
     if isinstance(cell, bytes):
         return cell.decode().strip()
     return "" if cell is None or cell is pd.NA or cell is pd.NaT else str(cell)
@@ -99,11 +111,14 @@ def to_numbers(cells: pa.Array, decimal: Decimal | None = None, *, delimiter: st
 
 def check_points(cells: Iterable[str], source: str) -> None:
     """Refuses numbers such as 850 and 1.200 side by side, whose point may part the thousands."""
+    cells = list(cells)
+    pointed = [cell for cell in cells if cell[-4:-3] == "." and _POINTED.fullmatch(cell)]
+    whole = [cell for cell in cells if cell.isdigit() and cell != "0"]
+    if not pointed or not whole:
+        return
     numbers = [cell for cell in cells if is_number(cell) and cell != "0"]
-    whole = [cell for cell in numbers if cell.isdigit()]
-    pointed = [cell for cell in numbers if re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", cell)]
     is_all = len(whole) + len(pointed) == len(numbers)
-    if pointed and is_all and 4 * len(whole) > len(pointed) and max(map(len, whole)) == 3:
+    if is_all and 4 * len(whole) > len(pointed) and max(map(len, whole)) == 3:
         raise FedsurvError(
             f"{source}: {pointed[0]!r} may hold a decimal point or a thousands separator. Save the numbers "
             'without separators, or state decimal = "." in cohort.toml.'

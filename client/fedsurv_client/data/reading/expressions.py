@@ -12,7 +12,7 @@ from fedsurv_client.data.reading.cells import examples
 from fedsurv_client.data.reading.description import Axis, Description
 from fedsurv_client.data.reading.folders import describe, is_description
 from fedsurv_client.data.reading.formats.dataframes import from_frame
-from fedsurv_client.data.reading.matrix import Matrix, check_wide, is_clinical, text_warnings
+from fedsurv_client.data.reading.matrix import Matrix, check_wide, clinical_labels, text_warnings
 from fedsurv_client.data.reading.naming import TOTALS, name_genes
 from fedsurv_client.data.reading.preparation import count_gaps, for_scoring, select
 from fedsurv_client.data.reading.probes import read_probe_map
@@ -63,7 +63,8 @@ def read_expression(
     profiles = oriented(matrix, genes_in)
     to_expression_scale(profiles, description)
     genes = name_genes(profiles.labels, folder, description, gene_ids, keep=known)
-    genes.names = ["" if name not in known and is_clinical(name) else name for name in genes.names]
+    if strays := clinical_labels(genes.names) - known:
+        genes.names = ["" if name in strays else name for name in genes.names]
     empty = count_gaps(profiles.values)[0] == len(profiles.labels)
     kept = [
         row

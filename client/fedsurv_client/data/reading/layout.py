@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fedsurv_client.data.reading import limits
-from fedsurv_client.data.reading.cells import is_number
+from fedsurv_client.data.reading.cells import is_number, without_numbers
 from fedsurv_common.errors import FedsurvError
 
 HEAD_ROWS = 60
@@ -102,7 +102,7 @@ def find_header(rows: Sequence[Row]) -> int:
 
 def _count_names(row: Row) -> int:
     """An empty corner counts as a name. Repeated words count once, as in a row of group names."""
-    words = list(itertools.filterfalse(is_number, row))
+    words = without_numbers(row)
     return len(row) - len(words) + len(set(words) - {""}) + (not row[0])
 
 

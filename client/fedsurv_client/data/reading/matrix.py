@@ -1,8 +1,9 @@
 """A matrix as its file lays it out, and the rules that part its labels from its values."""
 
+import itertools
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -50,7 +51,7 @@ _ANNOTATION_HEADER = re.compile(
 _COVARIATE = re.compile("age|sex|gender|stage|grade|batch", re.IGNORECASE)
 # Short capitals may be a gene's symbol, as EFS is, except these.
 _FEATURE = re.compile(
-    r"[^(=0-9]*+[0-9][^(=]*+|(?!(OS|RFS|DFS|PFS|DSS|PFI|DFI|DMFS|AGE|SEX|TIME|DEAD|DAYS)$)[A-Z]{1,4}"
+    r"[A-Z]++[0-9][A-Z0-9]*+|[^(=0-9]*+[0-9][^(=]*+|(?!(OS|RFS|DFS|PFS|DSS|PFI|DFI|DMFS|AGE|SEX|TIME|DEAD|DAYS)$)[A-Z]{1,4}"
 )
 
 
@@ -121,6 +122,11 @@ def names_labels(header: str) -> bool:
 def is_clinical(label: str) -> bool:
     """Whether a matrix's label names an outcome or a common covariate, and not a gene or a sample."""
     return not _FEATURE.fullmatch(label) and bool(_COVARIATE.fullmatch(label) or names_outcome(label))
+
+
+def clinical_labels(labels: Iterable[str]) -> set[str]:
+    """Those for which `is_clinical` holds, found quickly among 60,000 genes."""
+    return set(filter(is_clinical, itertools.filterfalse(_FEATURE.fullmatch, labels)))
 
 
 def no_names(source: str, heading: str) -> FedsurvError:

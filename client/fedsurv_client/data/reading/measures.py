@@ -54,10 +54,10 @@ class Chosen:
     measure: str | None = None  # Set if there was a choice.
 
 
-def are_measures(cells: Sequence[str]) -> bool:
-    """Whether a row names what the columns measure, as the second line of TCGA's own files does."""
-    parts = [_parts(cell) for cell in set(cells)]
-    return bool(parts) and all(measure and not sample for sample, measure in parts)
+def is_measure(heading: str) -> bool:
+    """Whether it names what a column measures and no sample, as the second line of TCGA's own files does."""
+    sample, measure = _parts(heading)
+    return bool(measure) and not sample
 
 
 def choose_measure(

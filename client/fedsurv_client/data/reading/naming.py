@@ -125,7 +125,7 @@ def _use_current_symbols(genes: GeneNames, table: GeneTable, are_genes: bool, ke
         return
     renamed = as_signature_names(renaming.names, keep, table)
     changes = {old: new for old, new in zip(names, renamed, strict=True) if old != new}
-    genes.names = [changes.get(name, name) for name in genes.names]
+    genes.names = list(map(changes.get, genes.names, genes.names))
     genes.notes += _told(renaming.ambiguous, "Ambiguous gene names were kept as they are")
     genes.how.append(
         f"current symbols by {table.version}: {len(changes):,} renamed, "

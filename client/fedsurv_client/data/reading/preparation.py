@@ -96,7 +96,7 @@ def for_training(samples: Sequence[str], genes: Sequence[str], values: Floats, s
         told.append(f"Missing values were filled with their gene's median ({extent}).")
     if sparse := np.count_nonzero(2 * sample_gaps > len(kept)):
         warnings.append(f"Some patients lack most of their values ({sparse:,}). Consider removing them.")
-    names = tuple(genes[column] for column in kept)
+    names = tuple(map(genes.__getitem__, kept))
     return Expression(tuple(samples), names, values, tuple(warnings), tuple(notes))
 
 
@@ -126,7 +126,11 @@ def _fill_with_medians(values: Floats, gaps: Integers) -> None:
 
 def _by_gene(genes: Sequence[str]) -> tuple[dict[str, int], dict[str, list[int]]]:
     """Each gene's first column, and all the columns of those that have several."""
-    first: dict[str, int] = {}
+    first = dict(zip(genes, range(len(genes)), strict=True))
+    if len(first) == len(genes):
+        first.pop("", None)
+        return first, {}
+    first = {}
     repeated: dict[str, list[int]] = {}
     for column, gene in enumerate(genes):
         if gene and first.setdefault(gene, column) != column:

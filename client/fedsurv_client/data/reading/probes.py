@@ -38,14 +38,19 @@ def read_probe_map(path: Path) -> dict[str, str]:
     probes = next((name for name in table.columns if name != target), target)
     pairs += zip(table[probes].tolist(), table[target].tolist(), strict=True)
 
-    genes: dict[str, dict[str, None]] = {}
+    genes: dict[str, str] = {}
     for probe, cell in pairs:
-        genes.setdefault(probe, {}).update(dict.fromkeys(_genes_in(cell)))
-    return {probe: "///".join(names) for probe, names in genes.items()}
+        names = _genes_in(cell)
+        if genes.get(probe):  # A probe may have a row for each of its genes.
+            names = [*genes[probe].split("///"), *names]
+        genes[probe] = "///".join(dict.fromkeys(names) if names[1:] else names)
+    return genes
 
 
 def _genes_in(cell: str) -> list[str]:
     """Affymetrix's gene_assignment has "accession // symbol // title // ..." for each transcript."""
+    if "//" not in cell:
+        return [] if is_missing(cell) else [cell]
     fields = (part.split("//") for part in cell.split("///"))
     names = (field[1 if len(field) > 1 else 0].strip() for field in fields)
     return [name for name in names if not is_missing(name)]

@@ -13,8 +13,10 @@ from fedsurv_client.data.reading.clinical.legends import is_legend
 from fedsurv_client.data.reading.tables import table_from_rows
 from fedsurv_common.errors import FedsurvError
 
-_CHARACTERISTICS = re.compile(r"!?(?:sample_)?characteristics(?:_ch([12]))?(?:[._][0-9]+)?", re.IGNORECASE)
-_CHANNEL = re.compile(r"[:.]ch1$")
+_CHARACTERISTICS = re.compile(
+    r"!?(?:sample_)?characteristics(?:[_ .]?ch([12]))?(?:[._ ]+[0-9]+)?", re.IGNORECASE
+)
+_CHANNEL = re.compile(r"[:.]ch1$", re.IGNORECASE)
 _OUTSIDE_BRACKETS = r"(?![^()\[\]]*[)\]])"
 # A key ends at its first colon outside brackets, as a legend may hold colons of its own.
 _KEY_AND_VALUE = re.compile(rf"(.+?)\s*:{_OUTSIDE_BRACKETS}\s*(.*)|(.+?)\s*={_OUTSIDE_BRACKETS}\s*(.*)", re.S)
@@ -90,7 +92,8 @@ def with_rows_of_notes(table: ClinicalTable, joined: Collection[int]) -> Clinica
     count = len(table.cells)
     near_an_end = {*range(min(3, count)), *range(max(count - _ROWS_OF_NOTES, 0), count)}
     candidates = sorted(row for row in near_an_end if row not in joined)
-    rows = dict(zip(candidates, table.cells.iloc[candidates].to_numpy().tolist(), strict=True))
+    contents = table.cells.iloc[candidates].to_numpy().tolist() if candidates else []
+    rows = dict(zip(candidates, contents, strict=True))
     notes = {position: row for position, row in rows.items() if _is_note(row)}
     margins = [name for name in table.cells.columns if re.fullmatch("column [0-9]+", name)]
     in_margins = [
@@ -175,13 +178,15 @@ def _with_spellings_merged(cells: pd.DataFrame) -> pd.DataFrame:
         first = first_names.setdefault(key, name)
         if first == name:
             continue
+        if _spelling(first) != _spelling(name) and heading.measure != "duration":
+            continue
         is_gap = cells[first].map(is_missing)
         has_value = ~cells[name].map(is_missing)
-        is_alike = _spelling(first) == _spelling(name) or heading.measure == "duration"
-        if is_alike and has_value.any() and not is_gap.all() and (is_gap | ~has_value).all():
+        if has_value.any() and not is_gap.all() and (is_gap | ~has_value).all():
             cells = cells.assign(**{first: cells[first].mask(is_gap, cells[name])}).drop(columns=name)
     short = {name: _CHANNEL.sub("", name) for name in cells.columns}
-    return cells.rename(columns={name: new for name, new in short.items() if new not in cells.columns})
+    renamed = {name: new for name, new in short.items() if new not in short}
+    return cells.rename(columns=renamed) if renamed else cells
 
 
 def _with_censoring_marks_split(cells: pd.DataFrame) -> pd.DataFrame:
@@ -193,6 +198,8 @@ def _with_censoring_marks_split(cells: pd.DataFrame) -> pd.DataFrame:
             or not heading.bears_on_outcome
             or heading.measure not in ("duration", None)
         ):
+            continue
+        if not any(cell.endswith("+") for cell in cells[name].tolist()):
             continue
         is_marked = cells[name].str.fullmatch(r"[0-9.,]+ ?\+")
         if is_marked.any():

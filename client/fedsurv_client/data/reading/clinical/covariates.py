@@ -87,11 +87,15 @@ def read_covariates_of(
     others = [name for name in table.cells.columns if name not in identifiers and name != "column 1"]
     sources = {name: name for name in others if squashed(name) not in replaced or name in outcomes} | stated
 
+    first_rows = np.array([own[0] for own in rows], dtype=np.intp)
+    several = {patient: own for patient, own in enumerate(rows) if len(own) > 1}
     columns: dict[str, Any] = {}
     outcome_columns = []
     warnings: dict[str, list[str]] = {}
     for name, source in sources.items():
-        cells = _first_known(table.cells[source].tolist(), rows)
+        cells = table.cells[source].array.take(first_rows).tolist()
+        if several:
+            _fill_from_other_rows(cells, several, table.cells[source].tolist())
         if name not in stated and (
             name in outcomes or _bears_on_outcome(name, table.labels.get(name, ""), cells)
         ):
@@ -109,14 +113,10 @@ def read_covariates_of(
     return Covariates(pd.DataFrame(columns, index=pd.RangeIndex(len(rows))), tuple(outcome_columns), warnings)
 
 
-def _first_known(cells: list[str], rows: Sequence[Sequence[int]]) -> list[str]:
-    """Of a patient's several rows, often only the first visit's has her variables."""
-    return [
-        cells[own[0]]
-        if len(own) == 1
-        else next((cells[row] for row in own if not is_missing(cells[row])), "")
-        for own in rows
-    ]
+def _fill_from_other_rows(cells: list[str], rows: dict[int, Sequence[int]], column: list[str]) -> None:
+    """Of a patient's several rows, often only one visit's has her variables."""
+    for patient, own in rows.items():
+        cells[patient] = next((column[row] for row in own if not is_missing(column[row])), cells[patient])
 
 
 def _bears_on_outcome(name: str, label: str, cells: list[str]) -> bool:

@@ -1,5 +1,6 @@
 """A column's times, from numbers or from dates, with their unit."""
 
+import itertools
 import re
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from fedsurv_client.data.cohort import DAYS_IN
-from fedsurv_client.data.reading.cells import NotANumber, check_points, is_missing, to_numbers
+from fedsurv_client.data.reading.cells import NotANumber, check_points, to_numbers
 from fedsurv_client.data.reading.clinical import dates
 from fedsurv_client.data.reading.clinical.headings import unit_named
 from fedsurv_client.data.reading.clinical.records import PARAMETER_COLUMNS, Column, Records
@@ -49,7 +50,7 @@ def read_durations(records: Records, column: Column) -> Durations:
         return Durations(column, _days(records, column) - started, "days", start)
     cells, row_units = _without_units(records, column)
     values = _numbers(records, column, cells)
-    units = {unit for unit, value in zip(row_units, values, strict=True) if not np.isnan(value)}
+    units = set(itertools.compress(row_units, np.isfinite(values).tolist()))
     named = _named_unit(records, column)
     if not units - {None}:
         return Durations(column, values, named)
@@ -172,7 +173,7 @@ def _days(records: Records, column: Column) -> Floats:
             reason = f"{cell[:60]!r} is not a whole date. Write it as 2020-04-03, or empty the cell"
             raise _fault(records, column, column.cells.index(cell), reason)
         days[cell] = day
-    return np.array([np.nan if is_missing(cell) else days.get(cell, np.nan) for cell in column.cells])
+    return np.array([days.get(cell, np.nan) for cell in column.cells])
 
 
 def _date_order(records: Records) -> DateOrder | None:

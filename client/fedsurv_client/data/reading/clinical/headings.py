@@ -70,7 +70,7 @@ _LONGEST_HEADING = 100
 
 _GDC_SECTION = re.compile(r"^(demographic|diagnoses|follow_ups|cases)\.|\.(demographic|diagnoses)$")
 # GEOquery's channel, and the marks that R and pandas add to a repeated or merged column.
-_SUFFIX = re.compile(r"([:._]ch1|\.[xy]|_x|\.[0-9])+$")
+_SUFFIX = re.compile(r"([:._ ][Cc][Hh]1|\.[xy]|_x|\.[0-9])+$")
 _BRACKETS = re.compile(r"[(\[]([^)\]]*)[)\]]")
 _CODE = r"(?<![0-9a-z])[0-2](?![0-9]|\W*(years?|yrs?)\b)"
 _MEANING = "(dead|death|died|deceased|alive|living|event|censored|yes|no)(?![a-z])"

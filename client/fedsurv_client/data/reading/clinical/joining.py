@@ -44,7 +44,7 @@ def join(matrix: Matrix, table: ClinicalTable, description: Description) -> Join
     axes = {stated: axes[stated]} if stated else axes
     keys = {axis: [_loose(name) for name in names] for axis, names in axes.items()}
     for group in _candidates(table, description.sample_column):
-        known = {column: set(map(_loose, clinical[column].tolist())) - {""} for column in group}
+        known = {column: set(map(_loose, set(clinical[column].tolist()))) - {""} for column in group}
         counts = {
             (axis, column): sum(key in known[column] for key in keys[axis])
             for axis in axes
@@ -107,7 +107,7 @@ def with_sample_sheet(patients: pd.DataFrame, sheet: pd.DataFrame, source: str) 
 def patient_of(identifier: str) -> str | None:
     """The patient's part of a TCGA barcode."""
     barcode = BARCODE.match(identifier)
-    return re.sub("[._]", "-", barcode[1].upper()) if barcode else None
+    return barcode[1].upper().replace(".", "-").replace("_", "-") if barcode else None
 
 
 def _rank(column: str) -> int:
@@ -137,7 +137,7 @@ def _candidates(table: ClinicalTable, stated: str | None) -> list[list[str]]:
     clinical = table.cells
     named = identifier_columns(clinical)
     others = [column for column in clinical.columns if _rank(column) == 3]
-    texts = [column for column in others if is_text(clinical[column][:50])]
+    texts = [column for column in others if is_text(clinical[column].array[:50].tolist())]
     first = [
         column for column in (*others[:1], *clinical.columns[:1]) if not named and clinical[column].is_unique
     ]
@@ -197,11 +197,13 @@ def _match(axis: Axis, samples: list[str], column: str, identifiers: list[str]) 
 
     # A spelling counts only if it leaves no choice on either side.
     ours = _by_key(samples, _as_r_writes, found)
-    theirs = _by_key(list(rows), _as_r_writes, found)
+    theirs = _by_key(list(rows) if ours else [], _as_r_writes, found)
     found |= {
         names[0]: theirs[key][0] for key, names in ours.items() if len(names) == len(theirs.get(key, ())) == 1
     }
     for key_of in (_barcode_sample, patient_of):
+        if not any(name not in found and key_of(name) for name in samples):
+            continue
         theirs = _by_key(sorted(rows), key_of, {})
         for key, names in _by_key(samples, key_of, found).items():
             found |= dict.fromkeys(names, theirs[key][0]) if key in theirs else {}

@@ -76,7 +76,7 @@ class Records:
         self.parameter, of_endpoint = self._rows_of_endpoint()
         kept = [(record, row) for record, own in enumerate(rows.values()) for row in own if of_endpoint[row]]
         self.record_of_row = np.array([record for record, _ in kept], dtype=np.intp)
-        cells = table.cells.iloc[[row for _, row in kept]]
+        cells = table.cells.take([row for _, row in kept])
         self._is_merged = any(name.endswith("_x") for name in cells.columns)
         self.columns = {name: self._column(name, cells[name].tolist()) for name in cells.columns}
 

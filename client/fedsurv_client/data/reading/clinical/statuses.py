@@ -1,5 +1,6 @@
 """What the values of a status column mean: 1 for the event, 0 for censored, NaN for unknown."""
 
+import functools
 import math
 import re
 from dataclasses import dataclass
@@ -128,6 +129,7 @@ def meaning_of(phrase: str, endpoint: str) -> float | None:
     return _asserts(text, "events?") if re.fullmatch("(no |non )?events?( free| occurred)?", text) else None
 
 
+@functools.lru_cache(maxsize=4096)
 def vital_meaning(phrase: str) -> float | None:
     """1 for words of death, 0 for words of life, and None for both or neither."""
     text = " ".join(words_of(phrase))

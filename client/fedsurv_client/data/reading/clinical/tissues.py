@@ -1,6 +1,7 @@
 """What tissue each sample is: a primary tumour, a later one, or normal tissue."""
 
 import enum
+import functools
 import re
 from collections.abc import Sequence
 
@@ -82,6 +83,9 @@ def tissues_of(
         if barcode and barcode[2] and not is_stated:
             tissues.append(_of_barcode(int(barcode[2])))
             continue
+        if not columns:
+            tissues.append(Tissue.UNKNOWN)
+            continue
         # A sample that is named by its patient finds the rows of all her samples, and is taken for the best.
         by_row = [
             _combined({name: kinds[row] for name, kinds in columns.items()}, sample, table) for row in own
@@ -90,6 +94,7 @@ def tissues_of(
     return tissues, list(columns)
 
 
+@functools.lru_cache(maxsize=4096)
 def tissue_named(cell: str) -> Tissue:
     text = _REMARK.sub(r"\1", " ".join(words_of(cell[:200])))
     if _NORMAL.search(text) and not _OF_ANOTHER_SAMPLE.search(text):

@@ -36,7 +36,7 @@ from fedsurv_client.data.reading.matrix import (
     to_values,
     value_type,
 )
-from fedsurv_client.data.reading.measures import are_measures
+from fedsurv_client.data.reading.measures import is_measure
 from fedsurv_client.data.reading.streams import explained, lines_of, open_text, read_line
 from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError
@@ -136,7 +136,7 @@ def _header(head: Head, path: Path) -> tuple[list[str], list[str] | None, int]:
     if len(header) == 2 and is_number(header[1]) and header[0] and not names_labels(header[0]):
         return ["gene", path.name.partition(".")[0]], None, 0  # One sample's file may have no header.
     above = head.notes[-1] if head.notes else []
-    if len(above) == len(header) > 2 and all(above[1:]) and _repeats_measures(header):
+    if len(above) == len(header) > 2 and 2 * above.count("") < len(above) and _repeats_measures(header):
         return above, header, 1
     below = head.rows[1] if len(head.rows) > 2 else []
     if len(below) == len(header) > 2 and _repeats_measures(below):
@@ -147,13 +147,15 @@ def _header(head: Head, path: Path) -> tuple[list[str], list[str] | None, int]:
 
 
 def _repeats_words(row: list[str]) -> bool:
-    words = set(row[1:])
-    are_words = not any(is_number(word) or is_missing(word) or is_undetected(word) for word in words)
-    return are_words and len(words) < min(len(row) - 1, 9)
+    """Whether a row has no value, and mostly a few words over and over."""
+    if any(is_number(cell) or is_undetected(cell) for cell in row):
+        return False
+    words = [cell for cell in row[1:] if not is_missing(cell)]
+    return 2 * len(words) >= len(row) and len(set(words)) <= min(len(words) / 2, 8)
 
 
 def _repeats_measures(row: list[str]) -> bool:
-    return _repeats_words(row) and are_measures([cell for cell in row[1:] if cell != "transcript_id"])
+    return _repeats_words(row) and 2 * sum(map(is_measure, row)) > len(row)
 
 
 def _sample_names(paths: list[str]) -> list[str]:
@@ -168,7 +170,7 @@ def _parsed_blocks(body: Body, start: str, text: IO[str], line: int) -> Iterator
     with ThreadPoolExecutor(CORES) as pool:
         while block := start + text.read(BLOCK_CHARACTERS) + read_line(text, Path(body.source)):
             start = ""
-            lines = block.removesuffix("\n").split("\n")
+            lines = pa.array(block.removesuffix("\n").split("\n"), pa.string())
             limits.check_shape(body.source, line + len(lines), len(body.roles.header))
             pending.append(pool.submit(_parse, body, lines, line))
             line += len(lines)
@@ -177,33 +179,33 @@ def _parsed_blocks(body: Body, start: str, text: IO[str], line: int) -> Iterator
         yield from (future.result() for future in pending)
 
 
-def _parse(body: Body, lines: list[str], first_line: int) -> _Block:
+def _parse(body: Body, lines: pa.Array, first_line: int) -> _Block:
     roles = body.roles
     width = len(roles.header)
-    blank = f'{body.delimiter} \t"'
-    filled = [at for at, line in enumerate(lines) if line.lstrip(blank)]
-    kept = [at for at in filled if not lines[at].startswith(END_MARKS)]
-    rows = pc.split_pattern(pa.array([lines[at] for at in kept], pa.string()), body.delimiter)
+    is_end = pc.match_substring_regex(lines, f"^({'|'.join(END_MARKS)})")
+    is_blank = pc.match_substring_regex(lines, f'^[{body.delimiter} \t"]*$')
+    kept = np.flatnonzero(~pc.or_(is_end, is_blank).to_numpy(zero_copy_only=False))
+    rows = pc.split_pattern(lines if len(kept) == len(lines) else lines.take(kept), body.delimiter)
     irregular = np.flatnonzero(pc.list_value_length(rows).to_numpy() != width)
     if irregular.size:
-        mended = [_mended(body, lines[kept[row]], first_line + kept[row]) for row in irregular]
+        mended = [_mended(body, lines[kept[row]].as_py(), first_line + kept[row]) for row in irregular]
         order = np.arange(len(rows))
         order[irregular] = len(rows) + np.arange(len(mended))
         rows = pa.concat_arrays([rows, pa.array(mended, rows.type)]).take(order)
     cells = rows.flatten()
     starts = np.arange(len(kept)) * width
-    texts = [list(map(_unquoted, cells.take(starts + column).to_pylist())) for column in roles.texts]
-    is_value = np.zeros((len(kept), width), dtype=bool)
-    is_value[:, roles.values] = True
+    texts = [_unquoted(cells.take(starts + column)) for column in roles.texts]
+    is_value = np.zeros(width, dtype=bool)
+    is_value[roles.values] = True
     try:
-        numbers = to_values(cells.filter(is_value.ravel()), body.description, body.delimiter)
+        numbers = to_values(cells.filter(np.tile(is_value, len(kept))), body.description, body.delimiter)
     except NotANumber as error:
         row, column = divmod(error.position, len(roles.values))
         name = roles.header[roles.values[column]]
         raise FedsurvError(
             f"{body.source}, line {first_line + kept[row]}, column {name!r}: {error}."
         ) from None
-    return _Block(texts, numbers.reshape(len(kept), len(roles.values)), len(kept) < len(filled))
+    return _Block(texts, numbers.reshape(len(kept), len(roles.values)), is_end.true_count > 0)
 
 
 def _mended(body: Body, line: str, number: int) -> list[str]:
@@ -218,6 +220,11 @@ def _mended(body: Body, line: str, number: int) -> list[str]:
     return (cells + [""] * width)[:width]
 
 
-def _unquoted(cell: str) -> str:
-    cell = cell.strip()
-    return cell[1:-1].replace('""', '"').strip() if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+def _unquoted(cells: pa.Array) -> list[str]:
+    cells = pc.utf8_trim_whitespace(cells)
+    is_quoted = pc.match_substring_regex(cells, '^".*"$')
+    if is_quoted.true_count:
+        within = pc.replace_substring(pc.utf8_slice_codeunits(cells, 1, -1), '""', '"')
+        cells = pc.if_else(is_quoted, pc.utf8_trim_whitespace(within), cells)
+    texts: list[str] = cells.to_numpy(zero_copy_only=False).tolist()
+    return texts
