@@ -4,10 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import fedsurv
 from fedsurv_client.data.reading import cohort_from_frames, preparation, read_expression
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.genes import map_gene_names
 from fedsurv_common.genes.table import SHIPPED_TABLE, shipped_table
+from tests.reading import patients
 from tests.reading.examples import GENES, SAMPLES, clinical, expression, noted, warned
 
 CURRENT = ["CEP55", "MARCHF1", "PCLAF", "HLA-A", "NSD2", "C1orf21"]
@@ -94,6 +96,20 @@ def test_a_signature_finds_its_genes_under_the_names_of_its_day():
         assert list(read_expression(expression().set_axis(names), known_genes=stored).genes) == stored
     both = expression().set_axis([*GENES[:4], "MT-CO2", "MTCO2P12"])
     assert read_expression(both, known_genes=stored).genes[4:] == ("MT-CO2", "MTCO2P12")
+
+
+def test_a_stored_signature_is_validated_on_genes_that_were_renamed_since():
+    def c_index(names):
+        genes = names[3:]
+        signature = fedsurv.Signature(
+            genes=genes, weights=(1, -2, 1), penalty=1, gene_ids="symbols", universe=names
+        )
+        values = (patients.matrix() % 1 + np.arange(6)[:, None] / 10).set_axis(current)
+        cohorts = {"a": (values, patients.table({"time": patients.MONTHS, "event": patients.FLAG}))}
+        return fedsurv.validate(cohorts, signature=signature).validation["c_index"][0]
+
+    current = (*GENES[:3], "MT-CO1", "MT-CO2", "MCL1")
+    assert c_index((*GENES[:3], "COX1", "MTCO2P12", "ENSG00000143384")) == c_index(current) != 0.5
 
 
 def test_the_gene_table_ships_with_its_notice():

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from fedsurv_client.data.reading import read_cohort
 from fedsurv_common.errors import FedsurvError
@@ -502,3 +504,62 @@ def test_an_endpoint_of_the_site_s_own():
     assert_is_right(
         read({"BCR time (months)": MONTHS, "bcr_status": FLAG, "time": 1, "event": 0}, endpoint="BCR")
     )
+
+
+HEADINGS = """time event status OS os_months os_event vital_status death alive censored days_to_death
+days_to_last_follow_up fu_months diagnosis_date death_date last_contact_date cause_of_death dss_event dss_months
+relapse PARAMCD AVAL CNSR time_unit visit patient_id tissue age stage characteristics_ch1""".split()  # noqa: SIM905
+CONTENTS = [
+    *(
+        MONTHS,
+        DAYS,
+        EARLIER,
+        of_dead(DAYS),
+        of_living(DAYS),
+        -MONTHS,
+        0,
+        None,
+        FLAG,
+        1 - FLAG,
+        FLAG + 1,
+        VITAL,
+    ),
+    *(
+        START,
+        END,
+        of_dead(END),
+        "01/02/2010",
+        "OS",
+        "months",
+        coded("normal", "tumour"),
+        coded("12+", "a: 1"),
+    ),
+]
+
+
+@settings(max_examples=150)
+@given(
+    st.dictionaries(st.sampled_from(HEADINGS), st.sampled_from(range(len(CONTENTS))), max_size=5),
+    st.sampled_from([{}, {"os_months": MONTHS}, {"time": MONTHS, "death": FLAG}]),
+    st.sampled_from(["OS", "DSS"]),
+    st.randoms(use_true_random=False),
+)
+def test_any_table_and_any_answers_give_a_message_or_a_reading_that_can_be_saved(
+    picks, base, endpoint, random
+):
+    columns = base | {name: CONTENTS[pick] for name, pick in picks.items()}
+    stated = {}
+    for _ in range(4):
+        try:
+            cohort = read(columns, endpoint=endpoint, **stated)
+        except FedsurvError as error:
+            if not getattr(error, "answers", ()):
+                return
+            stated = random.choice(error.answers).added_to(stated)
+        else:
+            again = read(columns, endpoint=endpoint, **cohort.description)
+            assert (again.time.tolist(), again.event.tolist()) == (
+                cohort.time.tolist(),
+                cohort.event.tolist(),
+            )
+            return

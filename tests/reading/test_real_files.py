@@ -8,7 +8,7 @@ import pytest
 
 from fedsurv_client.data.reading import near_duplicates, read_cohort, read_expression
 from fedsurv_client.data.reading.clinical.loading import read_clinical
-from fedsurv_client.data.reading.clinical.records import Records
+from fedsurv_client.data.reading.clinical.outcome_records import Records
 from fedsurv_client.data.reading.clinical.survival import read_survival
 from fedsurv_client.data.reading.description import Description
 from fedsurv_client.data.reading.formats import read_matrix

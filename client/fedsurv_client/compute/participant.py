@@ -21,6 +21,7 @@ from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_client.data.cohort import Cohort, covariate
 from fedsurv_common.agreement.within_cohort import gene_stability, model_agreement
 from fedsurv_common.arrays import Flags, Floats
+from fedsurv_common.genes import named_as_in_signature
 from fedsurv_common.questions import kind_of
 from fedsurv_common.statistics.concordance import noether_z, permutation_z
 from fedsurv_common.statistics.cox import cox_loss, univariate_cox
@@ -78,7 +79,10 @@ class Participant:
 
     def universe(self, question: pb.Question) -> pb.Answer:
         assert self.outcomes.strata is not None
-        self.ranked = RankedCohort.of(self.cohort, question.universe, self.outcomes.strata)
+        names = None
+        if self.study.task == "test" and self.study.plan.gene_ids == "symbols":
+            names = named_as_in_signature(self.cohort.expression.genes, question.universe.genes)
+        self.ranked = RankedCohort.of(self.cohort, question.universe, self.outcomes.strata, names)
         return pb.Answer()
 
     def screen(self, question: pb.Question) -> ZScores:

@@ -1,6 +1,6 @@
 """A cohort as a study uses it: ranked within the study's universe."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -25,10 +25,15 @@ class RankedCohort:
     strata: Integers  # Each patient's stratum, from 0. Pairs are formed within strata.
 
     @classmethod
-    def of(cls, cohort: Cohort, universe: pb.Universe, strata: Integers) -> Self:
-        """An absent gene gets the middle rank in every patient, so that it drops out of every pair."""
+    def of(
+        cls, cohort: Cohort, universe: pb.Universe, strata: Integers, names: Sequence[str] | None = None
+    ) -> Self:
+        """An absent gene gets the middle rank in every patient, so that it drops out of every pair.
+
+        `names` are the universe's names for the cohort's genes, where they differ from its own.
+        """
         genes = tuple(universe.genes)
-        column_of = {gene: column for column, gene in enumerate(cohort.expression.genes)}
+        column_of = {gene: column for column, gene in enumerate(names or cohort.expression.genes)}
         columns = np.array([column_of.get(gene, -1) for gene in genes])
         present = columns >= 0
         reference = present.copy()

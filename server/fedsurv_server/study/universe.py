@@ -1,13 +1,14 @@
 """Who takes part with what, and the genes that they have in common."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fedsurv_common.arrays import Integers
 from fedsurv_common.errors import FedsurvError
+from fedsurv_common.genes import named_as_in_signature
 from fedsurv_common.plan import Plan
 from fedsurv_common.signature import LEAST_FIDELITY, Signature
 from fedsurv_common.study import Study
@@ -69,13 +70,20 @@ def agree_on_genes(study: Study, summaries: Mapping[str, pb.Summary]) -> Univers
 def universe_of(signature: Signature, summaries: Mapping[str, pb.Summary]) -> Universe:
     """A cohort may lack any share of it, as long as it can rank and score something."""
     for cohort, summary in summaries.items():
-        measured = set(summary.genes)
+        measured = set(_genes_for(signature, summary))
         if len(measured.intersection(signature.universe)) < 2 or measured.isdisjoint(signature.genes):
             raise FedsurvError(
                 f"{cohort} has next to none of the signature's genes, such as {signature.genes[0]}. "
                 f"It has {', '.join(summary.genes[:3])}. Check its gene names, or leave it out."
             )
     return Universe(signature.all_genes, frozenset(signature.all_genes) - frozenset(signature.universe))
+
+
+def _genes_for(signature: Signature, summary: pb.Summary) -> Sequence[str]:
+    """The cohort's genes, under the names that they had when the signature was trained."""
+    if signature.gene_ids == "as-is":
+        return summary.genes
+    return named_as_in_signature(summary.genes, signature.all_genes)
 
 
 def assay_warnings(plan: Plan, universe: Universe) -> Iterator[str]:
@@ -88,7 +96,7 @@ def assay_warnings(plan: Plan, universe: Universe) -> Iterator[str]:
 
 def coverage_warnings(signature: Signature, summaries: Mapping[str, pb.Summary]) -> Iterator[str]:
     for cohort, summary in summaries.items():
-        coverage = signature.coverage(summary.genes)
+        coverage = signature.coverage(_genes_for(signature, summary))
         if coverage.fidelity < _NEARLY_UNDISTURBED:
             too_few = " That is too little for `score`." if coverage.fidelity < LEAST_FIDELITY else ""
             yield f"{cohort} {coverage}.{too_few}"

@@ -5,7 +5,10 @@ import numpy as np
 from fedsurv_client.data.cohort import ValueKind
 from fedsurv_common.arrays import Flags, Floats
 
-_SAMPLES, _GENES, _FEWEST_GENES = 400, 1000, 20
+# An excerpt of this size is enough to judge a matrix by.
+_SAMPLES = 400
+_GENES = 1000
+_FEWEST_GENES = 20
 
 _KIND_WARNINGS: dict[ValueKind, str] = {
     "standardised": "The values are standardised per gene, which distorts ranks within a patient.",
@@ -67,12 +70,14 @@ def value_warnings(part: Floats, kind: ValueKind) -> list[str]:
         return warnings
     rows = part[spread_out(len(part), 30)]
     runs = [np.unique(row[~np.isnan(row)], return_counts=True)[1] for row in rows]
-    if (tied := np.median([run.max() / run.sum() for run in runs if run.size])) > 0.2:
+    tied = np.median([run.max() / run.sum() for run in runs if run.size])
+    levels = np.median([len(run) for run in runs])
+    if tied > 0.2:
         warnings.append(
             f"In a typical patient {tied:.0%} of the genes are tied at one value, as zeros, a floor or "
             "filled gaps are. Ranks cannot tell those genes apart."
         )
-    elif (levels := np.median([len(run) for run in runs])) < 0.15 * part.shape[1]:
+    elif levels < 0.15 * part.shape[1]:
         warnings.append(
             f"The values are coarsely rounded, so many ranks are tied: a typical patient has about "
             f"{levels:.0f} distinct values. Export more digits if you can."
@@ -86,8 +91,10 @@ def _is_standardised(part: Floats) -> bool:
     samples, genes = part.shape
     if samples < 3 or genes < 3:
         return False
-    means, spreads = np.nanmean(part, axis=0), np.nanstd(part, axis=0, ddof=1)
-    spread, chance = np.median(spreads), samples**-0.5
+    means = np.nanmean(part, axis=0)
+    spreads = np.nanstd(part, axis=0, ddof=1)
+    spread = np.median(spreads)
+    chance = samples**-0.5  # The standard error of a z-score's mean.
     level_gap = np.quantile(abs(means - np.median(means)), 0.68) / spread
     spread_gap = np.quantile(abs(np.log(spreads / spread)), 0.68)
     # Some of a standardised cohort's patients keep mean 0 and deviation 1, give or take chance.

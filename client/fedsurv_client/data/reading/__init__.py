@@ -5,7 +5,7 @@ from fedsurv_client.data.reading.assembly import cohort_from_frames, read_cohort
 from fedsurv_client.data.reading.clinical.loading import read_covariates
 from fedsurv_client.data.reading.expressions import read_expression
 from fedsurv_client.data.reading.folders import cohort_name
-from fedsurv_client.data.reading.tables import read_table
+from fedsurv_client.data.reading.string_tables import read_table
 
 __all__ = [
     "cohort_from_frames",

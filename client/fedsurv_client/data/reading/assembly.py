@@ -14,7 +14,7 @@ from fedsurv_client.data.reading.clinical.clinical_table import ClinicalTable, w
 from fedsurv_client.data.reading.clinical.covariates import read_covariates_of
 from fedsurv_client.data.reading.clinical.joining import Join, join
 from fedsurv_client.data.reading.clinical.loading import stated_table, with_clinical_table
-from fedsurv_client.data.reading.clinical.patients import Patients, choose_patients
+from fedsurv_client.data.reading.clinical.sample_choice import Patients, choose_patients
 from fedsurv_client.data.reading.description import Description
 from fedsurv_client.data.reading.folders import cohort_name, describe, files_of
 from fedsurv_client.data.reading.formats.dataframes import from_frame
@@ -28,7 +28,7 @@ from fedsurv_client.data.reading.profiles import (
     to_expression_scale,
     with_sample_names,
 )
-from fedsurv_client.data.reading.tables import table_from_frame
+from fedsurv_client.data.reading.string_tables import table_from_frame
 from fedsurv_common.arrays import Flags, Floats
 from fedsurv_common.plan import GeneIds
 

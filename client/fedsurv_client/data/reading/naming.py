@@ -11,7 +11,7 @@ from fedsurv_client.data.reading.cells import examples, is_missing
 from fedsurv_client.data.reading.description import Description
 from fedsurv_client.data.reading.matrix import CONTROL_ROW
 from fedsurv_client.data.reading.probes import read_probe_map
-from fedsurv_client.data.reading.tables import read_table
+from fedsurv_client.data.reading.string_tables import read_table
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.genes.mapping import as_signature_names, map_names
 from fedsurv_common.genes.table import COLUMNS, GeneTable, shipped_table

@@ -9,7 +9,7 @@ import pandas as pd
 from fedsurv_client.data.reading.cells import examples, is_missing, squashed
 from fedsurv_client.data.reading.matrix import SYMBOL_HEADER
 from fedsurv_client.data.reading.streams import lines_of, open_text
-from fedsurv_client.data.reading.tables import read_table, table_from_rows
+from fedsurv_client.data.reading.string_tables import read_table, table_from_rows
 from fedsurv_common.errors import FedsurvError
 
 TRANSCRIPT = re.compile("ENST[0-9]{11}|[NX][MR]_[0-9]+")

@@ -13,7 +13,7 @@ from fedsurv_client.data.reading.description import Axis, Description
 from fedsurv_client.data.reading.formats import read_matrix, sample_files
 from fedsurv_client.data.reading.matrix import UNDETECTED_CYCLE, Matrix, check_unique
 from fedsurv_client.data.reading.preparation import bound_infinities
-from fedsurv_client.data.reading.tables import read_table
+from fedsurv_client.data.reading.string_tables import read_table
 from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError
 

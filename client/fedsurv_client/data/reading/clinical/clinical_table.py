@@ -10,7 +10,7 @@ import pandas as pd
 from fedsurv_client.data.reading.cells import examples, is_missing, is_number, squashed
 from fedsurv_client.data.reading.clinical.headings import names_outcome, parse_heading, unit_named
 from fedsurv_client.data.reading.clinical.legends import is_legend
-from fedsurv_client.data.reading.tables import table_from_rows
+from fedsurv_client.data.reading.string_tables import table_from_rows
 from fedsurv_common.errors import FedsurvError
 
 _CHARACTERISTICS = re.compile(
@@ -22,6 +22,7 @@ _OUTSIDE_BRACKETS = r"(?![^()\[\]]*[)\]])"
 _KEY_AND_VALUE = re.compile(rf"(.+?)\s*:{_OUTSIDE_BRACKETS}\s*(.*)|(.+?)\s*={_OUTSIDE_BRACKETS}\s*(.*)", re.S)
 _NEXT_PAIR = re.compile(rf"[;,|]{_OUTSIDE_BRACKETS}\s*(?=[A-Za-z](?:[^;,|:=(]|\([^)]*\))*[:=])")
 _TOTAL = re.compile("(grand )?totals?|sum|mean|average", re.IGNORECASE)  # A spreadsheet's last row.
+_LONGEST_CHARACTERISTIC = 5000  # A longer cell is prose, and slow to search.
 _ROWS_OF_NOTES = 20
 
 
@@ -155,6 +156,8 @@ def _unpacked(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _pairs(cell: str) -> list[tuple[str, str]]:
+    if len(cell) > _LONGEST_CHARACTERISTIC:
+        return []
     matches = (_KEY_AND_VALUE.fullmatch(part.strip(" ;")) for part in _NEXT_PAIR.split(cell))
     pairs = [((match[1] or match[3]).casefold(), match[2] or match[4]) for match in matches if match]
     return [(key, value) for key, value in pairs if value]

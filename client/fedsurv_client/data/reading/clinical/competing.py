@@ -3,7 +3,7 @@
 import numpy as np
 
 from fedsurv_client.data.cohort import DAYS_IN
-from fedsurv_client.data.reading.clinical.records import Records
+from fedsurv_client.data.reading.clinical.outcome_records import Records
 from fedsurv_client.data.reading.clinical.statuses import Status, codes_of, vital_meaning
 from fedsurv_client.data.reading.clinical.survival import Survival, read_survival
 from fedsurv_common.arrays import Flags

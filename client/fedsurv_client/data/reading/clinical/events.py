@@ -9,7 +9,7 @@ import numpy as np
 from fedsurv_client.data.reading.cells import examples, is_number, squashed
 from fedsurv_client.data.reading.clinical import dates
 from fedsurv_client.data.reading.clinical.headings import ENDPOINTS
-from fedsurv_client.data.reading.clinical.records import Column, Records
+from fedsurv_client.data.reading.clinical.outcome_records import Column, Records
 from fedsurv_client.data.reading.clinical.statuses import (
     Status,
     code,

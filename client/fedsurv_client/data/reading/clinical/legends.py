@@ -48,7 +48,8 @@ def remarks_by_column(remarks: Sequence[str], columns: Collection[str]) -> dict[
     found: dict[str, list[str]] = {}
     for remark in remarks if names else ():
         text = remark[:_LONGEST_NOTE]
-        column, start = "", 0
+        column = ""
+        start = 0
         for match in opening.finditer(text):
             found.setdefault(column, []).append(text[start : match.start()])
             column = by_spelling.get("".join(words_of(match[1] or match[3])), "")

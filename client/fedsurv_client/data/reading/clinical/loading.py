@@ -23,7 +23,7 @@ from fedsurv_client.data.reading.matrix import Matrix, is_clinical
 from fedsurv_client.data.reading.one_table import split_one_table
 from fedsurv_client.data.reading.profiles import load_matrix, with_sample_names
 from fedsurv_client.data.reading.streams import format_suffix
-from fedsurv_client.data.reading.tables import read_table, table_from_frame
+from fedsurv_client.data.reading.string_tables import read_table, table_from_frame
 from fedsurv_common.errors import FedsurvError
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from fedsurv_client.data.reading.cells import as_text, is_missing, squashed
 from fedsurv_client.data.reading.clinical.headings import words_of
 from fedsurv_client.data.reading.clinical.legends import is_legend, parse_legend
-from fedsurv_client.data.reading.clinical.records import Column, Records
+from fedsurv_client.data.reading.clinical.outcome_records import Column, Records
 from fedsurv_common.arrays import Floats
 
 Coding = dict[str, float]

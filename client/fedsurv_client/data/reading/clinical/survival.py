@@ -9,7 +9,7 @@ from fedsurv_client.data.checks.follow_up import median_follow_up
 from fedsurv_client.data.cohort import DAYS_IN
 from fedsurv_client.data.reading.cells import examples
 from fedsurv_client.data.reading.clinical import events, times
-from fedsurv_client.data.reading.clinical.records import Records
+from fedsurv_client.data.reading.clinical.outcome_records import Records
 from fedsurv_client.data.reading.clinical.statuses import Status
 from fedsurv_client.data.reading.description import Endpoint
 from fedsurv_client.data.reading.questions import Answer
@@ -146,7 +146,8 @@ def _check_losses(
     is_lost = ~(time >= 0) | np.isnan(event)
     warnings = []
     for group, who in enumerate(("living", "dead") if records.is_overall else ("censored", "affected")):
-        ours, theirs = known == group, known == 1 - group
+        ours = known == group
+        theirs = known == 1 - group
         # A time of 0 for most of a group is a placeholder too.
         lost = is_lost | ((time == 0) & (2 * (time[ours] == 0).sum() > ours.sum()))
         count = int(lost[ours].sum())

@@ -14,7 +14,7 @@ from fedsurv_client.data.reading.clinical.durations import (
     start_columns,
 )
 from fedsurv_client.data.reading.clinical.headings import ENDPOINTS, Measure
-from fedsurv_client.data.reading.clinical.records import Column, Records
+from fedsurv_client.data.reading.clinical.outcome_records import Column, Records
 from fedsurv_client.data.reading.questions import Answer
 from fedsurv_common.arrays import Flags, Floats
 from fedsurv_common.errors import FedsurvError
@@ -212,7 +212,8 @@ def _lack_the_dead(columns: list[Column], deaths: list[Column]) -> bool:
     """Whether the first of `columns` is mostly empty where the first of `deaths` is filled."""
     if not deaths:
         return False
-    known, of_deaths = set(columns[0].values), set(deaths[0].values)
+    known = set(columns[0].values)
+    of_deaths = set(deaths[0].values)
     filled = [
         cell in known
         for cell, death in zip(columns[0].cells, deaths[0].cells, strict=True)

@@ -17,7 +17,7 @@ from fedsurv_client.data.reading.formats import (
 )
 from fedsurv_client.data.reading.matrix import Matrix
 from fedsurv_client.data.reading.streams import format_suffix, open_text
-from fedsurv_client.data.reading.tables import PARQUET_SUFFIXES
+from fedsurv_client.data.reading.string_tables import PARQUET_SUFFIXES
 
 _BY_SUFFIX = {
     **dict.fromkeys(workbooks.SUFFIXES, dataframes.read_workbook),

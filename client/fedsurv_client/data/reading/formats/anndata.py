@@ -7,7 +7,7 @@ from fedsurv_client.data.reading.cells import as_text, examples
 from fedsurv_client.data.reading.description import Description
 from fedsurv_client.data.reading.matrix import Matrix, value_type
 from fedsurv_client.data.reading.streams import explained
-from fedsurv_client.data.reading.tables import table_from_frame
+from fedsurv_client.data.reading.string_tables import table_from_frame
 from fedsurv_common.errors import FedsurvError
 
 

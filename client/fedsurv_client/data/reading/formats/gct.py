@@ -10,7 +10,7 @@ from fedsurv_client.data.reading.formats.delimited import Body, read_body
 from fedsurv_client.data.reading.layout import split_lines
 from fedsurv_client.data.reading.matrix import ColumnRoles, Matrix
 from fedsurv_client.data.reading.streams import open_text, read_line
-from fedsurv_client.data.reading.tables import table_from_rows
+from fedsurv_client.data.reading.string_tables import table_from_rows
 from fedsurv_common.errors import FedsurvError
 
 VERSIONS = ("#1.2", "#1.3")

@@ -12,7 +12,7 @@ from fedsurv_client.data.reading.formats.delimited import read_below
 from fedsurv_client.data.reading.layout import read_head, split_lines
 from fedsurv_client.data.reading.matrix import Matrix
 from fedsurv_client.data.reading.streams import explained, lines_of, open_text
-from fedsurv_client.data.reading.tables import table_from_rows
+from fedsurv_client.data.reading.string_tables import table_from_rows
 from fedsurv_common.errors import FedsurvError
 
 _ABOUT_SAMPLES = (

@@ -18,7 +18,7 @@ from fedsurv_client.data.reading.formats.r_classes import Experiment, Surv, as_e
 from fedsurv_client.data.reading.matrix import SYMBOL_HEADER, Matrix, check_unique
 from fedsurv_client.data.reading.questions import Answer, Question
 from fedsurv_client.data.reading.streams import explained, format_suffix, open_bytes
-from fedsurv_client.data.reading.tables import table_from_frame
+from fedsurv_client.data.reading.string_tables import table_from_frame
 from fedsurv_common.errors import FedsurvError
 
 SUFFIXES = (".rdata", ".rda", ".rds")

@@ -11,7 +11,7 @@ from fedsurv_client.data.reading.clinical.clinical_table import ClinicalTable
 from fedsurv_client.data.reading.clinical.competing import competing_deaths
 from fedsurv_client.data.reading.clinical.headings import parse_heading
 from fedsurv_client.data.reading.clinical.joining import BARCODE, PATIENT_COLUMN, Join, patient_of
-from fedsurv_client.data.reading.clinical.records import Records
+from fedsurv_client.data.reading.clinical.outcome_records import Records
 from fedsurv_client.data.reading.clinical.survival import Survival, read_survival
 from fedsurv_client.data.reading.clinical.tissues import Tissue, tissues_of
 from fedsurv_client.data.reading.description import Description
