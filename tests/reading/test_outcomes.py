@@ -94,6 +94,10 @@ def test_headings_of_times(name, unit):
         {"status_0dead_1alive": 1 - FLAG},
         {"status": coded("2 - Dead", "1 - Alive")},
         {"is_alive": ~DIED},
+        {"alive(1)/dead(0)": 1 - FLAG},
+        {"status": coded("Died, NED", "NED")},
+        {"os_event": FLAG, "DOD": SOME_DEATHS, "cancer_death": SOME_DEATHS, "death data checked": FIRST_FIVE},
+        {"os_event": FLAG, "survival": np.where(MONTHS > 60, "long", "short")},
         {"os_status": FLAG + 1, "vital_status": VITAL},
         {"censor": 1 - FLAG, "date_of_death": of_dead(END)},
         {"date of death": of_dead(END)},
@@ -150,6 +154,8 @@ def test_statuses(columns):
             {"os_months": of_dead(MONTHS), "overall survival (months)": of_living(MONTHS), "os_event": FLAG},
             "months",
         ),
+        ({"days_to_death": np.where(DIED, DAYS, "alive"), "days_to_last_contact": DAYS}, "days"),
+        ({"day": 1, "duration": 5, "follow_up_months": MONTHS, "death": FLAG}, "months"),
         ({"time": EARLIER, "event": 1, "os_months": MONTHS, "os_event": FLAG}, "months"),
         ({"time_from_diagnosis_to_surgery": 1, "follow_up_months": MONTHS, "death": FLAG}, "months"),
         (
@@ -241,6 +247,10 @@ def test_the_start_of_follow_up_is_asked_for():
         ({"death": FLAG, "cause": np.where(FIRST_FIVE, "other", "")}, "3 of 40.*'cause'", "is wrong"),
         ({"death": coded("yes", "N/A")}, "one value", "means censored"),
         ({"death": coded(1, None)}, "one value, and is empty for 24", "means censored"),
+        ({"status": 1 - FLAG, "place_of_death": of_dead(["home"] * 40)}, "opposite", "other way"),
+        ({"status": 1 - FLAG, "censored": 1 - FLAG}, "equals 'censored'", "who is censored"),
+        ({"event": FLAG, "died_of_other": FIRST_FIVE & ~DIED}, "3 of 40.*'died_of_other'", "is wrong"),
+        ({"event": 1, "date_of_death": of_dead(END)}, "24 of 40.*nothing in 'date_of_death'", "is wrong"),
         ({"status": FLAG + 1}, "either may be the event", "'2' is the event"),
         ({"status": np.where(FIRST_FIVE & ~DIED, "LTFU", VITAL)}, r"'ltfu' \(3\)", ": censored"),
         ({"status (0=NED, 1=relapse)": FLAG}, "not clear which", "'1' is the event"),
@@ -347,6 +357,8 @@ def save(folder, text, name="clinical.csv"):
         ("Survival times are in months\nCoding: 0 means the patient died\n\n", "", ""),
         ("# sex: 0 = male, 1 = female; status: alive = 1, deceased = 0; os_time (months)\n", "", ""),
         ("# status\n#   0 = dead\n#   1 = alive\n# os_time: months\n", "", ""),
+        ("# dead: 0\n# alive: 1\n# times in months\n", "", ""),
+        ("# 0 -> dead\n# times in months\n", "", ""),
         ("#Name,Time (months),0=dead 1=alive,Sex\n", "", ""),
         ("", ",months,1=alive; 0=dead,\n", ""),
         ("", ",(months),,\n", "\n* status: 0 - dead, 1 - alive\n"),
@@ -506,9 +518,12 @@ def test_an_endpoint_of_the_site_s_own():
     )
 
 
-HEADINGS = """time event status OS os_months os_event vital_status death alive censored days_to_death
-days_to_last_follow_up fu_months diagnosis_date death_date last_contact_date cause_of_death dss_event dss_months
-relapse PARAMCD AVAL CNSR time_unit visit patient_id tissue age stage characteristics_ch1""".split()  # noqa: SIM905
+HEADINGS = [
+    *("time", "event", "status", "OS", "os_months", "os_event", "vital_status", "death", "alive", "censored"),
+    *("days_to_death", "days_to_last_follow_up", "fu_months", "diagnosis_date", "death_date", "visit_date"),
+    *("cause_of_death", "dss_event", "dss_months", "relapse", "PARAMCD", "AVAL", "CNSR", "time_unit"),
+    *("patient_id", "tissue", "age", "stage", "characteristics_ch1"),
+]
 CONTENTS = [
     *(
         MONTHS,

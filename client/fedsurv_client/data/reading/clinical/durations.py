@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from fedsurv_common.plan import TimeUnit
 _NUMBER_AND_UNIT = re.compile(r"([-0-9.,]+) *\(?([A-Za-z]+)[.)]?")
 # As Excel counts days, from 1970 to 2050; as 20150301; and as calendar years.
 _DATE_RANGES = ((25_569, 55_000), (19_000_101, 21_001_231), (1950, 2050))
+_LIVING = ("alive", "living", "still alive", "censored")  # In place of a time of death.
 _RELATIVE_TOLERANCE = 0.03  # A month has been counted as 30 days, and as 30.44.
 
 
@@ -44,6 +45,11 @@ class Durations:
 
 
 def read_durations(records: Records, column: Column) -> Durations:
+    if column.subject == "death" and (
+        of_living := {cell for cell in column.values if cell.casefold() in _LIVING}
+    ):
+        blanked = replace(column, cells=["" if cell in of_living else cell for cell in column.cells])
+        return replace(read_durations(records, blanked), column=column)
     if column.measure == "date":
         start = start_column(records, column)
         started = records.lowest(_days(records, start))[records.record_of_row]

@@ -40,7 +40,7 @@ UNITS: dict[TimeUnit, str] = {
 # A space in a pattern stands for any punctuation, or none. Single letters count only as whole words.
 _TERMS: dict[str, str] = {
     **ENDPOINTS,
-    "survival": "survival|survived|surv",
+    "survival": "survival|survived|surv|srv",
     "contact": "(last (known )?)?(follow up|followed|fup|fu|observation)"
     "|last (known )?(contact|seen|visit|news)"
     "|(visit|contact)(?= (date|days|months))|last (known |seen |date )?alive|last known(?= date)|lfu|lstalv",
@@ -62,7 +62,8 @@ _TERMS: dict[str, str] = {
     "unit": "units?",
     "time": r"times|time|duration|length|interval|period|delay|tte|\bt\b",
     **{str(unit): pattern for unit, pattern in UNITS.items()},
-    "": r"patient|donor|current|total|last|known|since|from|after|until|the|\b(is|has|or|and)\b|to|of|in|at",
+    "": r"patient|donor|observed|current|total|last|known|since|from|after|until|the"
+    r"|\b(is|has|or|and)\b|to|of|in|at",
 }
 _PATTERNS = {term: re.compile(f"(?:{pattern.replace(' ', ' ?')}) ?") for term, pattern in _TERMS.items()}
 _ANY_TERM = re.compile("|".join(pattern.pattern for pattern in _PATTERNS.values()))
@@ -77,6 +78,7 @@ _MEANING = "(dead|death|died|deceased|alive|living|event|censored|yes|no)(?![a-z
 _BARE_LEGEND = re.compile(
     rf"(?<=[a-z])[\W_]+(({_CODE}[\W_]*{_MEANING}|{_MEANING} ?= ?[0-2]).*)", re.IGNORECASE
 )
+_WORD_AND_CODE = re.compile(r"(dead|death|died|deceased|alive|living) ?\(([0-2])\)", re.IGNORECASE)
 _COURSE = re.compile(r"outcome|last known|(tumou?r|cancer) status|new tumou?r")
 _NOT_AN_OUTCOME = re.compile(r"\b(prior|previous|history|family|risk|score|predicted|expected)\b")
 _STRONG_TERMS = {
@@ -193,6 +195,9 @@ def words_of(text: str) -> list[str]:
 
 
 def _without_legend(name: str) -> tuple[str, str]:
+    """The heading without its legend, and the legend."""
+    if pairs := _WORD_AND_CODE.findall(name):  # As in "dead(1)/alive(0)".
+        return f"{_WORD_AND_CODE.sub(' ', name)} status", ", ".join(f"{code}={word}" for word, code in pairs)
     for brackets in _BRACKETS.finditer(name):
         if re.search(
             f"{_CODE}|(dd|mm|yy)\\W?(mm|dd)|yes.{{1,3}}no|y/n|dead.{{1,3}}alive|alive.{{1,3}}dead",

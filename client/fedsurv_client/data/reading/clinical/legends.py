@@ -7,7 +7,14 @@ from fedsurv_client.data.reading.clinical.headings import words_of
 
 _CODE = re.compile(r"(?<![\w.])([0-9])(?![0-9]|[.,/-][0-9]+[.,/-][0-9]|\.[0-9])")
 _DEFINES = re.compile(
-    r"(?<![\w.])[0-9]\W*(=|means|for\b|if\b|is\b|indicates|denotes)|(=|\bas|\bis)\W*[0-9](?![\w.])"
+    r"(?<![\w.])[0-9]\W*(=|->|→|means|for\b|if\b|is\b|indicates|denotes)|(=|\bas|\bis)\W*[0-9](?![\w.])"
+)
+# One code and one word, as each line of a list has them.
+_ONE_PAIR = re.compile(
+    r"(?<![\w.])(?<!table )[0-9]\W+(WORD)\W*$|\b(WORD)\W+[0-9]\W*$".replace(
+        "WORD", "dead|died|deceased|death|alive|living|censored"
+    ),
+    re.IGNORECASE,
 )
 _FILLER = re.compile(r"^(means|for|if|is|indicates|denotes|and|or) | (and|or|is|as|coded as)$")
 _LONGEST_NOTE = 2000
@@ -16,7 +23,7 @@ _LONGEST_NOTE = 2000
 def is_legend(text: str) -> bool:
     """Whether a line of prose defines codes. One number in a title, as in "Table 1: deaths", does not."""
     text = text[:_LONGEST_NOTE]
-    return bool(_DEFINES.search(text)) or len(parse_legend(text)) > 1
+    return bool(_DEFINES.search(text) or _ONE_PAIR.search(text)) or len(parse_legend(text)) > 1
 
 
 def parse_legend(text: str) -> dict[str, str]:

@@ -135,6 +135,10 @@ class Records:
         if not heading.is_understood and names_outcome(label):  # SPSS and SAS may call it V12, with a label.
             heading = parse_heading(label)
         subject = heading.subject if heading.is_understood else None
+        if squashed(name) == "dod" and not are_dates(list(filter(None, cells))):
+            subject = (
+                "DSS" if set(cells) <= {"", "0", "1"} else subject
+            )  # "Dead of disease", not "date of death".
         if subject == "" and self.parameter is not None:
             subject = self.endpoint
         if self.endpoint not in ENDPOINTS and self.endpoint:

@@ -134,7 +134,8 @@ def vital_meaning(phrase: str) -> float | None:
     """1 for words of death, 0 for words of life, and None for both or neither."""
     text = " ".join(words_of(phrase))
     dead = _asserts(text, _DEAD)
-    alive = _asserts(text, _ALIVE)
+    # The dead, too, may have had no evidence of disease.
+    alive = _asserts(re.sub(r"\bned\b", "", text) if dead else text, _ALIVE)
     if dead is None and alive is None and text == "no evidence of disease":
         return 0.0
     if alive is None:

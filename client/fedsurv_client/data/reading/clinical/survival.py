@@ -11,6 +11,7 @@ from fedsurv_client.data.reading.cells import examples
 from fedsurv_client.data.reading.clinical import events, times
 from fedsurv_client.data.reading.clinical.outcome_records import Records
 from fedsurv_client.data.reading.clinical.statuses import Status
+from fedsurv_client.data.reading.clinical.witnesses import Witness, check_status, find_witnesses
 from fedsurv_client.data.reading.description import Endpoint
 from fedsurv_client.data.reading.questions import Answer
 from fedsurv_common.arrays import Flags, Floats
@@ -37,8 +38,8 @@ def read_survival(records: Records) -> Survival:
     column = chosen.main.column
     named_status = events.choose_status(records, column, bool(chosen.censored))
     status = named_status or events.events_by_presence(records, column, bool(chosen.censored))
-    witnesses = events.witnesses(records, status, column)
-    warnings = events.check_status(records, status, column, witnesses)
+    witnesses = find_witnesses(records, status, column)
+    warnings = check_status(records, status, column, witnesses)
 
     event = records.highest(status.events)
     chosen = times.with_times_of_the_living(records, chosen, event)
@@ -116,7 +117,7 @@ def _without_codes_for_gaps(time: Floats, warnings: list[str]) -> Floats:
 
 
 def _check_losses(
-    records: Records, chosen: times.TimeColumns, status: Status, time: Floats, witnesses: list[events.Witness]
+    records: Records, chosen: times.TimeColumns, status: Status, time: Floats, witnesses: list[Witness]
 ) -> list[str]:
     """Leaving out mostly the living, or mostly the dead, would bias all that is learnt from the rest."""
     event = records.highest(status.events)

@@ -1,5 +1,6 @@
 """Each patient's time: by the likeliest columns, checked against every other time and date."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -156,6 +157,10 @@ def _candidates(records: Records) -> tuple[list[Column], list[Column]]:
         plain = [
             column for column in _having(records, "", "duration") if column.heading.measure == "duration"
         ]
+        if _having(records, "contact", "duration"):  # Then a bare `day` or `duration` is of something else.
+            plain = [
+                column for column in plain if re.search("time|days|weeks|months|years", column.name, re.I)
+            ]
         unitless = [column for column in plain if column.heading.unit is None]
         if unitless:
             return [column for column in unitless if squashed(column.name) == "time"] or unitless, []
