@@ -14,6 +14,7 @@ from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError
 
 _MODULE_SIZE = 40
+_PLAUSIBLE_FOLLOW_UP = (6, 240)  # Months.
 _SHARED_FACTORS = 5  # Such as tumour purity: they touch every gene a little.
 
 
@@ -115,8 +116,10 @@ def _follow_up(risk: pd.Series, event_share: float, rng: Generator) -> pd.DataFr
     death = rng.uniform(25, 60) * (rng.exponential(size=count) / hazard) ** (1 / rng.uniform(0.9, 1.4))
     stay = rng.uniform(0.2, 1, count)
     censoring = stay * np.quantile(death / stay, event_share) * (1 + 1e-9)
+    # With very few or nearly all events, the times would be too short or long to be believed as months.
+    stretch = np.clip(np.median(censoring), *_PLAUSIBLE_FOLLOW_UP) / np.median(censoring)
     columns = {
-        "os_months": np.minimum(death, censoring).round(2),
+        "os_months": (stretch * np.minimum(death, censoring)).round(2),
         "os_event": (death <= censoring).astype(int),
         "age": age,
         "sex": rng.choice(["female", "male"], count),

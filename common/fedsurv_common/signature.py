@@ -22,10 +22,9 @@ FORMAT: Final = 2  # Format 1 has no landmarks.
 ABSENT_RANK = 0.5  # No cohort's mean profile is released, so nothing better is known of an absent gene.
 LEAST_FIDELITY = 0.85
 
-# These three were fitted to real cohorts from which genes were taken away. See `_fidelity`.
-_GENE_CORRELATION = 0.01  # The mean correlation of two genes' terms in the score.
-_RANK_VARIANCE = 0.01  # Of one gene's percentile rank between patients.
-_GAP_SHIFT = 3.0  # The squared shift from putting the middle rank in a gap, over that variance.
+# These two were fitted to real cohorts from which genes were taken away. See `_fidelity`.
+_GENE_CORRELATION = 0.4  # Two genes' terms in the score correlate at this, over √(the number of genes).
+_GAP_SHIFT = 3.0  # The squared shift from putting the middle rank in a gap, over the gene's variance.
 
 
 @dataclass(frozen=True)
@@ -155,21 +154,31 @@ class Signature(Settings):
 def _fidelity(weights: Floats, in_universe: Flags, on_platform: Flags, measured: Flags) -> Floats:
     """Each patient's expected correlation of her score with that from all genes.
 
-    `measured` is genes × patients.
-
-    The genes' terms are taken to have equal variance and one small correlation, so that many genes stand in
-    for each other and a few do not. Ranking among m of the universe's G genes adds a variance of
-    (1/m − 1/G)/6 to each. A gap in a gene that the platform has also shifts her against the other patients.
+    `measured` is genes × patients. The genes' terms are taken to have equal variance and one small
+    correlation, so that the others stand in for an absent one. Ranks have a fixed sum, so only a weight's
+    distance from the mean of the ranked genes' weights counts: genes that are all harmful cannot be scored
+    among themselves. A gap in a gene that the platform has also shifts her against the other patients.
     """
-    sizes = np.abs(weights)
-    squares = weights**2
-    summed = sizes @ measured
-    squared = squares @ measured
-    covariance = _GENE_CORRELATION * summed * sizes.sum() + squared
-    whole_variance = _GENE_CORRELATION * sizes.sum() ** 2 + squares.sum()
+    directions = np.sign(weights)
+    effective_genes = np.abs(weights).sum() ** 2 / (weights @ weights)
+    correlation = _GENE_CORRELATION / np.sqrt(effective_genes)
 
-    ranked = np.maximum(measured[in_universe].sum(axis=0), 1)
-    ranking_error = (1 / ranked - 1 / in_universe.sum()) / 6 / _RANK_VARIANCE
-    variance = (_GENE_CORRELATION * summed**2 + squared) * (1 + ranking_error)
-    variance += _GAP_SHIFT * np.maximum(squares @ on_platform - squared, 0)
-    return np.asarray(covariance / np.sqrt(np.maximum(variance * whole_variance, np.finfo(float).tiny)))
+    def effective_weights(known: Flags) -> Floats:
+        ranked = known & in_universe[:, None]
+        return np.asarray(
+            weights[:, None] * known - ranked * (weights @ ranked / np.maximum(ranked.sum(axis=0), 1))
+        )
+
+    def covariance(first: Floats, second: Floats) -> Floats:
+        return np.asarray(
+            correlation * (directions @ first) * (directions @ second) + (first * second).sum(axis=0)
+        )
+
+    fidelity = np.ones(measured.shape[1])
+    incomplete = ~measured.all(axis=0)
+    whole = effective_weights(np.ones((len(weights), 1), dtype=bool))
+    own = effective_weights(measured[:, incomplete])
+    shift = _GAP_SHIFT * weights**2 @ (on_platform[:, None] & ~measured[:, incomplete])
+    variances = (covariance(own, own) + shift) * covariance(whole, whole)
+    fidelity[incomplete] = covariance(own, whole) / np.sqrt(np.maximum(variances, np.finfo(float).tiny))
+    return fidelity

@@ -61,8 +61,15 @@ def test_the_limit_follows_the_disturbance_and_not_the_share_of_genes(trained, e
     with pytest.warns(FedsurvWarning, match="has 33% of the genes"):
         heaviest_third = fedsurv.score(trained.signature, expression.loc[by_weight[200:]])["score"]
     assert np.corrcoef(whole, heaviest_third)[0, 1] > 0.9
-    with pytest.raises(FedsurvError, match="has 85% of the genes"):
-        fedsurv.score(trained.signature, expression.loc[by_weight[:255]])
+    with pytest.raises(FedsurvError, match="has 70% of the genes"):
+        fedsurv.score(trained.signature, expression.loc[by_weight[:210]])
+
+
+def test_genes_that_are_all_harmful_cannot_be_scored_among_themselves(trained, expression):
+    harmful = trained.genes.nlargest(30, "weight")
+    genes = {"genes": tuple(harmful["gene"]), "weights": tuple(harmful["weight"])}
+    with pytest.raises(FedsurvError, match="carry 100% of its weight"):
+        fedsurv.score(trained.signature.model_copy(update=genes), expression.loc[harmful["gene"]])
 
 
 def test_a_stored_signature_opens_and_places_a_partial_gene_among_the_universe():

@@ -97,9 +97,9 @@ def minimise(problems: Problems, oracle: Oracle, rule: StoppingRule, first: int 
     step_sizes = np.ones(count)
     while True:
         pseudo_gradients = problems.pseudo_gradients(rows)
-        unfinished = monitor.unfinished(rows, pseudo_gradients, problems.weights)
+        unfinished = monitor.unfinished(rows, pseudo_gradients, problems.weights, problems.gradients)
         if not unfinished.any():
-            return monitor.solution(problems.weights)
+            return monitor.solution(problems.weights, problems.lasso)
         rows = rows[unfinished]
         pseudo_gradients = pseudo_gradients[unfinished]
         trial_weights = _trial_weights(problems, rows, pseudo_gradients, step_sizes[rows])

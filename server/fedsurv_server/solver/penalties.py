@@ -57,8 +57,9 @@ class Penalties:
     def choose(self, tried: Floats, losses: Floats, c_indices: Floats) -> int:
         """Of those that do about as well as the best, the one that goes against the folds' bias.
 
-        The held-out cohorts took part in the screen, which flatters small penalties. With noise, the folds
-        have far more of it than the final fit, which flatters large ones. The paper's grid takes the best.
+        The held-out cohorts took part in the screen, which flatters small penalties. With noise, a fold has
+        more of it than the final fit, which flatters large ones. But a lasso part needs a large penalty to
+        keep noise from bringing genes in. The paper's grid takes the best.
         """
         if self.regularisation.max_genes:
             # Cutting weights off shrinks the scores, which only the c-index does not mind.
@@ -67,7 +68,8 @@ class Penalties:
             good = losses <= losses.min() + _SLACK * abs(losses.min()) * (
                 self.regularisation.penalty == "search"
             )
-        return int(np.argmax(good * (1 / tried if self.noisy else tried)))
+        prefers_small = self.noisy and not self.regularisation.l1_ratio
+        return int(np.argmax(good * (1 / tried if prefers_small else tried)))
 
     def beyond(self, tried: Floats, best: float) -> Floats:
         """More to try, if the best so far lies at an end."""
@@ -110,6 +112,6 @@ class Penalties:
         """Below this, the folds' models would be mostly noise, and their gradients would give most away."""
         noise = float(self.at_zero.noise.max())
         ratio = self.regularisation.l1_ratio
-        ridge = noise**2 / 4
-        lasso = noise / self.at_zero.values.shape[1] ** 0.5 / 2
+        ridge = noise**2
+        lasso = noise / self.at_zero.values.shape[1] ** 0.5  # That on one gene.
         return 1 / ((1 - ratio) / ridge + ratio / lasso) if noise else 0.0

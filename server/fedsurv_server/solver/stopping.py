@@ -47,6 +47,7 @@ class Monitor:
         self._rounds_at_floor = np.zeros(count, dtype=np.int64)
         self._overshoots = np.zeros(count, dtype=np.int64)
         self._summed_iterates = np.zeros((count, genes))
+        self._summed_loss_gradients = np.zeros((count, genes))
         self._decreases = np.full((_STALL_ROUNDS, count), np.inf)
 
     def note_step(self, rows: Integers, decreases: Floats, overshot: Flags, noise: Floats) -> None:
@@ -54,8 +55,10 @@ class Monitor:
         self._overshoots[rows] += overshot
         self._noise[rows] = noise
 
-    def unfinished(self, rows: Integers, gradients: Floats, all_weights: Floats) -> Flags:
-        """Which of these rows need another round."""
+    def unfinished(
+        self, rows: Integers, gradients: Floats, all_weights: Floats, all_loss_gradients: Floats
+    ) -> Flags:
+        """Which of these rows need another round. `gradients` are theirs, of the whole objective."""
         rule = self._rule
         norms = np.sqrt(np.einsum("pg,pg->p", gradients, gradients))
         relative_norms = norms / self._initial_norms[rows]
@@ -68,15 +71,21 @@ class Monitor:
             floored = rows[(self._rounds_at_floor[rows] > 0) | (norms <= floor)]
             self._rounds_at_floor[floored] += 1
             # Later iterates are nearer the minimum, so the k-th counts k times.
-            self._summed_iterates[floored] += self._rounds_at_floor[floored, None] * all_weights[floored]
+            counts = self._rounds_at_floor[floored, None]
+            self._summed_iterates[floored] += counts * all_weights[floored]
+            self._summed_loss_gradients[floored] += counts * all_loss_gradients[floored]
         at_floor = self._rounds_at_floor[rows]
         stalled = self._decreases[:, rows].sum(axis=0) < rule.least_decrease
         self._converged[rows] = (relative_norms <= rule.tolerance) | stalled | (at_floor > 0)
         averaging = (at_floor > 0) & (at_floor < rule.rounds_at_floor) & (norms > 0)
         return np.asarray((~self._converged[rows] | averaging) & (len(self._history) <= rule.most_rounds))
 
-    def solution(self, last_weights: Floats) -> Solution:
+    def solution(self, last_weights: Floats, lasso: Floats) -> Solution:
         rounds = self._rounds_at_floor[:, None]
-        mean = self._summed_iterates / np.maximum(rounds * (rounds + 1) / 2, 1) * (last_weights != 0)
+        total = np.maximum(rounds * (rounds + 1) / 2, 1)
+        # At the minimum, a weight is zero unless its gradient outweighs the lasso. One gradient's noise
+        # often does, so the mean gradient decides.
+        is_active = np.abs(self._summed_loss_gradients) / total > lasso[:, None]
+        mean = self._summed_iterates / total * is_active
         weights = np.where(rounds > 0, mean, last_weights)
         return Solution(weights, self._converged, self._rounds_at_floor > 0, np.array(self._history))
