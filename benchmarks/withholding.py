@@ -1,6 +1,6 @@
 """How often `score` withholds good and bad samples, and how far absent genes disturb a score.
 
-python -m benchmarks.withholding [samples|absent]...
+python -m benchmarks.withholding [samples|tissues|absent]...
 
 Each real cohort is scored with a signature that the other cohorts of its consortium trained.
 """
@@ -17,9 +17,10 @@ import fedsurv
 from benchmarks.accuracy import CONSORTIA
 from benchmarks.sites import across_sites, real_cohorts
 from benchmarks.timing import print_table
-from fedsurv.withholding import reasons_to_withhold
-from fedsurv_client.data.reading import read_cohort, read_expression
+from fedsurv.scoring import read_profiles, score_profiles
+from fedsurv_client.data.reading import read_cohort
 from fedsurv_common import signature as signatures
+from fedsurv_common.likeness import Likeness
 
 _PLANS = {"Default": {}, "`panel = 50`": {"panel": 50}}
 
@@ -33,7 +34,7 @@ def _held_out(plan_name):
         for name, folder in folders.items():
             # The held-out cohort still narrows the universe, as it does in a validation.
             signature = across_sites("train", folders, validation_only=[name], **_PLANS[plan_name]).signature
-            matrix = read_expression(folder, known_genes=signature.all_genes)
+            matrix = read_profiles(signature, folder)
             found.append((signature, matrix, read_cohort(folder).value_kind))
     return found
 
@@ -54,13 +55,37 @@ def samples():
                 "Log-ratios or z-scores" if kind in ("log-ratios", "standardised") else "Expression levels"
             )
             for fault, spoil in faults.items():
-                spoilt = replace(matrix, values=spoil(matrix.values))
-                has_gaps = np.isnan(signature.score(spoilt.genes, spoilt.values)[0])
-                withheld[group][fault] += [*(reasons_to_withhold(signature, spoilt, has_gaps) != "")]
+                withheld[group][fault] += _withheld(signature, matrix, spoil(matrix.values))
+            if len(matrix.samples) >= 40:
+                order = generator.permutation(len(matrix.samples))
+                likeness = Likeness.of(matrix.genes, matrix.values[order[::2]])
+                for fault, spoil in faults.items():
+                    others = spoil(matrix.values[order[1::2]])
+                    withheld[f"{group}, with a reference"][fault] += _withheld(
+                        signature, matrix, others, likeness
+                    )
         for group, by_fault in sorted(withheld.items()):
             shares = (f"{np.mean(each):.2%}" for each in by_fault.values())
             rows.append([plan_name, group, f"{len(by_fault['Good']):,}", *shares])
     print_table(["Signature", "Values", "Samples", *faults], rows)
+
+
+def _withheld(signature, matrix, values, likeness=None):
+    changed = replace(matrix, samples=matrix.samples[: len(values)], values=values)
+    return score_profiles(signature, changed, likeness)[0]["score"].isna().tolist()
+
+
+def tissues():
+    """TCGA's tumours of three organs, whose miRNAs one laboratory measured in one way."""
+    organs = ("mirna_brca", "mirna_kidney", "mirna_nsclc")
+    profiles = {organ: read_cohort(real_cohorts(organ)["Other_sites"]).expression for organ in organs}
+    genes = sorted(set.intersection(*(set(each.genes) for each in profiles.values())))
+    rows = []
+    for organ, own in profiles.items():
+        likeness = Likeness.of(genes, own.values[::2][:, [own.genes.index(gene) for gene in genes]])
+        shares = [likeness.rejects(each.genes, each.values[1::2]).mean() for each in profiles.values()]
+        rows.append([organ, *(f"{share:.0%}" for share in shares)])
+    print_table(["Reference", *organs], rows)
 
 
 def absent():
@@ -92,6 +117,6 @@ def _disturbance(signature: fedsurv.Signature, matrix, share, generator):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (samples, absent)}
+    parts = {part.__name__: part for part in (samples, tissues, absent)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -9,10 +9,11 @@ import pandas as pd
 from fedsurv.inputs import Frames, frame_parts, load_cohort
 from fedsurv.models import ModelSource, as_model
 from fedsurv.risks import Patients, Table, clinical_table, is_cohort
-from fedsurv.scoring import score
+from fedsurv.scoring import read_profiles, score_profiles
 from fedsurv_client.compute.clinical.patients import cases_and_survivors, fates_of
-from fedsurv_client.data.cohort import Cohort
+from fedsurv_client.data.cohort import Cohort, Expression
 from fedsurv_common.errors import FedsurvError, FedsurvWarning
+from fedsurv_common.likeness import Likeness
 from fedsurv_common.plan import Plan
 from fedsurv_common.risk.coding import filled, known_means, normal_scores
 from fedsurv_common.risk.model import Baseline, RiskModel, can_tell_risk
@@ -32,9 +33,15 @@ def calibrate(model: ModelSource, cohort: Table | Frames) -> Reference:
     """
     signature, locked = as_model(model, prefers_model=True)
     expression, clinical, stated = frame_parts(cohort) if isinstance(cohort, tuple) else (cohort, None, {})
-    scored = score(signature, expression, **stated).dropna(subset="score")
+    profiles = read_profiles(signature, expression, **stated)
+    scored, notes = score_profiles(signature, profiles)
+    for note in notes:
+        _warn(note)
+    scored = scored.dropna(subset="score")
     if locked is None:
-        return Reference(signature=signature.fingerprint, scores=_enough(scored))
+        return Reference(
+            signature=signature.fingerprint, scores=_enough(scored), likeness=_likeness(profiles, scored)
+        )
 
     table = None
     try:
@@ -67,6 +74,7 @@ def calibrate(model: ModelSource, cohort: Table | Frames) -> Reference:
         means=tuple(means.tolist()),
         baseline=baseline,
         scores=scores,
+        likeness=_likeness(profiles, scored),
     )
 
 
@@ -77,6 +85,11 @@ def _enough(scored: pd.DataFrame) -> tuple[float, ...]:
             "A hundred or more make the patients' intervals much shorter."
         )
     return tuple(scored["score"].tolist())
+
+
+def _likeness(profiles: Expression, scored: pd.DataFrame) -> Likeness | None:
+    """Of the profiles that are still in the table, whose index gives their rows."""
+    return Likeness.of(profiles.genes, profiles.values[scored.index.to_numpy()])
 
 
 def _with_outcomes(source: Table | Frames, model: RiskModel) -> Cohort:

@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,9 @@ from fedsurv.risks import with_risks
 from fedsurv.withholding import ADVICE, looks_like_ct, reasons_to_withhold
 from fedsurv_client.data.cohort import Expression
 from fedsurv_client.data.reading import read_expression
+from fedsurv_client.data.reading.preparation import select
 from fedsurv_common.errors import FedsurvError, FedsurvWarning
+from fedsurv_common.likeness import Likeness
 from fedsurv_common.risk.reference import Reference
 from fedsurv_common.signature import LEAST_FIDELITY, Signature
 
@@ -40,16 +43,38 @@ def score(
     """
     model, locked = as_model(signature, prefers_model=reference is not None or clinical is not None)
     known = None if reference is None else as_reference(reference, model, locked)
+    matrix = read_profiles(model, expression, **stated)
+    table, notes = score_profiles(model, matrix, known.likeness if known else None)
+    table, risk_notes = with_risks(table, locked, known, clinical, expression, **stated)
+    for note in (*notes, *risk_notes):
+        warnings.warn(note, FedsurvWarning, stacklevel=2)
+    return table
+
+
+def read_profiles(
+    signature: Signature, expression: pd.DataFrame | str | PathLike[str], **stated: Any
+) -> Expression:
+    """Only the signature's genes are kept, so that no other gene can change a sample's result."""
     source = expression if isinstance(expression, pd.DataFrame) else Path(expression)
-    matrix = read_expression(source, gene_ids=model.gene_ids, known_genes=model.all_genes, **stated)
-    coverage = model.coverage(matrix.genes)
+    wanted = set(signature.all_genes)
+    matrix = read_expression(source, gene_ids=signature.gene_ids, known_genes=wanted, **stated)
+    coverage = signature.coverage(matrix.genes)
     if coverage.fidelity < LEAST_FIDELITY:
         raise FedsurvError(
             f"The expression table {coverage}, and a patient's score needs {LEAST_FIDELITY}. Score whole "
             "profiles, with genes named as in the study, or train a `panel` for this assay."
         )
-    scores, absent = model.score(matrix.genes, matrix.values)
-    reasons = reasons_to_withhold(model, matrix, has_gaps=np.isnan(scores))
+    columns = [column for column, gene in enumerate(matrix.genes) if gene in wanted]
+    genes = tuple(matrix.genes[column] for column in columns)
+    return replace(matrix, genes=genes, values=select(matrix.values, range(len(matrix.samples)), columns))
+
+
+def score_profiles(
+    signature: Signature, matrix: Expression, likeness: Likeness | None = None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The table of scores, and what to warn of."""
+    scores, absent = signature.score(matrix.genes, matrix.values)
+    reasons = reasons_to_withhold(matrix, np.isnan(scores), signature.landmarks, likeness)
     table = pd.DataFrame(
         {
             "sample": matrix.samples,
@@ -58,11 +83,7 @@ def score(
             "withheld": reasons,
         }
     )
-    notes = [*matrix.warnings, *_notes(model, matrix, table)]
-    table, risk_notes = with_risks(table, locked, known, clinical, expression, **stated)
-    for note in (*notes, *risk_notes):
-        warnings.warn(note, FedsurvWarning, stacklevel=2)
-    return table
+    return table, [*matrix.warnings, *_notes(signature, matrix, table)]
 
 
 def _notes(signature: Signature, matrix: Expression, table: pd.DataFrame) -> Iterator[str]:

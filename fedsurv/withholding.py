@@ -5,17 +5,20 @@ from numpy.typing import NDArray
 
 from fedsurv_client.data.cohort import Expression
 from fedsurv_common.arrays import Flags, Floats
-from fedsurv_common.signature import Signature
+from fedsurv_common.landmarks import Landmarks
+from fedsurv_common.likeness import Likeness
 
 GAPS = "too many gaps"
 FAILED = "constant or failed assay"
 REVERSED = "reversed scale"
 SHUFFLED = "genes out of order"
+UNLIKE = "unlike the reference"
 ADVICE = {
     GAPS: "Measure them again.",
     FAILED: "Nearly all their genes have one value. Measure them again.",
     REVERSED: "Genes that are usually high are low in them. State --scale ct for Ct values alone.",
     SHUFFLED: "Genes that are usually high are not so in them. Check that each value is on its gene's row.",
+    UNLIKE: "Check their tissue, their quality, and that they were measured as the reference was.",
 }
 
 _MOST_TIED = 0.8
@@ -23,22 +26,22 @@ _BLOCK_VALUES = 2_000_000
 _CT_MEDIAN = (18, 40)
 
 
-def reasons_to_withhold(signature: Signature, matrix: Expression, has_gaps: Flags) -> NDArray[np.object_]:
-    """For each sample the first reason that applies, or an empty string."""
-    # Only the signature's genes are looked at, so that a panel's verdicts need no others.
-    wanted = set(signature.all_genes)
-    columns = [column for column, gene in enumerate(matrix.genes) if gene in wanted]
-    genes = [matrix.genes[column] for column in columns]
+def reasons_to_withhold(
+    matrix: Expression, has_gaps: Flags, landmarks: Landmarks | None, likeness: Likeness | None
+) -> NDArray[np.object_]:
+    """For each sample the most specific reason that applies, or an empty string."""
     reasons = np.full(len(matrix.samples), "", dtype=object)
-    step = max(_BLOCK_VALUES // len(columns), 1)
+    step = max(_BLOCK_VALUES // len(matrix.genes), 1)
     for start in range(0, len(reasons), step):
-        part = slice(start, start + step)
-        values = matrix.values[part][:, columns]
-        if signature.landmarks is not None:
-            is_reversed, is_shuffled = signature.landmarks.judge(genes, values)
-            reasons[part][is_shuffled] = SHUFFLED
-            reasons[part][is_reversed] = REVERSED
-        reasons[part][_is_flat(values)] = FAILED
+        values = matrix.values[start : start + step]
+        own_reasons = reasons[start : start + step]
+        if likeness is not None:
+            own_reasons[likeness.rejects(matrix.genes, values)] = UNLIKE
+        if landmarks is not None:
+            is_reversed, is_shuffled = landmarks.judge(matrix.genes, values)
+            own_reasons[is_shuffled] = SHUFFLED
+            own_reasons[is_reversed] = REVERSED
+        own_reasons[_is_flat(values)] = FAILED
     reasons[has_gaps] = GAPS
     return reasons
 

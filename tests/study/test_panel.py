@@ -83,6 +83,21 @@ def test_the_report_says_that_it_is_a_panel(panel):
     assert "Another" not in text.partition("Patients and data")[2].partition("Training")[0]
 
 
+@pytest.mark.filterwarnings("ignore::fedsurv.FedsurvWarning")
+def test_a_panel_is_the_gene_score_of_a_combined_model(hospitals):
+    plan = PLAN | {"covariates": ["age"], "horizon": 2.0, "time_unit": "years"}
+    result = fedsurv.validate(hospitals.cohorts, plan=plan)
+    c_indices = result.pooled.set_index("method")["c_index"]
+    assert c_indices["combined"] > c_indices["clinical"] + 0.05
+    expression, clinical = hospitals.cohorts["hospital-3"]
+    assay = expression.loc[list(result.model.signature.universe)]
+    assert len(assay) == 20
+    risks = fedsurv.score(
+        result.model, assay, reference=fedsurv.calibrate(result.model, assay), clinical=clinical
+    )
+    assert risks["risk"].corr(hospitals.risks["hospital-3"].reset_index(drop=True)) > 0.5
+
+
 def test_a_panel_larger_than_the_universe_takes_all_of_it(hospitals):
     genes = list(hospitals.cohorts["hospital-1"][0].index[:8])
     assert fedsurv.train(

@@ -61,8 +61,8 @@ def test_the_limit_follows_the_disturbance_and_not_the_share_of_genes(trained, e
     with pytest.warns(FedsurvWarning, match="has 33% of the genes"):
         heaviest_third = fedsurv.score(trained.signature, expression.loc[by_weight[200:]])["score"]
     assert np.corrcoef(whole, heaviest_third)[0, 1] > 0.9
-    with pytest.raises(FedsurvError, match="has 70% of the genes"):
-        fedsurv.score(trained.signature, expression.loc[by_weight[:210]])
+    with pytest.raises(FedsurvError, match="has 50% of the genes"):
+        fedsurv.score(trained.signature, expression.loc[by_weight[:150]])
 
 
 def test_genes_that_are_all_harmful_cannot_be_scored_among_themselves(trained, expression):

@@ -83,6 +83,25 @@ def test_a_signature_without_landmarks_keeps_the_checks_that_it_allows(trained, 
     assert "cannot check their direction" in str(notes[-1].message)
 
 
+@pytest.mark.filterwarnings("ignore::fedsurv.FedsurvWarning")
+def test_a_reference_knows_a_sample_of_another_tissue(trained, tmp_path):
+    laboratory = fedsurv.simulate(1, 300, 300, missing_genes=0, seed=1).cohorts["hospital-1"][0]
+    (tmp_path / "reference.json").write_text(
+        fedsurv.calibrate(trained.signature, laboratory.iloc[:, :100]).to_json()
+    )
+    # Tissues share most genes' levels, and differ sharply in some.
+    changes = np.random.default_rng(0).normal(0, 3, (300, 1)) * (np.arange(300) % 5 == 0)[:, None]
+    later = laboratory.iloc[:, 100:].copy()
+    later.iloc[:, :50] += changes
+    later.iloc[:6, 50:60] = np.nan
+    assert set(fedsurv.score(trained.signature, later)["withheld"]) == {""}
+    scores = fedsurv.score(trained.signature, later, reference=tmp_path / "reference.json")
+    assert set(scores["withheld"][:50]) == {"unlike the reference"} and scores["percentile"][:50].isna().all()
+    assert scores["score"][50:].count() >= 148
+    alone = fedsurv.score(trained.signature, later.iloc[:, [0]], reference=tmp_path / "reference.json")
+    assert alone["withheld"][0] == "unlike the reference"
+
+
 def test_cohorts_of_log_ratios_do_not_vote(hospitals):
     ratios = {name: (as_log_ratios(table), clinical) for name, (table, clinical) in hospitals.cohorts.items()}
     assert fedsurv.train(ratios).signature.landmarks is None

@@ -4,6 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field, field_validator
 
+from fedsurv_common.likeness import Likeness
 from fedsurv_common.risk.files import JsonFile
 from fedsurv_common.risk.model import Baseline
 
@@ -18,6 +19,7 @@ class Reference(JsonFile):
     means: tuple[float, ...] = ()  # Of each of the model's terms, less the consortium's.
     baseline: Baseline | None = None  # The laboratory's own, if it has outcomes.
     scores: tuple[float, ...] = Field(min_length=LEAST_PATIENTS, repr=False)  # Without their samples' names.
+    likeness: Likeness | None = Field(default=None, repr=False)  # By which `score` knows an alien sample.
 
     @field_validator("scores")
     @classmethod
