@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test install lint proto benchmarks
+.PHONY: demo test install lint proto benchmarks lock newest-flower
 
 demo: install
 	$(BIN)/fedsurv demo --overwrite
@@ -25,6 +25,26 @@ proto: .venv/.dev
 
 benchmarks: .venv/.dev
 	$(BIN)/python -m benchmarks.speed
+
+# Writes the locks, and the bills of materials for the images' Python.
+# It keeps the versions that are locked already. To move to the newest: make lock UPGRADE=--upgrade
+LOCK = $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header \
+	--no-annotate $(UPGRADE) --excludes deploy/locks/unused.txt
+lock: .venv/.dev
+	$(LOCK) pyproject.toml --output-file deploy/locks/coordinator.lock
+	$(LOCK) pyproject.toml --output-file deploy/locks/site.lock \
+		--excludes deploy/locks/not-at-sites.txt --constraints deploy/locks/coordinator.lock
+	echo hatchling | $(LOCK) - --output-file deploy/locks/build.lock
+	for role in site coordinator; do \
+		libraries=$$(mktemp -d) && \
+		$(BIN)/uv pip install --quiet --python $(BIN)/python --python-version 3.12 --no-deps \
+			--requirements deploy/locks/$$role.lock --target $$libraries && \
+		$(BIN)/python deploy/sbom.py $$role $$libraries > deploy/locks/$$role.cdx.json && \
+		rm -r $$libraries || exit; \
+	done
+
+newest-flower:
+	PYTHON=$(PYTHON) .ci/newest-flower
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -182,6 +182,7 @@ FLIPPED_KEYS = {
     "method": {"method": "paper", "penalty": "auto", "min_genes": 1000},
     "seed": {"seed": 1},
     "sites": {},
+    "cohorts": {},
     "validation_only": {},
     "endpoint": {"endpoint": "DSS"},
     "gene_ids": {"gene_ids": "symbols"},
@@ -221,5 +222,6 @@ def flip(key, sites, name, study):
         "sites": sorted(set(sites.folders) - {last}),
         "validation_only": [last],
     }
+    by_name["cohorts"] = by_name["sites"]
     study(**({key: by_name[key]} if key in by_name else FLIPPED_KEYS[key]))
     return [_first_death(sites, name), tied_pair(sites.frames[name][1])]

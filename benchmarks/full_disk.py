@@ -8,7 +8,7 @@ from pathlib import Path
 
 import fedsurv
 from fedsurv_common.errors import FedsurvError
-from tests.federation.lab import Lab, approve_training, audit_logs_verify, spent
+from tests.federation.lab import Lab, approve_training, audit_logs_verify, spent, undisturbed
 
 _DISKS = {"a site's folder": "hospital-1", "the coordinator's folder": "coordinator", "`--out`": "results"}
 _DISK_BYTES = 2**23
@@ -23,17 +23,20 @@ def rows(root: Path) -> Iterator[list[object]]:
         lab = cleanup.enter_context(closing(Lab(root)))
         sites = lab.simulated_sites(patients=60, genes=150)
         lab.run_for_real(sites)
-        approve_training(sites, fedsurv.Plan())
-        train = partial(fedsurv.train, federation=lab.folder.path)
-        expected, budget = train().signature, spent(sites)
-        for label, name in _DISKS.items():
-            filler, out, before = root / name / "filler", root / "results" / name, spent(sites)
+        for seed, (label, name) in enumerate(_DISKS.items()):
+            plan = fedsurv.Plan(seed=seed)
+            expected, budget = undisturbed(sites, plan)
+            approve_training(sites, plan)
+            train = partial(fedsurv.train, federation=lab.folder.path, plan=plan)
+            filler = root / name / "filler"
+            out = root / "results" / name
             with suppress(FedsurvError, OSError):
                 train(out=out, patience=15, progress=fedsurv.Progress(partial(_fill_midway, filler)))
             left = out.exists()
             filler.unlink()
             same = train(out=out).signature.weights == expected.weights
-            once, intact = spent(sites) - before == budget, audit_logs_verify(sites)
+            once = spent(sites) == budget
+            intact = audit_logs_verify(sites)
             yield [label, left, same, once, intact]
             assert same and once and intact and not left
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tests.federation.lab import eventually
 
-PROGRAMS = ("ip", "nft", "vde_switch", "wirefilter", "tinyproxy")
+PROGRAMS = ("ip", "nft", "vde_switch", "wirefilter", "tinyproxy", "faketime", "tc")
 
 
 class Network:
@@ -69,6 +69,11 @@ class Network:
         finally:
             for host in hosts:
                 self._nft(host, "delete table inet fault")
+
+    def throttle(self, host: str, bytes_per_second: int) -> None:
+        """Limit what a host sends, behind a buffer of two seconds."""
+        shape = f"qdisc add dev eth0 root tbf rate {bytes_per_second}bps burst 4kb latency 2s"
+        subprocess.run([*self.inside(host), "tc", *shape.split()], check=True)
 
     def delay(self, host: str, milliseconds: int, scratch: Path) -> None:
         """Hold back each packet to and from a host."""

@@ -4,7 +4,7 @@
 ARG BASE=python:3.12-slim
 FROM ${BASE}
 COPY . /source
-RUN sh /source/deploy/install.sh
+RUN sh /source/deploy/build-image.sh coordinator
 USER 10001:10001
 WORKDIR /var/lib/fedsurv
 ENV NUMBA_CACHE_DIR=/tmp/kernels PYTHONUNBUFFERED=1

@@ -1,19 +1,40 @@
 #!/bin/sh
-# Builds what both images share, from the project in /source: the program, its kernels and its user.
+# Usage: BUNDLE/install.sh FOLDER
+# Installs a bundle from bundle.sh into a new folder, with no network. Every file must have its locked hash.
 set -eu
-python3 -m venv /opt/fedsurv
-/opt/fedsurv/bin/pip install --no-cache-dir /source
-cp /source/deploy/entrypoint.sh /opt/fedsurv/
-ln -s /opt/fedsurv/bin/fedsurv /usr/local/bin/
+target=${1:?name a new folder, such as /opt/fedsurv}
+bundle=$(cd "$(dirname "$0")" && pwd)
+test ! -e "$target" || { echo "$target exists. Move it aside, or name another folder." >&2; exit 2; }
+umask 022
+tools=$(mktemp -d)
+trap 'rm -rf "$tools"' EXIT
 
-# Two studies compile the kernels for small and large cohorts, for this machine's kind of processor.
-export NUMBA_CACHE_DIR=/opt/fedsurv/kernels
-trial=$(mktemp -d)
-fedsurv demo --out "$trial/demo"
-fedsurv simulate --out "$trial/large" --sites 3 --patients 4000 --genes 200
-fedsurv train "$trial"/large/* --out "$trial/trained"
-rm -r "$trial"
-chmod -R a+rX "$NUMBA_CACHE_DIR"
+"${PYTHON:-python3}" -m venv "$tools"
+"${PYTHON:-python3}" -m venv --without-pip "$target"
+"$tools/bin/pip" --isolated --python "$target/bin/python" install --quiet --no-cache-dir --no-compile \
+    --no-index --find-links "$bundle/wheels" --require-hashes --no-deps --requirement "$bundle/requirements.lock" ||
+    { rm -r "$target"; exit 1; }
 
-useradd --uid 10001 --user-group --home-dir /tmp fedsurv
-install -d -o fedsurv -g fedsurv /var/lib/fedsurv /run/fedsurv /data /results
+# The libraries' own tests, headers for compilers, and Arrow's network and cloud clients are never loaded.
+libraries=$(echo "$target"/lib/python3*/site-packages)
+find "$libraries" -type d -name tests -prune -exec rm -r {} +
+for part in include src flight _s3 _gcs _azure; do
+    rm -rf "$libraries"/pyarrow/*"$part"*
+done
+
+# Importing each module proves that the lock is whole, and keeps bytecode for only what is used.
+role=$(cat "$bundle/role")
+"$target/bin/python" -I - "$role" <<'END'
+import importlib, pkgutil, sys
+
+packages = ["fedsurv_common", "fedsurv_client", "fedsurv.cli"]
+if sys.argv[1] == "coordinator":
+    packages += ["fedsurv_server", "fedsurv"]
+for name in packages:
+    for module in pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}."):
+        if not module.name.endswith("__main__"):
+            importlib.import_module(module.name)
+END
+"$target/bin/python" -m compileall -qq "$libraries/numba" "$libraries/httpcore"  # They load parts at first use.
+"$target/bin/python" "$bundle/sbom.py" "$role" "$libraries" > "$target/sbom.cdx.json"
+"$target/bin/fedsurv" --version

@@ -76,15 +76,26 @@ class StudyMode:
             return self._federation(draft, Path(self.federation), run_identity)
         return self._rehearsal(draft) if self.rehearse else self._local(draft)
 
+    def share(self, consortium: Consortium, files: Mapping[str, bytes | str]) -> None:
+        """Have the coordinator of a federation send each site the signature and the report."""
+        from fedsurv_server.exchange.remote import RemoteConsortium
+        from fedsurv_server.federation.outbox import send_result
+
+        assert self.federation is not None and isinstance(consortium, RemoteConsortium)
+        shared = (files["signature.json"], files["report.html"])
+        signature, report = (each.encode() if isinstance(each, str) else each for each in shared)
+        send_result(Path(self.federation), consortium.study, consortium.run, signature, report)
+
     def _chosen(self, draft: StudyDraft) -> Mapping[str, Path | Frames]:
-        """Here each cohort is a site of its own, so the plan's `sites` picks cohorts."""
-        if unknown := set(draft.plan.sites) - set(self.cohorts):
-            raise FedsurvError(
-                f"The plan names the site '{min(unknown)}', but the cohorts are {', '.join(self.cohorts)}."
-            )
-        return {
-            name: each for name, each in self.cohorts.items() if name in (draft.plan.sites or self.cohorts)
-        }
+        """Here each cohort is a site of its own, so the plan's `sites` picks cohorts too."""
+        plan = draft.plan
+        offered = plan.sites or list(self.cohorts)
+        for what, named, known in (("site", plan.sites, self.cohorts), ("cohort", plan.cohorts, offered)):
+            if unknown := set(named) - set(known):
+                raise FedsurvError(
+                    f"The plan names the {what} '{min(unknown)}', but the cohorts are {', '.join(known)}."
+                )
+        return {name: source for name, source in self.cohorts.items() if name in plan.chosen(offered)}
 
     @contextmanager
     def _local(self, draft: StudyDraft) -> Iterator[Consortium]:

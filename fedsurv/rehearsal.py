@@ -18,7 +18,7 @@ from fedsurv_client.folder import SiteFolder, SiteSettings
 from fedsurv_client.privacy.policy import DEFAULT_POLICY_TEXT, Policy
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import SiteKeys, derive_key
-from fedsurv_server.federation.folder import CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
 
 Responder = Callable[[SiteFolder], Callable[[bytes], bytes]]
 

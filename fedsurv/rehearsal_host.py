@@ -27,7 +27,7 @@ from filelock import FileLock
 from fedsurv_client.folder import SiteFolder
 from fedsurv_client.node.dialling import run_node
 from fedsurv_common.errors import FedsurvError
-from fedsurv_server.federation.folder import HALTED, CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import HALTED, CoordinatorFolder
 from fedsurv_server.federation.service import serve
 
 Respond = Callable[[bytes], bytes]

@@ -27,6 +27,7 @@ def train(
     rehearse: bool = False,
     policy: Location | None = None,
     federation: Location | None = None,
+    without: Sequence[str] = (),
     patience: float = 3600,
     overwrite: bool = False,
     progress: Progress | None = None,
@@ -36,9 +37,11 @@ def train(
     `cohorts` are folders or cohort.toml files, or a mapping from names to those or to pairs of DataFrames
     (expression, clinical). With `rehearse`, each gets a site process of its own, under `policy`. With
     `federation`, the coordinator's folder, they are at the hospitals, and the study waits `patience`
-    seconds for a site or its approval.
+    seconds for a site or its approval. `without` names sites to leave out, such as one that is lost.
     """
-    mode = StudyMode(name_cohorts(cohorts), rehearse, policy, federation, patience, progress or Progress())
+    mode = StudyMode(
+        name_cohorts(cohorts), rehearse, policy, federation, patience, progress or Progress(), without
+    )
     return _study("train", mode, plan, None, out, overwrite)
 
 
@@ -51,6 +54,7 @@ def validate(
     rehearse: bool = False,
     policy: Location | None = None,
     federation: Location | None = None,
+    without: Sequence[str] = (),
     patience: float = 3600,
     overwrite: bool = False,
     progress: Progress | None = None,
@@ -59,7 +63,9 @@ def validate(
 
     Given a `signature`, test that on every cohort instead, and train no signature. It may be a locked model.
     """
-    mode = StudyMode(name_cohorts(cohorts), rehearse, policy, federation, patience, progress or Progress())
+    mode = StudyMode(
+        name_cohorts(cohorts), rehearse, policy, federation, patience, progress or Progress(), without
+    )
     existing, locked = (None, None) if signature is None else as_model(signature)
     return _study("test" if existing else "validate", mode, plan, existing, out, overwrite, locked)
 
@@ -86,11 +92,14 @@ def _study(
             traffic=replace(details.traffic, seconds=time.monotonic() - start),
             warnings=(*mode.warnings, *details.warnings),
             name=plan.name or ("" if out is None else Path(out).resolve().name),
+            site_versions=consortium.site_versions,
             study_hash=consortium.study.hash,
         )
         result = StudyResult(consortium.study, signature, details)
+        files = result.files() if out is not None or mode.name == "federation" else {}
+        if mode.name == "federation":
+            mode.share(consortium, files)
         if out is not None:  # While the checkpoint is still there, in case the disk is full.
-            files = result.files()
             publish(Path(out), files, overwrite=overwrite, private=set(filter(is_confidential, files)))
     return result
 

@@ -31,7 +31,7 @@ def table(page, heading):
 
 
 def names(cell):
-    return set(re.findall(r"`(\w+)`", cell))
+    return set(re.findall(r"`([\w-]+)`", cell))
 
 
 def shell(script, folder):

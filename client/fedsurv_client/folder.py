@@ -27,6 +27,7 @@ class SiteSettings(Settings):
 
     format: Literal[1] = 1
     name: Name
+    notify: tuple[str, ...] | None = Field(default=None, min_length=1)
     proxy: str | None = Field(default=None, pattern="^https?://")
     extra_authority: Path | None = None
     cohorts: dict[Name, Path] = Field(min_length=1)
@@ -41,7 +42,8 @@ class SiteFolder:
     coordinator: str
 
     @classmethod
-    def open(cls, path: Path) -> Self:
+    def open(cls, path: Path, new_keys: SiteKeys | None = None) -> Self:
+        """With `new_keys`, the stored secret is not read, and may be lost."""
         if not (path / SETTINGS).is_file():
             raise FedsurvError(
                 f"{path} is not a site's folder. Make one with `fedsurv site init`, or name yours with --dir."
@@ -50,7 +52,7 @@ class SiteFolder:
         return cls(
             path=path,
             name=settings.name,
-            keys=_read_keys(path / SECRET),
+            keys=new_keys or _read_keys(path / SECRET),
             cohorts={name: path / cohort for name, cohort in settings.cohorts.items()},
             coordinator=Invitation.load(path / INVITATION).coordinator,
         )
@@ -87,6 +89,12 @@ def _read_keys(path: Path) -> SiteKeys:
     secret = path.read_bytes()
     if len(secret) != 32:
         raise FedsurvError(f"{path} is damaged. Restore it from a backup.")
-    if os.name == "posix" and path.stat().st_mode & 0o077:
-        raise FedsurvError(f"Other users can read {path}. Give it mode 600, with chmod.")
+    file = path.stat()
+    # Kubernetes opens each volume and mounted secret to the pod's fsGroup, which only that pod has.
+    forbidden = 0o007 if os.environ.get("FEDSURV_TRUSTED_GROUP") == str(file.st_gid) else 0o077
+    if os.name == "posix" and file.st_mode & forbidden:
+        raise FedsurvError(
+            f"Other users can read {path}. Give it mode 600, with chmod. If its group is the site's alone, "
+            "as a pod's fsGroup is, set FEDSURV_TRUSTED_GROUP to that group's number."
+        )
     return SiteKeys(secret)

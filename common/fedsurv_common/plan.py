@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, model_validator
@@ -48,6 +49,7 @@ class Plan(Settings):
 
     # Who takes part, and with what.
     sites: tuple[str, ...] = ()
+    cohorts: tuple[str, ...] = ()
     validation_only: tuple[str, ...] = ()
     endpoint: str = Field(default="OS", min_length=1)
     gene_ids: GeneIds = "symbols"
@@ -97,6 +99,10 @@ class Plan(Settings):
     def of_size(self, limit: int | None) -> "Plan":
         """The same under another `panel`, or else another `max_genes`."""
         return self.model_copy(update={"panel" if self.panel else "max_genes": limit})
+
+    def chosen(self, offered: Iterable[str]) -> list[str]:
+        """Those of these cohorts that the key `cohorts` lets take part."""
+        return [cohort for cohort in offered if not self.cohorts or cohort in self.cohorts]
 
     def seed_for(self, purpose: str) -> int:
         return int.from_bytes(hashlib.sha256(f"{self.seed} {purpose}".encode()).digest()[:7])

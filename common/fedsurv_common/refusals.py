@@ -40,6 +40,7 @@ EXPLANATIONS = {
     "corrected since. Run the same command again to start afresh.",
     pb.ALLOWANCE_SPENT: "earlier studies expose its patients more than its `max_read_back` now allows. Leave "
     "it out.",
+    pb.OUT_OF_MEMORY: "it ran out of memory. Once it has more, the same command resumes the study.",
     pb.SITE_FAULT: f"it met a fault. {_ASK_THE_SITE}",
 }
 

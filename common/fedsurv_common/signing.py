@@ -37,7 +37,7 @@ class Statement(BaseModel):
     """What the message is for, so that it is of no use anywhere else."""
     digest: str
     version: str = Field(max_length=40)
-    bookmark: str = Field(default="", max_length=4096)
+    bookmark: str = Field(default="", max_length=12_000)
     """From a site, how far its records reach. From the coordinator, the last one that the site sent."""
     time: float = 0.0
     nonce: str = Field(default="", max_length=64)

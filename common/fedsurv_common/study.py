@@ -231,16 +231,27 @@ class StudyDraft:
         return Study.parse(vars(self) | {"cohorts": sorted(cohorts)}, source="This study")
 
     def on_sites(self, coordinator: str, admitted: Sequence[SiteCard]) -> Study:
-        """The sites that the plan names, or else all."""
+        """The sites and cohorts that the plan names, or else all."""
         cards = {card.name: card for card in admitted}
         if unknown := set(self.plan.sites) - set(cards):
             raise FedsurvError(
                 f"The plan names the site '{min(unknown)}', but there are only {', '.join(cards)}."
             )
         sites = [cards[name] for name in sorted(set(self.plan.sites or cards))]
+        offered = [cohort for card in sites for cohort in card.cohorts]
+        if unknown := set(self.plan.cohorts) - set(offered):
+            raise FedsurvError(
+                f"The plan names the cohort '{min(unknown)}', but its sites offer only {', '.join(offered)}."
+            )
+        plan = self.plan
+        sites = [card for card in sites if plan.chosen(card.cohorts)]
+        if plan.cohorts and all(set(card.cohorts) <= set(plan.cohorts) for card in sites):
+            # The same choice, in the words that a site of the first release knows.
+            plan = plan.model_copy(update={"cohorts": (), "sites": tuple(card.name for card in sites)})
         roster = {
+            "plan": plan,
             "coordinator": coordinator,
             "sites": sites,
-            "cohorts": sorted(c for s in sites for c in s.cohorts),
+            "cohorts": sorted(self.plan.chosen(offered)),
         }
         return Study.parse(vars(self) | roster, source="This study")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fedsurv.cli import agree, calibrate, check, consent, coordinator, demo, score, site, study
+from fedsurv.cli import agree, calibrate, check, consent, coordinator, demo, score, site, site_records, study
 from fedsurv.cli.terminal import printable
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.version import VERSION
@@ -25,6 +25,7 @@ app.add_typer(score.app)
 app.add_typer(agree.app)
 coordinator.app.add_typer(consent.coordinator_app)
 site.app.add_typer(consent.site_app)
+site.app.add_typer(site_records.app)
 app.add_typer(coordinator.app, name="coordinator")
 app.add_typer(site.app, name="site")
 
@@ -49,6 +50,11 @@ def main() -> None:
         app()
     except FedsurvError as error:
         _fail(str(error))
+    except ModuleNotFoundError as error:
+        _fail(
+            f"This command needs {error.name}, which this installation lacks. A site's bundle and image hold "
+            "only what `site`, `check` and `score` need: use the coordinator's, or `pip install .`."
+        )
     except MemoryError:
         _fail(
             "This machine ran out of memory. Close other programs, raise the memory limit of the container "

@@ -1,10 +1,12 @@
+"""`fedsurv coordinator`, except for `propose`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from fedsurv.cli.logs import JsonLog, run_as_service
-from fedsurv.cli.monitoring import AsJson, AsMetrics, show_status
+from fedsurv.cli.status_forms import AsJson, AsMetrics, show_status
 from fedsurv_common.errors import FedsurvError
 
 app = typer.Typer(help="Set up and run a federation's coordinator.", no_args_is_help=True)
@@ -31,7 +33,7 @@ def init(
     directory: Directory = DEFAULT_DIRECTORY,
 ) -> None:
     """Make the coordinator's folder, with a certificate authority and a TLS certificate."""
-    from fedsurv_server.federation.folder import CoordinatorFolder
+    from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
 
     if authority is not None and certificate is None:
         raise FedsurvError("--authority goes with --certificate and --key, which that authority issued.")
@@ -48,7 +50,7 @@ def invite(
 ) -> None:
     """Write the invitation. It holds no secret, and is the same for every site."""
     from fedsurv_common.storage import write_atomically
-    from fedsurv_server.federation.folder import CoordinatorFolder
+    from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
 
     invitation = CoordinatorFolder.open(directory).invitation
     if out.exists() and out.read_bytes() != invitation.to_toml().encode():
@@ -71,7 +73,7 @@ def admit(
 ) -> None:
     """Admit a site, if its fingerprint matches."""
     from fedsurv_common.enrolment import Application
-    from fedsurv_server.federation.folder import CoordinatorFolder
+    from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
 
     folder = CoordinatorFolder.open(directory)
     applicant = Application.load(application)
@@ -89,7 +91,7 @@ def remove(
     name: Annotated[str, typer.Argument(help="The site's name.")], directory: Directory = DEFAULT_DIRECTORY
 ) -> None:
     """Refuse a site from now on. A study that needs it stops."""
-    from fedsurv_server.federation.folder import CoordinatorFolder
+    from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
 
     CoordinatorFolder.open(directory).remove(name)
     print(f"Removed {name}.")
@@ -99,7 +101,7 @@ def remove(
 def renew(certificate: Certificate = None, key: Key = None, directory: Directory = DEFAULT_DIRECTORY) -> None:
     """Replace the TLS certificate. A running coordinator takes it up, and sites change nothing."""
     from fedsurv_server.federation.certificates import expiry
-    from fedsurv_server.federation.folder import CERTIFICATE, CoordinatorFolder
+    from fedsurv_server.federation.coordinator_folder import CERTIFICATE, CoordinatorFolder
 
     CoordinatorFolder.open(directory).renew(_bundle(certificate, key))
     print(f"The new certificate is valid until {expiry((directory / CERTIFICATE).read_bytes()):%Y-%m-%d}.")
@@ -121,7 +123,7 @@ def serve(
 ) -> None:
     """Run the coordinator, which sites dial and studies use, until it is stopped."""
     from fedsurv_server.federation import service
-    from fedsurv_server.federation.folder import CoordinatorFolder
+    from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
 
     run_as_service(as_json)
     folder = CoordinatorFolder.open(directory)
@@ -134,7 +136,7 @@ def status(
     as_json: AsJson = False, as_metrics: AsMetrics = False, directory: Directory = DEFAULT_DIRECTORY
 ) -> None:
     """Show the sites, and each study's progress or end. Exits with 1 if no study could run."""
-    from fedsurv_server.federation.folder import CoordinatorFolder
+    from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
     from fedsurv_server.federation.status import CoordinatorStatus
 
     show_status(CoordinatorStatus.of(CoordinatorFolder.open(directory)), as_json, as_metrics)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from fedsurv.cli.terminal import printable
+from fedsurv.cli.terminal import on_one_line
 
 JsonLog = Annotated[
     bool, typer.Option("--json", envvar="FEDSURV_LOG_JSON", help="Log one JSON object on each line.")
@@ -20,8 +20,7 @@ _DETAILS = ("event", "study", "site", "code")
 
 class _TextLines(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
-        """With a line break, text from another machine could pose as an entry of its own."""
-        return printable(super().formatMessage(record)).replace("\n", "\\n")
+        return on_one_line(super().formatMessage(record))
 
 
 class _JsonLines(logging.Formatter):

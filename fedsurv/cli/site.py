@@ -1,18 +1,24 @@
+"""`fedsurv site init`, `apply`, `doctor`, `run`, `serve` and `status`."""
+
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fedsurv.cli.logs import JsonLog, run_as_service
+from fedsurv.cli.status_forms import AsJson, AsMetrics, show_status
 from fedsurv.cli.terminal import printable
 from fedsurv_common.errors import FedsurvError
+
+if TYPE_CHECKING:
+    from fedsurv_client.folder import SiteFolder
 
 app = typer.Typer(help="Take part in studies as a hospital.", no_args_is_help=True)
 
 DEFAULT_DIRECTORY = Path("fedsurv-site")
 SiteDirectory = Annotated[Path, typer.Option("--dir", envvar="FEDSURV_SITE", help="The site's folder.")]
-
-_SILENCE_SECONDS = 60
 
 
 @app.command()
@@ -49,7 +55,9 @@ def init(
     settings = SiteSettings.parse(values, source="The site")
     SiteFolder.create(directory, settings, inviter, SiteKeys(), DEFAULT_POLICY_TEXT)
     print(f"Made {directory}, to join {inviter.coordinator} at {inviter.address}.")
-    print(f"Your rules are in {directory / POLICY}. Back the folder up, and give it to nobody.")
+    print(
+        f"Your rules are in {directory / POLICY}. Give the folder to nobody. `fedsurv site backup` copies it."
+    )
     apply(directory)
     print("Once you are admitted: `fedsurv site doctor`, then `fedsurv site run`.")
 
@@ -86,13 +94,9 @@ def doctor(
 @app.command()
 def run(as_json: JsonLog = False, directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
     """Dial the coordinator and answer approved studies, until stopped. Listens on no port."""
-    from fedsurv_client.folder import SiteFolder
     from fedsurv_client.node.dialling import run_node
-    from fedsurv_client.privacy.gatekeeper import Gatekeeper
 
-    run_as_service(as_json)
-    folder = SiteFolder.open(directory)
-    run_node(folder, Gatekeeper(folder).respond)
+    run_node(*_start_service(directory, as_json))
 
 
 @app.command()
@@ -102,28 +106,43 @@ def serve(
     directory: SiteDirectory = DEFAULT_DIRECTORY,
 ) -> None:
     """Answer through a stock Flower SuperNode on this machine, in place of `run`."""
-    from fedsurv_client.folder import SiteFolder
     from fedsurv_client.node.relay import serve_relay
+
+    serve_relay(*_start_service(directory, as_json), socket)
+
+
+def _start_service(directory: Path, as_json: bool) -> tuple["SiteFolder", Callable[[bytes], bytes]]:
+    from fedsurv_client.folder import SiteFolder
+    from fedsurv_client.node.notifier import start_notifier
     from fedsurv_client.privacy.gatekeeper import Gatekeeper
 
     run_as_service(as_json)
     folder = SiteFolder.open(directory)
-    serve_relay(folder, Gatekeeper(folder).respond, socket)
+    start_notifier(folder)
+    # Made at the first request, so that a site with a damaged ledger starts and awaits its recovery.
+    gatekeeper = cache(lambda: Gatekeeper(folder))
+    return folder, lambda request: gatekeeper().respond(request)
 
 
 @app.command()
-def status(directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
-    """Say whether `site run` is in contact and can keep its records. Exits with 1 if not."""
-    from fedsurv_client.folder import SiteFolder
-    from fedsurv_client.node.presence import seconds_since
-    from fedsurv_common.health import storage_trouble
+def status(
+    as_json: AsJson = False,
+    as_metrics: AsMetrics = False,
+    alive: Annotated[
+        bool,
+        typer.Option("--alive", help="Only ask whether the site's process is at work, for a liveness probe."),
+    ] = False,
+    directory: SiteDirectory = DEFAULT_DIRECTORY,
+) -> None:
+    """Say whether a study could run here, and which ones await approval. Exits with 1 if none could."""
+    if alive:
+        from fedsurv_client.node import presence
 
-    folder = SiteFolder.open(directory)
-    if trouble := storage_trouble(folder.path):
-        print(printable(trouble))
-        raise typer.Exit(1)
-    silence = seconds_since(directory, "last-contact")
-    if silence is None or silence > _SILENCE_SECONDS:
-        print(f"{folder.name} is not connected. Start `fedsurv site run`, or try `fedsurv site doctor`.")
-        raise typer.Exit(1)
-    print(f"{folder.name} was in contact with {folder.coordinator} {silence:.0f} s ago.")
+        is_alive = presence.is_recent(presence.seconds_since(directory, "last-alive"))
+        print("The site is running." if is_alive else "The site is not running, or is stuck.")
+        raise typer.Exit(0 if is_alive else 1)
+
+    from fedsurv_client.folder import SiteFolder
+    from fedsurv_client.node.health import site_status
+
+    show_status(site_status(SiteFolder.open(directory)), as_json, as_metrics)

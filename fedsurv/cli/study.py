@@ -22,6 +22,10 @@ Existing = Annotated[
 Rehearse = Annotated[bool, typer.Option("--rehearse", help="Run each cohort as a real site on this machine.")]
 PolicyFile = Annotated[Path | None, typer.Option(help="The policy of the sites in a rehearsal.")]
 Federation = Annotated[Path | None, typer.Option(help="Run across the sites of this coordinator's folder.")]
+Without = Annotated[
+    list[str] | None,
+    typer.Option(metavar="SITE", help="Leave out a site that is lost. The others must approve anew."),
+]
 Patience = Annotated[float, typer.Option(min=0, help="Seconds to wait for a site, or for its approval.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result.")]
 
@@ -34,6 +38,7 @@ def train(
     rehearse: Rehearse = False,
     policy: PolicyFile = None,
     federation: Federation = None,
+    without: Without = None,
     patience: Patience = 3600,
     overwrite: Overwrite = False,
 ) -> None:
@@ -44,6 +49,7 @@ def train(
         result = fedsurv.train(
             cohorts or (), out, plan=plan, rehearse=rehearse, policy=policy, federation=federation,
             patience=patience, overwrite=overwrite, progress=progress,
+            without=without or (),
         )  # fmt: skip
     show_result(result, out)
 
@@ -57,6 +63,7 @@ def validate(
     rehearse: Rehearse = False,
     policy: PolicyFile = None,
     federation: Federation = None,
+    without: Without = None,
     patience: Patience = 3600,
     overwrite: Overwrite = False,
 ) -> None:
@@ -67,6 +74,7 @@ def validate(
         result = fedsurv.validate(
             cohorts or (), out, plan=plan, signature=signature, rehearse=rehearse, policy=policy,
             federation=federation, patience=patience, overwrite=overwrite, progress=progress,
+            without=without or (),
         )  # fmt: skip
     show_result(result, out)
 

@@ -24,7 +24,7 @@ from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.policy import DEFAULT_POLICY_TEXT
 from fedsurv_common.identity import SiteKeys
 from fedsurv_common.study import StudyDraft
-from fedsurv_server.federation.folder import CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
 from fedsurv_server.federation.link import live_status
 from fedsurv_server.study.run import run_study
 
@@ -115,10 +115,10 @@ class Lab:
         )
         self.processes = {}
 
-    def new_site(self, name, *, admit=True, invitation=None, cohort=Path("absent"), **settings):
+    def new_site(self, name, *, admit=True, invitation=None, cohort=Path("absent"), folder=None, **settings):
         site = SiteFolder.create(
-            self.root / name,
-            SiteSettings(name=name, cohorts={name: cohort}, **settings),
+            self.root / (folder or name),
+            SiteSettings(name=name, **{"cohorts": {name: cohort}} | settings),
             invitation or self.folder.invitation,
             SiteKeys(),
             DEFAULT_POLICY_TEXT,
@@ -137,8 +137,8 @@ class Lab:
     def start_site(self, name, *socket):
         self.start(name, sys.executable, RESPONDERS, self.root / name, *socket)
 
-    def simulated_sites(self, patients, genes):
-        cohorts = fedsurv.simulate(sites=3, patients=patients, genes=genes).write(self.root / "cohorts")
+    def simulated_sites(self, patients, genes, sites=3):
+        cohorts = fedsurv.simulate(sites=sites, patients=patients, genes=genes).write(self.root / "cohorts")
         return [self.new_site(cohort.name, cohort=cohort) for cohort in cohorts]
 
     def run_for_real(self, sites):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tomli_w
 
-from fedsurv_server.federation.folder import CERTIFICATE
+from fedsurv_server.federation.coordinator_folder import CERTIFICATE
 from tests.federation.lab import eventually, free_port
 
 APP = Path(__file__).parents[2] / "deploy" / "flower-app"

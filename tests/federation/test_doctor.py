@@ -9,7 +9,7 @@ from fedsurv_client.node.proxies import system_proxy
 from fedsurv_client.node.route import Route
 from fedsurv_common.enrolment import Invitation
 from fedsurv_server.federation import certificates
-from fedsurv_server.federation.folder import CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
 from tests.federation.proxy import CREDENTIALS, proxy_to
 
 

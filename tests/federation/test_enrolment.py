@@ -7,7 +7,7 @@ from fedsurv_common.enrolment import Application, Invitation
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import SiteKeys
 from fedsurv_server.federation import certificates
-from fedsurv_server.federation.folder import CERTIFICATE, CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import CERTIFICATE, CoordinatorFolder
 
 
 def application(lab, name, *cohorts, keys=None):

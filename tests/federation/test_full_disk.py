@@ -4,11 +4,10 @@ import resource
 from contextlib import contextmanager
 
 import pytest
-import typer
 
-from fedsurv.cli import site as site_commands
 from fedsurv_client.node.presence import note
-from fedsurv_server.federation.folder import CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
+from tests.federation.lab import run_command
 
 
 @contextmanager
@@ -42,10 +41,10 @@ def test_the_roster_survives(lab):
     assert [site.card.name for site in lab.folder.sites()] == ["north"]
 
 
-def test_a_site_that_can_answer_nothing_is_not_healthy(lab, capsys):
-    site = lab.new_site("north")
+def test_a_site_that_can_answer_nothing_is_not_healthy(lab):
+    (cohort := lab.root / "cohort.toml").touch()
+    site = lab.new_site("north", cohort=cohort)
     note(site.path, "last-contact")
-    site_commands.status(site.path)
-    with pytest.raises(typer.Exit), room_for(100):
-        site_commands.status(site.path)
-    assert "Free some space" in capsys.readouterr().out
+    run_command("site", "status", "--dir", site.path)
+    with room_for(100):
+        assert "Free some space" in run_command("site", "status", "--dir", site.path, status=1)

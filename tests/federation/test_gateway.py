@@ -14,7 +14,7 @@ from fedsurv_common.errors import FedsurvError
 from fedsurv_common.flower import PUSH
 from fedsurv_server.federation import connect
 from fedsurv_server.federation.connections import MOST_OF_A_SITE, MOST_OF_STRANGERS
-from fedsurv_server.federation.folder import CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
 from tests.federation.lab import eventually
 
 SERVED = {"activate-node", "send-node-heartbeat", "pull-messages", "push-messages"}

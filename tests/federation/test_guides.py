@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import fedsurv
-from tests.federation.lab import FEDSURV, eventually
+from tests.federation.lab import FEDSURV, eventually, run_command
 
 DOCS = Path(__file__).parents[2] / "docs"
 CODE = r"(?:[0-9a-f]{4}-){7}[0-9a-f]{4}"
@@ -104,6 +104,11 @@ def test_the_guides_lead_to_a_signature(lab, background):
         lab.processes[name].terminate()
         assert lab.processes[name].wait(30) == 0
         assert "Traceback" not in lab.log(name)
+
+
+def test_the_runbooks_commands_exist():
+    for line in re.findall(r"(?m)^fedsurv (.*)", (DOCS / "runbooks.md").read_text(encoding="utf-8")):
+        assert "Usage:" in run_command(*shlex.split(line), "--help")
 
 
 def test_a_wrong_fingerprint_admits_nobody(lab):

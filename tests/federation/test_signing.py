@@ -20,7 +20,7 @@ from fedsurv_common.flower import ACTIVATE, PULL, PUSH, STATEMENT_HEADER
 from fedsurv_common.signing import NotAuthentic, Statement, digest, enclose, open_enclosed, public_pem, vouch
 from fedsurv_server.federation import certificates, connect
 from fedsurv_server.federation.contacts import Contacts
-from fedsurv_server.federation.folder import CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
 from tests.federation.inspector import inspecting
 from tests.federation.lab import eventually
 

@@ -3,11 +3,12 @@ import hashlib
 import json
 import os
 import sqlite3
+from contextlib import suppress
 
 import pytest
 
 from fedsurv_client.privacy import audit, consent
-from fedsurv_client.privacy.audit import AuditLog
+from fedsurv_client.privacy.audit import AuditLog, BrokenRecords
 from fedsurv_common.errors import FedsurvError
 from tests.privacy.federation import evaluate, gradients, screen, vectors
 
@@ -48,6 +49,13 @@ def test_a_change_is_found_and_later_entries_do_not_heal_it(log, tamper):
     for _ in range(2):
         with pytest.raises(FedsurvError, match=r"was changed|was cut short"):
             sizes(log)
+        with suppress(BrokenRecords):
+            log.append("request", size=4)
+
+
+def test_nothing_is_added_to_a_log_that_was_cut(log):
+    log.path.write_bytes(log.path.read_bytes()[:-1])
+    with pytest.raises(BrokenRecords, match="cut short"):
         log.append("request", size=4)
 
 
@@ -56,7 +64,7 @@ def test_a_lost_head_is_not_made_anew(log, tmp_path, head):
     path = tmp_path / "audit.head"
     path.unlink() if head is None else path.write_text(head)
     for use in (lambda: log.append("request"), lambda: sizes(log)):
-        with pytest.raises(OSError, match="begin a new log"):
+        with pytest.raises(OSError, match=r"site recover|newer fedsurv"):
             use()
 
 

@@ -11,7 +11,7 @@ from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_client.privacy.review import review
 from fedsurv_common.identity import SiteKeys, fingerprint
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_server.federation.folder import CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
 from tests.privacy.federation import (
     Federation,
     cohorts,
@@ -70,7 +70,7 @@ def test_the_audit_fails_for_a_changed_or_missing_log(sites, at_a):
     log.unlink()
     assert "cut short" in at_a("audit", status=2)
     (folder / "audit.head").unlink()
-    assert "missing or empty" in at_a("audit", status=2)
+    assert "was deleted or set back" in at_a("audit", status=2)
 
 
 def test_sites_approve_a_proposal_ahead_of_time(tmp_path, command):

@@ -14,7 +14,7 @@ from fedsurv_client.folder import SiteFolder
 from fedsurv_client.privacy.audit import AuditLog
 from fedsurv_common.enrolment import Application
 from fedsurv_server.exchange.checkpoint import Checkpoint
-from fedsurv_server.federation.folder import CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
 from tests.federation.lab import FEDSURV, Lab, run_command
 
 pytestmark = pytest.mark.filterwarnings("ignore::fedsurv.FedsurvWarning")

@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
 from contextlib import closing, suppress
 from http import HTTPStatus
 from typing import NoReturn
@@ -14,6 +13,7 @@ from fedsurv_client.folder import SiteFolder
 from fedsurv_client.node import presence
 from fedsurv_client.node.failures import explain
 from fedsurv_client.node.fleet import CALL_FAILURES, Delivery, Fleet
+from fedsurv_client.node.responder import Respond, Responder
 from fedsurv_common.flower import HEARTBEAT_SECONDS
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 5.0
 
 
-def run_node(folder: SiteFolder, respond: Callable[[bytes], bytes]) -> NoReturn:
+def run_node(folder: SiteFolder, respond: Respond) -> NoReturn:
     """The node keeps nothing between requests: whatever it loses, the coordinator sends again."""
     with presence.claim(folder.path), closing(Fleet(folder)) as fleet:
         try:
@@ -33,11 +33,12 @@ def run_node(folder: SiteFolder, respond: Callable[[bytes], bytes]) -> NoReturn:
 
 
 class _Node:
-    def __init__(self, folder: SiteFolder, fleet: Fleet, respond: Callable[[bytes], bytes]) -> None:
+    def __init__(self, folder: SiteFolder, fleet: Fleet, respond: Respond) -> None:
         self._folder = folder
         self._fleet = fleet
-        self._respond = respond
+        self._responder = Responder(folder, respond)
         self._said = ""
+        self._is_stopped = False
         self._pause = _FIRST_PAUSE
 
     def run(self) -> NoReturn:
@@ -51,44 +52,49 @@ class _Node:
                 presence.forget(self._folder.path, "last-contact")
                 advice = explain(error, self._fleet.route).advice
                 self._say(logging.WARNING, "disconnected", f"{advice} The site keeps trying.")
+            except OSError as error:  # The coordinator hands out the request again.
+                self._is_stopped = True
+                presence.note(self._folder.path, "last-contact")
+                self._say(logging.ERROR, "stopped", f"Nothing is sent until this is mended: {error}")
             self._back_off()
 
     def _stay_connected(self) -> None:
         self._fleet.activate()
-        self._say_all_is_well()
+        self._responder.check(self._fleet.bookmark)  # A site that must not answer takes no request either.
+        if not self._is_stopped:
+            self._say_all_is_well()
         while True:
             presence.note(self._folder.path, "last-alive")
             presence.note(self._folder.path, "last-contact")
-            delivery = self._fleet.pull()
-            if delivery is None or self._answer(delivery):
-                self._pause = _FIRST_PAUSE
+            if delivery := self._fleet.pull():
+                self._answer(delivery)
             else:
-                self._back_off()
+                self._responder.check(self._fleet.bookmark)
+                self._say_all_is_well()
+            self._pause = _FIRST_PAUSE
 
     def _back_off(self) -> None:
         self._fleet.activity = None
         time.sleep(self._pause)
         self._pause = min(2 * self._pause, _LONGEST_PAUSE)
 
-    def _answer(self, delivery: Delivery) -> bool:
-        """False if the site cannot keep its records. The coordinator then hands out the request again."""
+    def _answer(self, delivery: Delivery) -> None:
+        reply: bytes | None = None
+        bookmark = ""
         try:
-            reply: bytes | None = self._respond(delivery.request)
-        except OSError as error:
-            self._say(logging.ERROR, "stopped", f"Nothing is sent until this is mended: {error}")
-            return False
+            reply, bookmark = self._responder.respond(delivery.request, self._fleet.bookmark)
+        except OSError:
+            raise
         except Exception:
             # The text of an exception may quote data, so it stays in this site's log.
             log.exception("A request failed. The coordinator learns only that.")
-            reply = None
         self._say_all_is_well()
         try:
-            self._fleet.push(delivery, reply)
+            self._fleet.push(delivery, reply, bookmark)
         except httpx.HTTPStatusError as error:
             if error.response.status_code != HTTPStatus.CONFLICT:
                 raise
             log.info("The coordinator no longer needed a reply.")
-        return True
 
     def _beat_while_busy(self) -> NoReturn:
         """Let the coordinator tell a long computation, or a slow line, from a site that has gone."""
@@ -101,6 +107,7 @@ class _Node:
                     presence.note(self._folder.path, "last-contact")
 
     def _say_all_is_well(self) -> None:
+        self._is_stopped = False
         line = f"Connected to {self._folder.coordinator} at {self._fleet.route.address}."
         self._say(logging.INFO, "connected", line)
 

@@ -12,11 +12,12 @@ from fedsurv_client.data.reading import read_cohort
 from fedsurv_client.folder import POLICY, SiteFolder
 from fedsurv_client.node.failures import Failure, Stage, explain
 from fedsurv_client.node.fleet import CALL_FAILURES, Fleet
+from fedsurv_client.privacy.continuity import Continuity
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.flower import APPLICATION_HEADER, VERSION_HEADER
-from fedsurv_common.health import storage_trouble
 from fedsurv_common.identity import fingerprint
+from fedsurv_common.monitoring import storage_trouble
 from fedsurv_common.version import VERSION, release
 
 _CLOCK_NOTICE_SECONDS = 30
@@ -32,6 +33,12 @@ class Finding:
 def examine(folder: SiteFolder, endpoint: str = "OS") -> Iterator[Finding]:
     trouble = storage_trouble(folder.path)
     yield Finding("FAILED" if trouble else "ok", "folder", trouble or f"{folder.path} is writable.")
+    try:
+        Continuity(folder).check()
+    except (FedsurvError, OSError) as error:
+        yield Finding("FAILED", "records", str(error))
+    else:
+        yield Finding("ok", "records", "The audit log is intact, and agrees with the ledger.")
     try:
         policy = Policy.load(folder.path / POLICY)
     except FedsurvError as error:

@@ -11,6 +11,8 @@ from fedsurv_common.errors import FedsurvError
 
 Mark = Literal["last-contact", "last-alive"]
 
+_SILENCE_SECONDS = 60
+
 
 def claim(folder: Path) -> AbstractContextManager[object]:
     try:
@@ -34,3 +36,7 @@ def seconds_since(folder: Path, mark: Mark) -> float | None:
         return time.time() - (folder / mark).stat().st_mtime
     except FileNotFoundError:
         return None
+
+
+def is_recent(seconds: float | None) -> bool:
+    return seconds is not None and seconds <= _SILENCE_SECONDS

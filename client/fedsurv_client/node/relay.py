@@ -15,6 +15,7 @@ import grpc
 
 from fedsurv_client.folder import SiteFolder
 from fedsurv_client.node import presence
+from fedsurv_client.node.responder import Respond, Responder
 from fedsurv_client.node.trust import CoordinatorTrust
 from fedsurv_common.enrolment import node_key
 from fedsurv_common.errors import FedsurvError
@@ -27,7 +28,7 @@ log = logging.getLogger(__name__)
 _LARGEST_REQUEST = 2**30
 
 
-def serve_relay(folder: SiteFolder, respond: Callable[[bytes], bytes], socket: Path) -> None:
+def serve_relay(folder: SiteFolder, respond: Respond, socket: Path) -> None:
     if socket.exists() and not socket.is_socket():
         raise FedsurvError(f"{socket} exists and is not a socket. Choose another path with --socket.")
     server = grpc.server(
@@ -54,12 +55,13 @@ def serve_relay(folder: SiteFolder, respond: Callable[[bytes], bytes], socket: P
 
 
 class _Methods:
-    def __init__(self, folder: SiteFolder, respond: Callable[[bytes], bytes]) -> None:
-        self._respond = respond
+    def __init__(self, folder: SiteFolder, respond: Respond) -> None:
+        self._responder = Responder(folder, respond)
         self._key = node_key(folder.keys)
         self._public_key = folder.application.node_key.encode()
         self._trust = CoordinatorTrust(folder.path)
         self._one_at_a_time = threading.Lock()
+        self._last_trouble = ""
 
     def handlers(self) -> grpc.GenericRpcHandler:
         methods = {
@@ -77,13 +79,13 @@ class _Methods:
 
     def _respond_unsigned(self, request: bytes) -> bytes:
         self._trust.accept_unsigned()
-        return self._respond(request)
+        return self._responder.respond(request, "")[0]
 
     def _respond_signed(self, enclosed: bytes) -> bytes:
         statement, request = open_enclosed(enclosed, f"request {digest(self._public_key)}")
         self._trust.accept(statement.key)
-        reply = self._respond(request)
-        return enclose(vouch(self._key, f"reply {digest(request)}", reply), reply)
+        reply, bookmark = self._responder.respond(request, statement.bookmark)
+        return enclose(vouch(self._key, f"reply {digest(request)}", reply, bookmark=bookmark), reply)
 
     def _guarded(self, method: Callable[[bytes], bytes]) -> "grpc.RpcMethodHandler[bytes, bytes]":
         """gRPC would send an exception's text, which may quote data."""
@@ -91,15 +93,20 @@ class _Methods:
         def handle(request: bytes, context: grpc.ServicerContext) -> bytes:
             try:
                 with self._one_at_a_time:
-                    return method(request)
+                    answer = method(request)
             except NotAuthentic as error:
                 log.warning("Refused a request: %s.", error, extra={"event": "key_refused"})
                 context.abort(grpc.StatusCode.UNAUTHENTICATED, "")
             except OSError as error:
-                log.error("Nothing is sent until this is mended: %s", error, extra={"event": "stopped"})
+                if str(error) != self._last_trouble:  # The coordinator asks again and again.
+                    self._last_trouble = str(error)
+                    log.error("Nothing is sent until this is mended: %s", error, extra={"event": "stopped"})
                 context.abort(grpc.StatusCode.UNAVAILABLE, "")
             except Exception:
                 log.exception("A request failed. The coordinator learns only that.")
                 context.abort(grpc.StatusCode.INTERNAL, "")
+            if method != self._identify:
+                self._last_trouble = ""
+            return answer
 
         return grpc.unary_unary_rpc_method_handler(handle)

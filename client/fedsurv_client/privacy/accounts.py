@@ -52,7 +52,8 @@ class Accounts:
         factor = np.zeros((len(rows), len(digests)))
         for padded, row in zip(factor, rows, strict=True):
             padded[: len(row)] = row
-        self.exposure = Exposure(factor)
+        written_off = ledger.fact("site", "written off")
+        self.exposure = Exposure(factor, None if written_off is None else np.frombuffer(written_off))
         self._stored_rows = len(rows)
 
     @property
@@ -109,6 +110,13 @@ class Accounts:
 
     def note_gap(self) -> None:
         self._uncommitted.append(("REPLACE INTO facts VALUES ('site', 'gap', randomblob(16))", ()))
+
+    def write_off(self, exposure: float) -> None:
+        """Some releases are lost. They left no patient more exposed than this, so each now counts as that."""
+        self.note_gap()
+        self.exposure = self.exposure.raised_to(exposure)
+        statement = "REPLACE INTO facts VALUES ('site', 'written off', ?)"
+        self._uncommitted.append((statement, (self.exposure.written_off.tobytes(),)))
 
     def is_untouched(self, patients: Integers) -> bool:
         """Whether nothing was ever released of these patients' profiles."""

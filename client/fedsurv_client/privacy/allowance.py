@@ -36,7 +36,7 @@ def allowances(site: SiteFolder, policy: Policy) -> dict[str, Allowance]:
     """For each cohort as it was in its last studies. No patient's file is opened."""
     ledger = Ledger(site.path)
     accounts = Accounts(ledger, site.keys.noise)
-    found = {}
+    found = {name: _of_unknown_patients(accounts, policy, ledger.gap()) for name in site.cohorts}
     for name, by_endpoint in ledger.last_cohorts().items():
         patients = np.frombuffer(b"".join(by_endpoint.values()), dtype=RECORD)["patient"]
         found[name] = _allowance(accounts, patients, policy, ledger.gap())
@@ -61,6 +61,13 @@ def outlook(
             changes = Changes(name, len(now) - len(shared), len(then) - len(shared), other_outcome)
             closest = closeness
     return _allowance(accounts, roll.patients, policy, roll.gap), changes
+
+
+def _of_unknown_patients(accounts: Accounts, policy: Policy, gap: bytes) -> Allowance:
+    """For a cohort that the ledger has not seen. It may have been in releases that were lost."""
+    newcomer = len(accounts.exposure.of_patients)
+    accounts.exposure = accounts.exposure.with_patients(newcomer + 1)
+    return _allowance(accounts, np.array([newcomer]), policy, gap)
 
 
 def _allowance(accounts: Accounts, patients: np.ndarray, policy: Policy, gap: bytes) -> Allowance:

@@ -35,13 +35,26 @@ class Cover:
 class Exposure:
     """P = a multiple of the identity − FᵀF, so that a large cohort costs only a row of F for each release."""
 
-    def __init__(self, factor: Floats) -> None:
+    def __init__(self, factor: Floats, written_off: Floats | None = None) -> None:
+        """`written_off` is added to each exposure, for lost releases. The last is for later patients."""
         self.factor = factor
-        self.of_patients: Floats = EXPOSURE_AT_FIRST + np.einsum("rp,rp->p", factor, factor)
+        self.written_off = np.zeros(1) if written_off is None else written_off
+        patients = factor.shape[1]
+        lost = np.pad(self.written_off, (0, patients), mode="edge")[:patients]
+        self.of_patients: Floats = EXPOSURE_AT_FIRST + lost + np.einsum("rp,rp->p", factor, factor)
+
+    @property
+    def largest(self) -> float:
+        return float(self.of_patients.max(initial=EXPOSURE_AT_FIRST + self.written_off[-1]))
+
+    def raised_to(self, least: float) -> "Exposure":
+        """With every patient, and every later one, at least this exposed."""
+        recorded = Exposure(self.factor).of_patients
+        return Exposure(self.factor, max(least, self.largest) - np.append(recorded, EXPOSURE_AT_FIRST))
 
     def with_patients(self, count: int) -> "Exposure":
         """With new patients at the end, of whom nothing was released."""
-        return Exposure(np.pad(self.factor, ((0, 0), (0, count - self.factor.shape[1]))))
+        return Exposure(np.pad(self.factor, ((0, 0), (0, count - self.factor.shape[1]))), self.written_off)
 
     def gains(self, parts: Floats, variance: float) -> Floats:
         """By how much a release of these parts, with fresh noise of this variance, raises each exposure."""
@@ -79,7 +92,7 @@ class Exposure:
 
     def compressed(self) -> "Exposure":
         """The same P, from no more rows than there are patients."""
-        return Exposure(np.asarray(np.linalg.qr(self.factor, mode="r")))
+        return Exposure(np.asarray(np.linalg.qr(self.factor, mode="r")), self.written_off)
 
     def _covariances(self, parts: Floats) -> Floats:
         """P u: of each patient's value with the release, given all earlier ones."""

@@ -69,9 +69,9 @@ class Gatekeeper:
                     self._revision = -1  # Nothing left, so the next request starts again from the ledger.
                 if isinstance(error, OSError):
                     raise
-                if not isinstance(error, Refused):
+                code = _code_of(error)
+                if code == pb.SITE_FAULT:
                     _log.exception("A request met a fault")
-                code = error.code if isinstance(error, Refused) else pb.SITE_FAULT
                 self._audit.append("refusal", **record, code=pb.Refusal.Name(code), detail=str(error)[:2000])
                 return pb.Reply(protocol=PROTOCOL, request=digest, refusal=code).SerializeToString()
             encoded = reply.SerializeToString(deterministic=True)
@@ -102,7 +102,7 @@ class Gatekeeper:
         for (question, name), digest in zip(asked, digests, strict=True):
             own = cohorts[name]
             context = hashlib.sha256(request.study.encode() + own.universe_digest + digest).digest()
-            reply.answers.append(self._release(question, own, request.run.encode() + context))
+            reply.answers.append(self._release(request, question, own))
             charge = hashlib.sha256(context + own.data.whole_digest).digest()
             charges.append(Charge(name, charge, kind_of(question).vectors(question, name)))
         with self._ledger.transaction() as database:
@@ -114,14 +114,19 @@ class Gatekeeper:
             answers=Counter(kind_of(question).name for question, _ in asked),
             vectors=sum(charge.vectors for charge in charges),
             revision=revision,
+            spent=self._ledger.spent(),
+            exposure=self._accounts.exposure.largest,
         )
 
-    def _release(self, question: pb.Question, own: _CohortInRun, context: bytes) -> pb.Answer:
+    def _release(self, request: pb.Request, question: pb.Question, own: _CohortInRun) -> pb.Answer:
         released = pb.Answer() if question.HasField("universe") else own.protected.release(question)
         if isinstance(released, pb.Answer):
             return released
         words = term_of_sum(released, len(question.cohorts), own.data.cohort.name)
-        own.masks.apply(words, question.cohorts, context)
+        # Sites of every release must derive their masks from the same bytes, or the masks do not cancel.
+        context = hashlib.sha256(f"{request.study} {request.run} ".encode())
+        context.update(question.SerializeToString(deterministic=True))
+        own.masks.apply(words, question.cohorts, context.digest() + own.universe_digest)
         return pb.Answer(sum=words.tobytes())
 
     def _forget(self) -> None:
@@ -195,6 +200,12 @@ class Gatekeeper:
             and self._ledger.settle(request.run, "universe", universe)
         ):
             raise Refused(pb.UNIVERSE_CHANGED, "the study began with other genes")
+
+
+def _code_of(error: Exception) -> pb.Refusal:
+    if isinstance(error, Refused):
+        return error.code
+    return pb.OUT_OF_MEMORY if isinstance(error, MemoryError) else pb.SITE_FAULT
 
 
 def _parse(message: bytes) -> pb.Request:

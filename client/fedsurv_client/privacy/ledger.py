@@ -153,6 +153,11 @@ class Ledger:
         database.execute("REPLACE INTO facts VALUES (?, 'revision', ?)", (_SITE, b"%d" % revision))
         return revision
 
+    def raise_to(self, database: sqlite3.Connection, revision: int, spent: Mapping[str, int]) -> None:
+        """For a recovery, within the caller's transaction."""
+        database.executemany("REPLACE INTO totals VALUES (?, ?)", spent.items())
+        database.execute("REPLACE INTO facts VALUES (?, 'revision', ?)", (_SITE, b"%d" % revision))
+
     def select(self, query: str, *values: str | bytes) -> list[Any]:
         with self.transaction() as database:
             return database.execute(query, values).fetchall()

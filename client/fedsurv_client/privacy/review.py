@@ -49,9 +49,12 @@ def review(site: SiteFolder, proposal: Proposal) -> dict[str, list[str]]:
             f"{study.coordinator} asks to {_TASKS[study.task].format(study.signature)}."
         ],
         "Who takes part": [
-            f"{card.name}{' (this site)' if card == site.card else ''}, with {', '.join(card.cohorts)}"
+            f"{card.name}{' (this site)' if card == site.card else ''}, with "
+            + ", ".join(study.plan.chosen(card.cohorts))
             for card in study.sites
-        ],
+        ]
+        + [f"Nothing leaves of this site's {name}." for name in site.cohorts if name not in own]
+        + ["Each of these sites receives the signature and the report, which has figures for each cohort."],
         "The plan": [f"{key} = {json.dumps(value)}" for key, value in changed.items()] or ["All defaults."],
         **{
             f"How {cohort.name} was read": [
@@ -104,6 +107,7 @@ def _releases(study: Study, policy: Policy, cohort: str) -> Iterator[str]:
         groups = [group for group in kind.groups(study) if cohort in group]
         if groups and kind.mechanism is not Mechanism.NONE:
             yield f"{kind.consent(study)} {_protection(kind, study, policy)} {_masking(groups)}"
+    yield "With each reply, this site's release of fedsurv, and a sealed note that only this site can read."
     yield "Never: a patient's identifier, profile or score, a mean profile, or a score cut-off."
 
 

@@ -18,7 +18,7 @@ from fedsurv_common.wire.codec import Models
 
 def check_roster(study: Study, site: SiteFolder) -> None:
     """The study names this site with its true keys, and every site's keys are signed by that site."""
-    listed = sorted(cohort for card in study.sites for cohort in card.cohorts)
+    listed = sorted(cohort for card in study.sites for cohort in study.plan.chosen(card.cohorts))
     require(study.coordinator == site.coordinator, pb.WRONG_ROSTER, "it is from another coordinator")
     require(site.card in study.sites, pb.WRONG_ROSTER, "it does not list this site's keys and cohorts")
     require(

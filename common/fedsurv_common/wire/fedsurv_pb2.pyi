@@ -34,6 +34,7 @@ class Refusal(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     SITE_FAULT: _ClassVar[Refusal]
     QUESTION_CHANGED: _ClassVar[Refusal]
     ALLOWANCE_SPENT: _ClassVar[Refusal]
+    OUT_OF_MEMORY: _ClassVar[Refusal]
 
 class Loss(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -64,20 +65,31 @@ SUM_OVERFLOW: Refusal
 SITE_FAULT: Refusal
 QUESTION_CHANGED: Refusal
 ALLOWANCE_SPENT: Refusal
+OUT_OF_MEMORY: Refusal
 HINGE: Loss
 COX: Loss
 
 class Request(_message.Message):
-    __slots__ = ("protocol", "study", "run", "questions")
+    __slots__ = ("protocol", "study", "run", "questions", "result")
     PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     STUDY_FIELD_NUMBER: _ClassVar[int]
     RUN_FIELD_NUMBER: _ClassVar[int]
     QUESTIONS_FIELD_NUMBER: _ClassVar[int]
+    RESULT_FIELD_NUMBER: _ClassVar[int]
     protocol: int
     study: str
     run: str
     questions: _containers.RepeatedCompositeFieldContainer[Question]
-    def __init__(self, protocol: _Optional[int] = ..., study: _Optional[str] = ..., run: _Optional[str] = ..., questions: _Optional[_Iterable[_Union[Question, _Mapping]]] = ...) -> None: ...
+    result: Result
+    def __init__(self, protocol: _Optional[int] = ..., study: _Optional[str] = ..., run: _Optional[str] = ..., questions: _Optional[_Iterable[_Union[Question, _Mapping]]] = ..., result: _Optional[_Union[Result, _Mapping]] = ...) -> None: ...
+
+class Result(_message.Message):
+    __slots__ = ("signature", "report")
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
+    signature: bytes
+    report: bytes
+    def __init__(self, signature: _Optional[bytes] = ..., report: _Optional[bytes] = ...) -> None: ...
 
 class Reply(_message.Message):
     __slots__ = ("protocol", "request", "refusal", "answers")

@@ -60,6 +60,10 @@ class RemoteConsortium:
         return Traffic(self._rounds, 0.0, self._asked_bytes + self._reply_bytes.total(), releases)
 
     @property
+    def run(self) -> str:
+        return self._checkpoint.run
+
+    @property
     def site_versions(self) -> Mapping[str, str]:
         return dict(sorted(self._transport.versions.items()))
 

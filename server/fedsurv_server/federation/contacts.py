@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import fingerprint
 from fedsurv_common.storage import write_atomically
-from fedsurv_server.federation.folder import CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
 
 
 class Contact(BaseModel):

@@ -5,6 +5,8 @@ It also holds a site's pull open until there is a request for it, so that nobody
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -31,6 +33,7 @@ RECOGNISE = "recognise"
 _ENVELOPE_BYTES = 4096
 """Room for Flower's own fields in a call."""
 _STALL_SECONDS = 120.0
+_QUIET_SECONDS = 10.0
 
 
 class _TooLarge(Exception):
@@ -84,6 +87,7 @@ class Gateway:
         self._superlink = superlink
         self._key = key
         self._authenticator = Authenticator()
+        self._last_activation: dict[str, float] = {}
         self._routes = {
             flower.ACTIVATE: self._activate,
             flower.HEARTBEAT: self._heartbeat,
@@ -152,8 +156,11 @@ class Gateway:
         contact = call.mailbox.contact
         if call.statement is None:
             contact.version = call.headers.get(flower.VERSION_HEADER, "")[:40]
-        details = {"event": "site_connected", "site": name}
-        log.info("%s made contact, with fedsurv %s.", name, contact.version, extra=details)
+        # A site that has stopped for its records calls again every few seconds.
+        if time.monotonic() - self._last_activation.get(name, -math.inf) > _QUIET_SECONDS:
+            details = {"event": "site_connected", "site": name}
+            log.info("%s made contact, with fedsurv %s.", name, contact.version, extra=details)
+        self._last_activation[name] = time.monotonic()
         headers = {
             flower.VERSION_HEADER: VERSION,
             flower.APPLICATION_HEADER: call.mailbox.application.fingerprint,

@@ -15,7 +15,7 @@ from flwr.app import Message
 from flwr.serverapp import Grid
 
 from fedsurv_common.signing import NotAuthentic, PrivateKey, digest, enclose, open_enclosed, vouch
-from fedsurv_server.federation.folder import CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
 from fedsurv_server.federation.mailboxes import Mailbox, Mailboxes, PendingRequest
 from fedsurv_server.federation.payloads import content_of, fault_of, payload_of
 from fedsurv_server.federation.switchboard import Switchboard

@@ -7,7 +7,7 @@ from google.protobuf import json_format
 
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.storage import write_atomically
-from fedsurv_server.federation.folder import CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
 from fedsurv_server.federation.switchboard_pb2 import History, StudyReport
 
 log = logging.getLogger(__name__)

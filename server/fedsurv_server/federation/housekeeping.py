@@ -8,7 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from fedsurv_server.federation.folder import CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
+from fedsurv_server.federation.outbox import OUTBOX
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,9 @@ def remove_old_studies(folder: CoordinatorFolder, keep_days: float) -> None:
                     extra={"event": "checkpoint_removed"},
                 )
             lock.unlink()
+    for result in (folder.path / OUTBOX).glob("*/*"):  # For a site that never came back.
+        if _days_unused(result) > keep_days:
+            result.unlink()
 
 
 def _days_unused(*paths: Path) -> float:

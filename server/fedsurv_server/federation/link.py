@@ -16,7 +16,7 @@ from fedsurv_common.refusals import Refused
 from fedsurv_common.sockets import unix_address
 from fedsurv_common.study import Study
 from fedsurv_server.federation import switchboard_pb2 as pb
-from fedsurv_server.federation.folder import HALTED, SOCKET, CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import HALTED, SOCKET, CoordinatorFolder
 from fedsurv_server.federation.switchboard import SERVICE
 from fedsurv_server.federation.waiting import Wait
 

@@ -12,7 +12,7 @@ from fedsurv_common.errors import FedsurvError
 from fedsurv_common.flower import HEARTBEAT_SECONDS, Activity
 from fedsurv_common.identity import fingerprint
 from fedsurv_server.federation.contacts import Contact, Contacts
-from fedsurv_server.federation.folder import ROSTER, CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import ROSTER, CoordinatorFolder
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from fedsurv_common.enrolment import is_loopback, split_address
 from fedsurv_common.errors import FedsurvError
 from fedsurv_server.federation import certificates
 from fedsurv_server.federation.connections import Connections, Recognise
-from fedsurv_server.federation.folder import CERTIFICATE, CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import CERTIFICATE, CoordinatorFolder
 from fedsurv_server.federation.housekeeping import KEEP_DAYS
 from fedsurv_server.federation.mailboxes import Mailboxes
 from fedsurv_server.federation.switchboard import Switchboard

@@ -5,13 +5,13 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 
-from fedsurv_common.health import Gauge, storage_trouble
 from fedsurv_common.identity import fingerprint
+from fedsurv_common.monitoring import Gauge, storage_trouble
 from fedsurv_common.signing import public_pem
 from fedsurv_common.version import VERSION, release
 from fedsurv_server.federation.certificates import expiry
 from fedsurv_server.federation.contacts import Contacts
-from fedsurv_server.federation.folder import CERTIFICATE, CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import CERTIFICATE, CoordinatorFolder
 from fedsurv_server.federation.history import STATES, StudyHistory
 from fedsurv_server.federation.link import live_status
 
@@ -92,7 +92,11 @@ class CoordinatorStatus:
             ],
         )
 
-    def problems(self) -> Iterator[str]:
+    @property
+    def problems(self) -> list[str]:
+        return list(self._problems())
+
+    def _problems(self) -> Iterator[str]:
         """Each of these keeps every study from running."""
         if not self.serving:
             yield "It is not running. Start `fedsurv coordinator serve`."
@@ -118,7 +122,7 @@ class CoordinatorStatus:
                 yield f"{site.name} runs fedsurv {site.version}. Upgrade the coordinator."
 
     def to_json(self) -> dict[str, Any]:
-        problems = list(self.problems())
+        problems = self.problems
         verdict = {"healthy": not problems, "problems": problems, "warnings": list(self.warnings())}
         facts = asdict(self)
         del facts["storage_trouble"]
@@ -128,7 +132,7 @@ class CoordinatorStatus:
         def gauge(name: str, meaning: str, value: float) -> Gauge:
             return Gauge(f"fedsurv_coordinator_{name}", meaning, [({}, value)])
 
-        yield gauge("healthy", "1 if a study could run.", not list(self.problems()))
+        yield gauge("healthy", "1 if a study could run.", not self.problems)
         yield gauge("serving", "1 if `coordinator serve` is running.", self.serving)
         yield gauge(
             "certificate_expiry_timestamp_seconds",
@@ -154,7 +158,7 @@ class CoordinatorStatus:
         state = "serving" if self.serving else "stopped"
         yield f"{self.name} at {self.address} is {state}, with fedsurv {VERSION}."
         yield f"Its certificate is valid until {self.certificate_expires:%Y-%m-%d}. Its key is {self.key}."
-        yield from (f"FAILED: {problem}" for problem in self.problems())
+        yield from (f"FAILED: {problem}" for problem in self.problems)
         yield from (f"Warning: {warning}" for warning in self.warnings())
         yield from _table(
             ("Site", "State", "Version", "Fingerprint", "Cohorts"),

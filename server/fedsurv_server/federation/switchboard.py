@@ -13,10 +13,11 @@ import grpc
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.sockets import unix_address
 from fedsurv_server.federation import switchboard_pb2 as pb
-from fedsurv_server.federation.folder import SOCKET, CoordinatorFolder
+from fedsurv_server.federation.coordinator_folder import SOCKET, CoordinatorFolder
 from fedsurv_server.federation.history import StudyHistory
 from fedsurv_server.federation.housekeeping import KEEP_DAYS, remove_old_studies
 from fedsurv_server.federation.mailboxes import Mailbox, Mailboxes
+from fedsurv_server.federation.outbox import Outbox
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ class Switchboard:
         self._folder = folder
         self._mailboxes = mailboxes
         self._keep_days = keep_days
+        self._outbox = Outbox(folder.path, mailboxes)
         self._history = StudyHistory(folder)
         self._open_rounds: dict[str, dict[asyncio.Future[bytes], Mailbox]] = {}
 
@@ -132,6 +134,7 @@ class Switchboard:
         while True:
             self._mailboxes.save_contacts()
             try:
+                self._outbox.dispatch()
                 if time.monotonic() - last_housekeeping > _HOUSEKEEPING_SECONDS:
                     last_housekeeping = time.monotonic()
                     remove_old_studies(self._folder, self._keep_days)

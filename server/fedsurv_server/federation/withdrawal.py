@@ -19,11 +19,12 @@ def without_sites(draft: StudyDraft, admitted: Sequence[SiteCard], lost: Collect
             f"--without names '{min(unknown)}', but the study's sites are {', '.join(invited)}."
         )
     remaining = tuple(site for site in invited if site not in lost)
-    if not remaining:
-        raise FedsurvError("--without leaves no site in the study.")
     gone = {cohort for card in admitted if card.name in lost for cohort in card.cohorts}
+    if not remaining or (plan.cohorts and set(plan.cohorts) <= gone):
+        raise FedsurvError("--without leaves no cohort in the study.")
     changes = {
         "sites": remaining,
         "validation_only": tuple(cohort for cohort in plan.validation_only if cohort not in gone),
+        "cohorts": tuple(cohort for cohort in plan.cohorts if cohort not in gone),
     }
     return replace(draft, plan=plan.model_copy(update=changes))

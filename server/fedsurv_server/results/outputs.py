@@ -85,6 +85,7 @@ class StudyResult:
             "warnings": list(details.warnings),
             "cohorts": [asdict(cohort) for cohort in details.cohorts],
             "plan": self.study.plan.model_dump(mode="json"),
+            "site_versions": dict(details.site_versions),
             "versions": {"python": platform.python_version(), "fedsurv": VERSION}
             | {name: version(name) for name in _LIBRARIES},
         }

@@ -67,6 +67,7 @@ class Results:
     clinical: ClinicalFindings | None = None
     name: str = ""
     study_hash: str = ""  # By which the sites approved the study, and their logs name it.
+    site_versions: Mapping[str, str] = field(default_factory=dict)  # Each site's release of fedsurv.
     date: datetime.date = field(default_factory=datetime.date.today)
 
     @property

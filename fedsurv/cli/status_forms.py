@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Protocol
 
 import typer
 
-from fedsurv.cli.terminal import printable
+from fedsurv.cli.terminal import on_one_line
 from fedsurv_common.errors import FedsurvError
 
 if TYPE_CHECKING:
-    from fedsurv_common.health import Gauge
+    from fedsurv_common.monitoring import Gauge
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 AsMetrics = Annotated[
@@ -19,14 +19,15 @@ AsMetrics = Annotated[
 
 
 class Status(Protocol):
-    def problems(self) -> Iterator[str]: ...
+    @property
+    def problems(self) -> list[str]: ...
     def lines(self) -> Iterator[str]: ...
     def to_json(self) -> dict[str, Any]: ...
     def gauges(self) -> Iterator["Gauge"]: ...
 
 
 def show_status(status: Status, as_json: bool, as_metrics: bool) -> None:
-    from fedsurv_common.health import to_prometheus
+    from fedsurv_common.monitoring import to_prometheus
 
     if as_json and as_metrics:
         raise FedsurvError("Choose --json or --prometheus, not both.")
@@ -37,6 +38,6 @@ def show_status(status: Status, as_json: bool, as_metrics: bool) -> None:
         print(json.dumps(status.to_json(), indent=1, default=lambda date: date.isoformat()))
     else:
         for line in status.lines():
-            print(printable(line).replace("\n", "\\n"))
-    if list(status.problems()):
+            print(on_one_line(line))
+    if status.problems:
         raise typer.Exit(1)

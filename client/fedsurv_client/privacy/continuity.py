@@ -1,0 +1,187 @@
+"""Notices when a site's records are no longer the whole of its past: lost, cut, set back or copied.
+
+The audit log vouches for the ledger, the ledger for the log, and the coordinator for both, by a bookmark.
+"""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fedsurv_client.folder import SiteFolder
+from fedsurv_client.privacy.audit import AuditLog, BrokenRecords, Entry, Position
+from fedsurv_client.privacy.bookmark import Bookmark, Spending
+from fedsurv_client.privacy.ledger import LEDGER, Ledger
+from fedsurv_common.storage import write_atomically
+
+HOME = "home.json"
+"""Names its own inode, which a copy does not keep."""
+FOREIGN_BOOKMARK = "foreign-bookmark"
+"""One that these records do not hold. It is kept, so that a restart does not forget it."""
+
+
+@dataclass
+class LogSummary:
+    """What the entries so far say that the ledger must hold."""
+
+    spending: Spending = field(default_factory=Spending)
+    unanswered: int = 0  # Requests since the last release. A crash may have charged each without a reply.
+    has_first_release_replies: bool = False  # Those of release 0.1.0 name no revision.
+    revoked: set[str] = field(default_factory=set)
+    accepted: set[str] = field(default_factory=set)  # The lines of the bookmarks that a recovery took over.
+
+    def add(self, entry: Entry) -> None:
+        if "revision" in entry:
+            told = Spending(revision=entry["revision"], vectors=entry["spent"], exposure=entry["exposure"])
+            self.spending = self.spending.at_least(told)
+            self.unanswered = 0
+        match entry["event"]:
+            case "request":
+                self.unanswered += 1
+            case "release" if "revision" not in entry:
+                self.has_first_release_replies = True
+                self.unanswered = 0
+            case "revocation":
+                self.revoked.add(entry["study"])
+            case "approval":
+                self.revoked.discard(entry["study"])
+            case "recovery":
+                self.accepted.update(entry["accepted"])
+
+    def is_ahead_of(self, ledger: Ledger) -> bool:
+        # Opening a ledger of release 0.1.0 notes a gap in it, so one without a gap was made afresh.
+        return ledger.revision() < self.spending.revision or (
+            self.has_first_release_replies and not ledger.gap()
+        )
+
+    def is_behind(self, ledger: Ledger) -> bool:
+        return ledger.revision() > self.spending.revision + self.unanswered
+
+
+class Continuity:
+    """Reads the whole log once, and after that only what was added."""
+
+    def __init__(self, site: SiteFolder) -> None:
+        self.summary = LogSummary()
+        self._site = site
+        self._log = AuditLog(site.path)
+        self._position = Position()
+        self._file_as_read: tuple[int, ...] = ()
+        self._unreported: list[Entry] | None = None
+
+    @property
+    def entries(self) -> int:
+        return self._position.number
+
+    def check(self, sealed_bookmark: str = "") -> None:
+        """Raises BrokenRecords, unless all is well. The bookmark is the one that the coordinator holds."""
+        if is_copy(self._site.path):
+            raise BrokenRecords(f"{self._site.path} is a copy, or was restored. Stop the original for good.")
+        self.check_log()
+        with self._log.lock:  # So that a running site cannot move on between the two.
+            self.read_on()
+            self._check_ledger()
+        self._check_bookmark(sealed_bookmark)
+
+    def check_log(self) -> None:
+        """A log that another process has touched is verified again from its first line."""
+        if self._file_state() != self._file_as_read:
+            earlier = self._position
+            self._position = Position()
+            self.summary = LogSummary()
+            self._read(reported=earlier.number if self._log.holds(earlier) else 0)
+
+    def read_on(self) -> None:
+        self._read(reported=0)
+
+    def bookmark(self) -> str:
+        return Bookmark(position=self._position, spending=self.summary.spending).seal(self._site.keys)
+
+    def holds(self, bookmark: Bookmark) -> bool:
+        return bookmark.position.hash in self.summary.accepted or self._log.holds(bookmark.position)
+
+    def take_news(self) -> list[Entry]:
+        """The entries that were read since the last call. The first call has none."""
+        news = self._unreported or []
+        self._unreported = []
+        return news
+
+    def _read(self, reported: int) -> None:
+        self._file_as_read = ()
+        file_state = self._file_state()
+        for entry, position in self._log.entries_after(self._position):
+            self.summary.add(entry)
+            self._position = position
+            if self._unreported is not None and position.number > reported:
+                self._unreported.append(entry)
+        self._file_as_read = file_state
+
+    def _file_state(self) -> tuple[int, ...]:
+        if not self._log.path.exists():
+            return (0,)
+        file = self._log.path.stat()
+        return file.st_ino, file.st_size, file.st_ctime_ns
+
+    def _check_ledger(self) -> None:
+        path = self._site.path / LEDGER
+        try:
+            ledger = Ledger(self._site.path)
+            is_ledger_behind = self.summary.is_ahead_of(ledger)
+            decisions = {proposal.hash: proposal.decision for proposal in ledger.proposals()}
+        except OSError as error:
+            if is_damaged_database(error):
+                raise BrokenRecords(f"{path} is damaged.") from error
+            raise
+        summary = self.summary
+        if is_ledger_behind or any(decisions.get(study) == "approved" for study in summary.revoked):
+            raise BrokenRecords(f"{path} was deleted or set back: the audit log holds what it lacks.")
+        is_unlogged = not self._position.number and any(each != "pending" for each in decisions.values())
+        if is_unlogged or summary.is_behind(ledger):
+            raise BrokenRecords(f"{self._log.path} was deleted or set back: the ledger holds what it lacks.")
+
+    def _check_bookmark(self, sealed: str) -> None:
+        kept = self._site.path / FOREIGN_BOOKMARK
+        bookmark = Bookmark.unseal(sealed, self._site.keys)
+        if bookmark is not None and not self.holds(bookmark):
+            write_atomically(kept, sealed)
+        if kept.exists():
+            raise BrokenRecords(
+                "The coordinator has a reply from this site that these records lack. Either the folder was "
+                "set back, or a copy of it has been running. Stop any copy for good."
+            )
+
+
+def is_damaged_database(error: OSError) -> bool:
+    """Unlike one that is locked, or on a full disk."""
+    return getattr(error.__cause__, "sqlite_errorname", "") in (
+        "SQLITE_CORRUPT",
+        "SQLITE_NOTADB",
+        "SQLITE_ERROR",
+    )
+
+
+def is_copy(folder: Path) -> bool:
+    """False too for a folder of release 0.1.0 that has yet to run under this one."""
+    home = folder / HOME
+    return home.exists() and home.read_bytes() != _home_text(home.stat().st_ino)
+
+
+def make_home(folder: Path) -> None:
+    """Mark the folder as the original."""
+    draft = folder / f".{HOME}.new"
+    with draft.open("wb") as file:
+        file.write(_home_text(os.fstat(file.fileno()).st_ino))
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(folder / HOME)
+
+
+def settle_in(folder: Path) -> None:
+    with suppress(OSError):  # On a full disk, a later start does it.
+        if not (folder / HOME).exists():
+            make_home(folder)
+
+
+def _home_text(inode: int) -> bytes:
+    return json.dumps({"format": 1, "inode": inode}).encode()
