@@ -35,7 +35,7 @@ class _Watched(Gatekeeper):
         super().__init__(folder)
         self._received = received
 
-    def _release(self, question, own, context):
+    def _release(self, request, question, own):
         if question.HasField("universe"):
             self._genes = pd.Index(list(question.universe.genes))
         elif question.WhichOneof("kind") in ("screen", "cox_screen", "gradients"):
@@ -50,7 +50,7 @@ class _Watched(Gatekeeper):
             # A repeated release is the same, and tells nothing more.
             vectors = {row.tobytes(): pd.Series(row, genes) for row in rows if row.any()}
             self._received[own.data.cohort.name].update(vectors)
-        return super()._release(question, own, context)
+        return super()._release(request, question, own)
 
 
 class LastingSites(Sites):

@@ -61,3 +61,14 @@ def test_a_patient_who_left_is_covered_once_and_for_all():
     assert cover.variance == 1
     assert np.linalg.norm(cover.blurred) < 1.1 * abs(parts[0])
     assert exposure.of_patients[0] - before < 0.02
+
+
+def test_noise_stays_bounded_once_every_allowance_is_used_up():
+    rng = np.random.default_rng(0)
+    exposure = fresh()
+    screen = rng.normal(size=PATIENTS)
+    exposure.record(screen, Cover(0.0, np.zeros(PATIENTS)))
+    exposure.record(rng.normal(size=PATIENTS), Cover(0.01, np.zeros(PATIENTS)))
+    news = rng.normal(size=PATIENTS)
+    cover = exposure.least_cover(100 * screen + news, np.full(PATIENTS, 1e-12), least_variance=1)
+    assert cover.total_variance <= 1 + BLUR**2 * news @ news

@@ -11,6 +11,7 @@ made, and noise can always keep a patient within her limit.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -30,6 +31,10 @@ class Cover:
 
     variance: float  # Of noise that is drawn for this release alone.
     blurred: Floats  # For each patient, how much of her part carries her lasting noise.
+
+    @property
+    def total_variance(self) -> float:
+        return self.variance + BLUR**2 * float(self.blurred @ self.blurred)
 
 
 class Exposure:
@@ -64,6 +69,8 @@ class Exposure:
         row = self._factor_row(parts - cover.blurred, cover.variance)
         self.factor = np.vstack([self.factor, row])
         self.of_patients = self.of_patients + row**2
+        if not cover.variance:
+            vars(self).pop("_known_exactly", None)
 
     def least_cover(self, parts: Floats, room: Floats, least_variance: float) -> Cover:
         """Noise under which no patient's exposure rises by more than her `room`.
@@ -87,12 +94,22 @@ class Exposure:
             is_blurred |= over
             blurred[is_blurred] += covariances[is_blurred] / _UNKNOWN_AT_FIRST
             covariances = self._covariances(parts - blurred)
+
+        # With next to no room, either more fresh noise does the rest, or all that is not known is blurred.
         needed = float(np.max(covariances**2 / room) - (parts - blurred) @ covariances)
-        return Cover(variance * 2.0 ** np.ceil(np.log2(max(needed / variance, 1))), blurred)
+        more_noise = Cover(variance * 2.0 ** np.ceil(np.log2(max(needed / variance, 1))), blurred)
+        all_blurred = Cover(least_variance, parts - (self._known_exactly @ parts) @ self._known_exactly)
+        return min(more_noise, all_blurred, key=lambda cover: cover.total_variance)
 
     def compressed(self) -> "Exposure":
         """The same P, from no more rows than there are patients."""
         return Exposure(np.asarray(np.linalg.qr(self.factor, mode="r")), self.written_off)
+
+    @cached_property
+    def _known_exactly(self) -> Floats:
+        """Orthonormal rows that span the releases without noise. To make those again tells nothing."""
+        _, sizes, directions = np.linalg.svd(self.factor, full_matrices=False)
+        return np.asarray(directions[sizes**2 > _UNKNOWN_AT_FIRST * (1 - 1e-12)])
 
     def _covariances(self, parts: Floats) -> Floats:
         """P u: of each patient's value with the release, given all earlier ones."""
