@@ -180,6 +180,7 @@ CASES = {
 # For each key of a plan, a plan in which it has another value. `format` has no other.
 FLIPPED_KEYS = {
     "method": {"method": "paper", "penalty": "auto", "min_genes": 1000},
+    "name": {"name": "Another"},
     "seed": {"seed": 1},
     "sites": {},
     "cohorts": {},

@@ -14,6 +14,7 @@ from benchmarks.read_back import LastingSites, added, profiles_of, read_back, ta
 from fedsurv_client.privacy import accounts, rules
 from fedsurv_client.privacy.exposure import Cover, Exposure
 from fedsurv_client.privacy.ledger import Ledger
+from fedsurv_common.plan import Plan
 
 PATIENTS, GENES = 40, 1500
 NO_NOISE = "gradient_noise = 0"
@@ -56,6 +57,24 @@ def test_nor_does_a_later_validation_with_riesters_sums(tmp_path):
 @pytest.mark.parametrize("case", [changes.withdrawal, changes.censored_ties, changes.two_strata])
 def test_without_noise_she_is_read_back(tmp_path, case):
     assert added_by(case, tmp_path, NO_NOISE) > 0.7
+
+
+def test_every_key_of_the_plan_is_flipped_by_the_next_test():
+    assert set(changes.FLIPPED_KEYS) == set(Plan.model_fields) - {"format"}
+
+
+def test_no_key_of_the_plan_shows_a_patient_when_it_is_flipped(tmp_path):
+    """One after another at the same sites, each measured beside the first study."""
+    sites = LastingSites(tmp_path, frames(), "exact_hinge = true\ncox_gradients = true")
+    study = partial(sites.study, "train")
+    profiles = profiles_of(frames()["a"][0], list(study().signature.universe))
+    first, shown = sites.received("a"), {}
+    for key in changes.FLIPPED_KEYS:
+        before = sites.received("a").shape[1]
+        targets = targets_of(profiles, changes.flip(key, sites, "a", study))
+        both = pd.concat([first, sites.received("a").iloc[:, before:]], axis=1)
+        shown[key] = added(read_back(both, targets), read_back(first, targets)).max()
+    assert {key: value for key, value in shown.items() if value > 0.45} == {}
 
 
 def without_the_accounts(monkeypatch):
