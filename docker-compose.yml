@@ -16,7 +16,7 @@ x-hospital: &hospital
 
 services:
   setup:
-    extends: {file: deploy/services.yml, service: site}
+    extends: {file: deploy/services.yml, service: coordinator}
     restart: "no"
     network_mode: none
     healthcheck: {disable: true}

@@ -54,9 +54,9 @@ def rehearsal(
         tempfile.TemporaryDirectory(prefix="fedsurv-rehearsal-") as name,
         _host(Path(name), responder) as host,
     ):
-        stage = enrol(Path(name), host.address, cohorts, seed, policy_text)
+        enrolled = enrol(Path(name), host.address, cohorts, seed, policy_text)
         host.start()
-        yield stage
+        yield enrolled
 
 
 def enrol(
@@ -79,8 +79,8 @@ def enrol(
 @contextmanager
 def _unwinding_on(*endings: signal.Signals) -> Iterator[None]:
     """Left alone, these signals end Python before it has removed a temporary file or half a result."""
-    in_charge = threading.current_thread() is threading.main_thread()
-    unclaimed = [each for each in endings if in_charge and signal.getsignal(each) is signal.SIG_DFL]
+    may_handle_signals = threading.current_thread() is threading.main_thread()
+    unclaimed = [each for each in endings if may_handle_signals and signal.getsignal(each) is signal.SIG_DFL]
     for ending in unclaimed:
         signal.signal(ending, lambda number, _: sys.exit(128 + number))
     try:

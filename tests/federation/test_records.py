@@ -82,7 +82,7 @@ def test_a_site_stops_and_its_recovery_returns_nothing(tmp_path, fault):
         ask(3)
     assert "site recover" in run_command("site", "status", "--dir", site.path, status=1)
 
-    recovery = recover(site, "IT", "a disk failed", bookmark)
+    recovery = recover(site, "IT", "a disk failed", "")  # Offline: the site has kept the bookmark.
     assert recovery.accounts_were_lost == (not fault.startswith("log"))
     assert all((site.path / name).exists() for name in recovery.set_aside)
     assert used_up(site) == before

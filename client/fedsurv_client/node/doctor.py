@@ -59,7 +59,8 @@ def _cohort(name: str, path: Path, endpoint: str, policy: Policy) -> Finding:
         cohort = read_cohort(path, endpoint=endpoint)
     except (FedsurvError, OSError) as error:
         return Finding("FAILED", subject, str(error))
-    patients, events = len(cohort.event), int(cohort.event.sum())
+    patients = len(cohort.event)
+    events = int(cohort.event.sum())
     if shortfalls := policy.shortfalls(patients, events):
         return Finding("FAILED", subject, f"{'; '.join(shortfalls)}. `fedsurv check` shows who is left out.")
     return Finding("ok", subject, f"{patients} patients, {events} events. `fedsurv check` tells more.")

@@ -49,6 +49,9 @@ class LogSummary:
             case "recovery":
                 self.accepted.update(entry["accepted"])
 
+    def holds(self, bookmark: Bookmark, log: AuditLog) -> bool:
+        return bookmark.position.hash in self.accepted or log.holds(bookmark.position)
+
     def is_ahead_of(self, ledger: Ledger) -> bool:
         # Opening a ledger of release 0.1.0 notes a gap in it, so one without a gap was made afresh.
         return ledger.revision() < self.spending.revision or (
@@ -76,21 +79,15 @@ class Continuity:
 
     def check(self, sealed_bookmark: str = "") -> None:
         """Raises BrokenRecords, unless all is well. The bookmark is the one that the coordinator holds."""
-        if is_copy(self._site.path):
-            raise BrokenRecords(f"{self._site.path} is a copy, or was restored. Stop the original for good.")
-        self.check_log()
-        with self._log.lock:  # So that a running site cannot move on between the two.
-            self.read_on()
-            self._check_ledger()
-        self._check_bookmark(sealed_bookmark)
-
-    def check_log(self) -> None:
-        """A log that another process has touched is verified again from its first line."""
-        if self._file_state() != self._file_as_read:
-            earlier = self._position
-            self._position = Position()
-            self.summary = LogSummary()
-            self._read(reported=earlier.number if self._log.holds(earlier) else 0)
+        try:
+            self._check_own_files()
+        finally:  # A recovery needs the bookmark most when the files are at fault too.
+            has_foreign_bookmark = self._keep_if_foreign(sealed_bookmark)
+        if has_foreign_bookmark:
+            raise BrokenRecords(
+                "The coordinator has a reply from this site that these records lack. Either the folder was "
+                "set back, or a copy of it has been running. Stop any copy for good."
+            )
 
     def read_on(self) -> None:
         self._read(reported=0)
@@ -98,14 +95,23 @@ class Continuity:
     def bookmark(self) -> str:
         return Bookmark(position=self._position, spending=self.summary.spending).seal(self._site.keys)
 
-    def holds(self, bookmark: Bookmark) -> bool:
-        return bookmark.position.hash in self.summary.accepted or self._log.holds(bookmark.position)
-
     def take_news(self) -> list[Entry]:
         """The entries that were read since the last call. The first call has none."""
         news = self._unreported or []
         self._unreported = []
         return news
+
+    def _check_own_files(self) -> None:
+        if is_copy(self._site.path):
+            raise BrokenRecords(f"{self._site.path} is a copy, or was restored. Stop the original for good.")
+        if self._file_state() != self._file_as_read:  # Another process has touched the log: verify all of it.
+            earlier = self._position
+            self._position = Position()
+            self.summary = LogSummary()
+            self._read(reported=earlier.number if self._log.holds(earlier) else 0)
+        with self._log.lock:  # So that a running site cannot move on between the two.
+            self.read_on()
+            self._check_ledger()
 
     def _read(self, reported: int) -> None:
         self._file_as_read = ()
@@ -140,16 +146,22 @@ class Continuity:
         if is_unlogged or summary.is_behind(ledger):
             raise BrokenRecords(f"{self._log.path} was deleted or set back: the ledger holds what it lacks.")
 
-    def _check_bookmark(self, sealed: str) -> None:
+    def _keep_if_foreign(self, sealed: str) -> bool:
+        """Whether this bookmark, or one that was kept before, names a line that the log lacks."""
         kept = self._site.path / FOREIGN_BOOKMARK
-        bookmark = Bookmark.unseal(sealed, self._site.keys)
-        if bookmark is not None and not self.holds(bookmark):
-            write_atomically(kept, sealed)
-        if kept.exists():
-            raise BrokenRecords(
-                "The coordinator has a reply from this site that these records lack. Either the folder was "
-                "set back, or a copy of it has been running. Stop any copy for good."
-            )
+        earlier = kept_bookmark(self._site.path)
+        for candidate in (sealed, earlier):
+            bookmark = Bookmark.unseal(candidate, self._site.keys)
+            if bookmark is not None and not self.summary.holds(bookmark, self._log):
+                if candidate != earlier:
+                    write_atomically(kept, candidate)
+                return True
+        return False
+
+
+def kept_bookmark(folder: Path) -> str:
+    kept = folder / FOREIGN_BOOKMARK
+    return kept.read_text(encoding="latin-1") if kept.exists() else ""
 
 
 def is_damaged_database(error: OSError) -> bool:

@@ -18,6 +18,7 @@ from fedsurv_client.privacy.continuity import (
     LogSummary,
     is_copy,
     is_damaged_database,
+    kept_bookmark,
     make_home,
 )
 from fedsurv_client.privacy.ledger import LEDGER, Ledger
@@ -46,8 +47,7 @@ def recover(site: SiteFolder, by: str, reason: str, sealed_bookmark: str | None)
         return None
 
     log = AuditLog(site.path)
-    kept = site.path / FOREIGN_BOOKMARK
-    sealed = [sealed_bookmark or "", kept.read_text(encoding="latin-1") if kept.exists() else ""]
+    sealed = [sealed_bookmark or "", kept_bookmark(site.path)]
     bookmarks = [bookmark for each in sealed if (bookmark := Bookmark.unseal(each, site.keys))]
     with log.lock:
         entries = [entry for entry in log.salvage() if entry.get("event", "request") != "request"]
@@ -66,7 +66,7 @@ def recover(site: SiteFolder, by: str, reason: str, sealed_bookmark: str | None)
             spending = spending.at_least(_spent_by_first_release(entries))
         # A twin may have released other things under the same revisions.
         is_log_whole = is_log_intact and not summary.is_behind(ledger)
-        has_twin = is_log_whole and not all(log.holds(bookmark.position) for bookmark in bookmarks)
+        has_twin = is_log_whole and not all(summary.holds(bookmark, log) for bookmark in bookmarks)
         is_unwitnessed_copy = is_copy(site.path) and sealed_bookmark is None
         accounts_were_lost = is_ledger_behind or has_twin or is_unwitnessed_copy
 
@@ -79,7 +79,7 @@ def recover(site: SiteFolder, by: str, reason: str, sealed_bookmark: str | None)
         accepted = summary.accepted | {bookmark.position.hash for bookmark in bookmarks}
         _record(log, recovery, by, reason, accepted)
         make_home(site.path)
-        kept.unlink(missing_ok=True)
+        (site.path / FOREIGN_BOOKMARK).unlink(missing_ok=True)
     return recovery
 
 
