@@ -140,13 +140,8 @@ def outcome_auc(case: str, cohorts: int = 600, smallest_count: int = 5, noise: f
 
 
 def main() -> None:
-    policies = {
-        "Default": (5, 1.0),
-        "No noise": (5, 0.0),
-        "No small-count rules": (1, 1.0),
-        "Neither": (1, 0.0),
-    }
-    table = {name: {case: outcome_auc(case, 900, *each) for case in CASES} for name, each in policies.items()}
+    policies = {"Default": (5, 1.0), "Unprotected": (1, 0.0)}  # The smallest count, and the noise.
+    table = {name: {case: outcome_auc(case, 600, *each) for case in CASES} for name, each in policies.items()}
     print(pd.DataFrame(table).round(2).to_string())
 
 

@@ -16,6 +16,7 @@ from fedsurv_common.errors import FedsurvError, FedsurvWarning
 from fedsurv_common.likeness import Likeness
 from fedsurv_common.plan import Plan
 from fedsurv_common.risk.coding import filled, known_means, normal_scores
+from fedsurv_common.risk.horizon import duration
 from fedsurv_common.risk.model import Baseline, RiskModel, can_tell_risk
 from fedsurv_common.risk.patient import predictor
 from fedsurv_common.risk.reference import LEAST_PATIENTS, Reference
@@ -108,7 +109,7 @@ def _own_baseline(cohort: Cohort, terms: pd.DataFrame, model: RiskModel, horizon
     fates = fates_of(cohort, Plan(horizon=horizon, time_unit=model.time_unit)).of(is_known)
     if min(map(np.sum, cases_and_survivors(fates, horizon))) < _LEAST_EVENTS:
         raise FedsurvError(
-            f"It needs {_LEAST_EVENTS} events within {horizon:g} {model.time_unit}, and {_LEAST_EVENTS} "
+            f"It needs {_LEAST_EVENTS} events within {duration(horizon, model.time_unit)}, and as many "
             "patients who are followed for longer."
         )
     own = terms.loc[samples[is_known]].to_numpy()

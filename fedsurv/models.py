@@ -2,17 +2,13 @@
 
 import json
 from contextlib import suppress
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.plan import Plan
-from fedsurv_common.questions.clinical import LOCKED_MODEL
 from fedsurv_common.risk.model import RiskModel
 from fedsurv_common.risk.reference import Reference
 from fedsurv_common.signature import Signature
-from fedsurv_common.study import StudyDraft, Task
 
 ModelSource = Signature | RiskModel | str | PathLike[str]
 
@@ -50,34 +46,6 @@ def as_reference(
             "Make one for this one with `fedsurv calibrate`."
         )
     return reference
-
-
-def draft_of(task: Task, plan: Plan, signature: Signature | None, model: RiskModel | None) -> StudyDraft:
-    """The study as sites approve it. That of a locked model says so, and sites then fit nothing."""
-    if model is None:
-        return StudyDraft.of(task, plan, signature)
-    draft = StudyDraft.of(task, _plan_to_test(model, plan), signature)
-    return replace(draft, signature=LOCKED_MODEL + model.fingerprint)
-
-
-def _plan_to_test(model: RiskModel, plan: Plan) -> Plan:
-    """The model decides the covariates, the horizon and who is eligible. The plan may narrow the last."""
-    variables = tuple(variable.name for variable in model.variables)
-    decided: dict[str, object] = {"covariates": variables, "endpoint": model.endpoint}
-    decided |= {"horizon": model.horizon, "time_unit": model.time_unit} if model.horizon else {}
-    for key, value in decided.items():
-        stated = getattr(plan, key)
-        # The plan that made the model may name a covariate that the model had to leave out.
-        agrees = set(variables) <= set(stated) if key == "covariates" else stated == value
-        if key in plan.model_fields_set and stated and not agrees:
-            raise FedsurvError(
-                f"The plan's `{key}` differs from the model's, which is {json.dumps(value)}. Take it out "
-                "of the plan, or test the signature.json to fit a new model."
-            )
-    decided["covariates"] = plan.covariates or variables
-    return plan.model_copy(
-        update=decided | {"include": tuple(dict.fromkeys([*model.include, *plan.include]))}
-    )
 
 
 def _holds_model(path: Path) -> bool:

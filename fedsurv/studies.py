@@ -7,10 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from fedsurv.inputs import Cohorts, Location, PlanSource, load_plan, load_published, name_cohorts
-from fedsurv.models import ModelSource, as_model, draft_of
+from fedsurv.models import ModelSource
 from fedsurv.modes import StudyMode
-from fedsurv_common.risk.model import RiskModel
-from fedsurv_common.signature import Signature
+from fedsurv.study_request import request_of
 from fedsurv_common.storage import publish, require_free
 from fedsurv_common.study import Task
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -61,32 +60,33 @@ def validate(
 ) -> StudyResult:
     """As `train`, and test the method and its comparators on each cohort held out in turn.
 
-    Given a `signature`, test that on every cohort instead, and train no signature. It may be a locked model.
+    Given a `signature`, test that on every cohort instead, and train no signature. It may be a locked model,
+    or the file of a published table.
     """
     mode = StudyMode(
         name_cohorts(cohorts), rehearse, policy, federation, patience, progress or Progress(), without
     )
-    existing, locked = (None, None) if signature is None else as_model(signature)
-    return _study("test" if existing else "validate", mode, plan, existing, out, overwrite, locked)
+    return _study("validate", mode, plan, signature, out, overwrite)
 
 
 def _study(
     task: Task,
     mode: StudyMode,
     source: PlanSource,
-    existing: Signature | None,
+    tested: ModelSource | None,
     out: Location | None,
     overwrite: bool,
-    locked: RiskModel | None = None,
 ) -> StudyResult:
     start = time.monotonic()
     plan, signature_files = load_plan(source)
-    draft = draft_of(task, plan, existing, locked)
+    request = request_of(task, plan, tested)
     published = [] if task == "train" else load_published(signature_files, plan)
     if out is not None:
         require_free(Path(out), overwrite)
-    with mode.open(draft, _run_identity(out, published)) as consortium:
-        signature, details = run_study(consortium, mode.name, mode.progress, existing, published, locked)
+    with mode.open(request.draft, _run_identity(out, published)) as consortium:
+        signature, details = run_study(
+            consortium, mode.name, mode.progress, request.existing, published, request.locked
+        )
         details = replace(
             details,
             traffic=replace(details.traffic, seconds=time.monotonic() - start),

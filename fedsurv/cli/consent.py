@@ -118,7 +118,7 @@ def propose(
 ) -> None:
     """Write a study to a file, which sites can review and approve ahead of time."""
     from fedsurv.inputs import load_plan
-    from fedsurv.models import as_model, draft_of
+    from fedsurv.study_request import request_of
     from fedsurv_common.storage import write_atomically
     from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
     from fedsurv_server.federation.withdrawal import without_sites
@@ -126,10 +126,7 @@ def propose(
     if out.exists() and not overwrite:
         raise FedsurvError(f"{out} exists. Choose another file, or pass --overwrite.")
     folder = CoordinatorFolder.open(directory)
-    existing, locked = as_model(signature) if signature else (None, None)
-    draft = draft_of(
-        "test" if existing else "validate" if validate else "train", load_plan(plan)[0], existing, locked
-    )
+    draft = request_of("validate" if validate else "train", load_plan(plan)[0], signature).draft
     admitted = [site.card for site in folder.sites()]
     study = without_sites(draft, admitted, without or ()).on_sites(folder.invitation.coordinator, admitted)
     write_atomically(out, json.dumps(json.loads(study.text), indent=1) + "\n")

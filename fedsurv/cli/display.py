@@ -41,7 +41,7 @@ def show_result(result: StudyResult, out: Path) -> None:
     signature = result.signature
     for warning in details.warnings:
         warn(warning)
-    if training := details.training:
+    if (training := details.training) and signature:
         print(
             f"The signature has {counted(len(signature.genes), 'gene')}, "
             f"ranked among {len(signature.universe):,}; "

@@ -4,6 +4,7 @@ import pandas as pd
 
 from fedsurv.cli.terminal import printable
 from fedsurv.models import ModelSource, as_model
+from fedsurv_common.risk.horizon import duration
 
 
 def one_patient(scores: pd.DataFrame, source: ModelSource) -> str:
@@ -16,6 +17,7 @@ def one_patient(scores: pd.DataFrame, source: ModelSource) -> str:
         risk += f" (95% interval {row['risk_low']:.0%} to {row['risk_high']:.0%})"
     return printable(
         f"{row['sample']}: a risk of {risk} of the event ({model.endpoint}) within "
-        f"{model.horizon:g} {model.time_unit}. Risk group {row['risk_group']} of {len(model.cut_offs) + 1}; "
+        f"{duration(model.horizon, model.time_unit)}. "
+        f"Risk group {row['risk_group']} of {len(model.cut_offs) + 1}; "
         f"gene score at percentile {row['percentile']:.0f}."
     )

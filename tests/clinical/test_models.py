@@ -34,6 +34,7 @@ def test_a_protected_study_is_near_the_exact_one_and_allows_for_its_noise():
     assert np.mean(table["log_hazard_ratio_se"] / errors) > 1.02
     assert result.run["rounds"] <= 4 + 6
     assert not result.details.warnings
+    assert [each.noised for each in result.details.traffic.releases[-3:]] == [False, True, True]
 
 
 def test_each_cohort_is_fitted_with_a_score_that_it_did_not_train():
@@ -102,6 +103,13 @@ def test_awkward_variables_are_told_of_and_do_not_stop_the_study():
     assert result.pooled["c_index"].notna().all()
 
 
+def test_a_number_in_another_unit_is_told_of():
+    rows = patients()
+    rows["size"] = (15 + rows.index % 20) / np.where(rows["cohort"] == "b", 10, 1)
+    (warning,) = local(rows, covariates=["size"]).details.warnings
+    assert warning.startswith("'size' has a mean of 2.") and "in b and" in warning
+
+
 def test_a_locked_model_is_tested_as_it_is(tmp_path):
     frames = cohorts()
     newcomer = {"c": frames.pop("c")}
@@ -121,6 +129,27 @@ def test_a_locked_model_is_tested_as_it_is(tmp_path):
     assert "nothing was fitted to these cohorts" in words(tested.details)
     with pytest.raises(FedsurvError, match="`horizon` differs from the model's, which is 36"):
         fedsurv.validate(newcomer, signature=tested.model, plan={"horizon": 5, "time_unit": "months"})
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "gene,weight\nMARKER,2\nSTEP001,-0.1\nABSENT,1\n",
+        "gene,good_prognosis_centroid\nMARKER,-2\nSTEP001,0.1\nSTEP002,0.2\n",
+    ],
+)
+def test_a_published_table_is_tested_by_its_own_formula(tmp_path, table):
+    (path := tmp_path / "theirs.csv").write_text(table)
+    result = local(signature=path, gene_ids="as-is")
+    as_rival = local(signatures=[str(path)], covariates=[], horizon=None).validation.query(
+        "method == 'theirs'"
+    )
+    assert result.validation.query("method == 'fedsurv'")["c_index"].tolist() == as_rival["c_index"].tolist()
+    assert result.pooled["gain"].dropna().item() > 0
+    assert result.signature is None and result.model is None
+    text = words(result.details)
+    assert "published signature theirs" in text
+    assert not any(part in text for part in ("percentile rank", "signature.json", "model.json", "universe"))
 
 
 def test_sites_of_the_first_release_still_adjust():

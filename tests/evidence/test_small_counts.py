@@ -85,6 +85,16 @@ def test_complete_cases_keep_the_rule(missing, expected):
     assert np.isnan(adjusted.log_hazard_ratio) == (missing == 50)
 
 
+@pytest.mark.parametrize("second_gaps", [[], [20, 21], [0, 1, 2, 3]])
+def test_complete_cases_tell_no_more_than_table_1(second_gaps):
+    ranked = ranked_cohort(patients=60)
+    covariates = ranked.cohort.covariates
+    covariates["size"] = np.where(np.isin(np.arange(60), second_gaps), np.nan, np.arange(60) % 11)
+    covariates.loc[np.arange(60) < 7, "Age"] = np.nan
+    adjusted = released(ranked, covariates=("age", "size")).adjustment
+    assert (adjusted.patients, adjusted.patients_at_least) == (48, True)
+
+
 def test_groups_that_would_be_small_are_withheld():
     assert not released(ranked_cohort(patients=19, censoring=0), risk_groups=4).risk_groups
 

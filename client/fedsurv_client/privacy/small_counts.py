@@ -8,6 +8,7 @@ import numpy as np
 from google.protobuf.message import Message
 
 from fedsurv_client.compute.evaluation import ExactEvaluation
+from fedsurv_client.compute.evaluation.adjustment import CompleteCases
 from fedsurv_client.compute.exact import CohortSize
 from fedsurv_client.privacy.life_tables import rounded_table
 from fedsurv_client.privacy.policy import Policy
@@ -76,7 +77,7 @@ def release_evaluation(exact: ExactEvaluation, smallest_count: int, secret_seed:
         for performance in evaluation.performances:
             performance.uno_c = nan
     if evaluation.adjustment.patients:
-        _limit_adjustment(evaluation, exact.adjusted_events, smallest_count)
+        _limit_adjustment(evaluation, exact.complete_cases, smallest_count)
 
     # From released counts alone, so that the choice itself tells nothing new.
     expected_pairs = evaluation.patients * evaluation.events / 2 / exact.strata
@@ -84,13 +85,19 @@ def release_evaluation(exact: ExactEvaluation, smallest_count: int, secret_seed:
     return answer
 
 
-def _limit_adjustment(evaluation: pb.Evaluation, events: int, smallest_count: int) -> None:
+def _limit_adjustment(evaluation: pb.Evaluation, cases: CompleteCases, smallest_count: int) -> None:
     adjustment = evaluation.adjustment
-    if events < _LEAST_ADJUSTED_EVENTS * smallest_count:
+    if cases.events < _LEAST_ADJUSTED_EVENTS * smallest_count:
         adjustment.patients = 0
         for field in adjustment.DESCRIPTOR.fields:
             if field.type == field.TYPE_DOUBLE:
                 setattr(adjustment, field.name, nan)
+    elif len(cases.gaps) > 1:
+        # Beside Table 1's gaps in each covariate, the exact number would give the few who lack two, or the
+        # few gaps that the table hides. This bound follows from the table.
+        most_gaps = sum(max(gaps, smallest_count) for gaps in cases.gaps)
+        adjustment.patients = max(evaluation.patients - most_gaps, _LEAST_ADJUSTED_EVENTS * smallest_count)
+        adjustment.patients_at_least = True
     else:
         patients = released_count(adjustment.patients, evaluation.patients, smallest_count)
         adjustment.patients, adjustment.patients_at_least = patients.count, patients.at_least

@@ -9,6 +9,7 @@ from fedsurv_common.plan import TIME_UNITS, Plan
 from fedsurv_common.questions.evaluation import check_scorers
 from fedsurv_common.questions.kind import Group, Kind, Mechanism
 from fedsurv_common.refusals import require
+from fedsurv_common.risk.horizon import duration
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
@@ -55,7 +56,7 @@ def _describe_characteristics(study: Study) -> str:
 
 def _describe_likelihood(study: Study) -> str:
     plan = study.plan
-    baseline = f", and its baseline risk at {plan.horizon:g} {plan.time_unit}" if plan.horizon else ""
+    baseline = f", and its baseline risk at {duration(plan.horizon, plan.time_unit)}" if plan.horizon else ""
     return (
         "The slope and curvature of the likelihood of a survival model of "
         f"{', '.join([*plan.covariates, 'the gene score'])}{baseline}, with noise of one patient's part "
@@ -67,7 +68,9 @@ def _describe_assessment(study: Study) -> str:
     plan = study.plan
     parts = ["C-indices and hazard ratios of the models of clinical variables and the gene score"]
     if plan.horizon:
-        parts.append(f"observed and predicted risks at {plan.horizon:g} {plan.time_unit} in up to ten groups")
+        parts.append(
+            f"observed and predicted risks at {duration(plan.horizon, plan.time_unit)} in up to ten groups"
+        )
     if plan.subgroups:
         parts.append(f"the gene score's results by {', '.join(plan.subgroups)}")
     return f"{'; '.join(parts)}; all with noise of one patient's part unless gradient_noise is 0."

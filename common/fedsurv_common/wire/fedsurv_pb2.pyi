@@ -512,20 +512,22 @@ class Assess(_message.Message):
     def __init__(self, terms: _Optional[_Union[ModelTerms, _Mapping]] = ..., clinical: _Optional[_Union[Coefficients, _Mapping]] = ..., combined: _Optional[_Union[Coefficients, _Mapping]] = ...) -> None: ...
 
 class Assessment(_message.Message):
-    __slots__ = ("patients", "clinical", "combined", "gain", "observed_risk", "subgroups")
+    __slots__ = ("patients", "clinical", "combined", "gain", "observed_risk", "subgroups", "noisy")
     PATIENTS_FIELD_NUMBER: _ClassVar[int]
     CLINICAL_FIELD_NUMBER: _ClassVar[int]
     COMBINED_FIELD_NUMBER: _ClassVar[int]
     GAIN_FIELD_NUMBER: _ClassVar[int]
     OBSERVED_RISK_FIELD_NUMBER: _ClassVar[int]
     SUBGROUPS_FIELD_NUMBER: _ClassVar[int]
+    NOISY_FIELD_NUMBER: _ClassVar[int]
     patients: int
     clinical: ModelPerformance
     combined: ModelPerformance
     gain: Measure
     observed_risk: Measure
     subgroups: _containers.RepeatedCompositeFieldContainer[Subgroup]
-    def __init__(self, patients: _Optional[int] = ..., clinical: _Optional[_Union[ModelPerformance, _Mapping]] = ..., combined: _Optional[_Union[ModelPerformance, _Mapping]] = ..., gain: _Optional[_Union[Measure, _Mapping]] = ..., observed_risk: _Optional[_Union[Measure, _Mapping]] = ..., subgroups: _Optional[_Iterable[_Union[Subgroup, _Mapping]]] = ...) -> None: ...
+    noisy: bool
+    def __init__(self, patients: _Optional[int] = ..., clinical: _Optional[_Union[ModelPerformance, _Mapping]] = ..., combined: _Optional[_Union[ModelPerformance, _Mapping]] = ..., gain: _Optional[_Union[Measure, _Mapping]] = ..., observed_risk: _Optional[_Union[Measure, _Mapping]] = ..., subgroups: _Optional[_Iterable[_Union[Subgroup, _Mapping]]] = ..., noisy: _Optional[bool] = ...) -> None: ...
 
 class ModelPerformance(_message.Message):
     __slots__ = ("c_index", "difference", "uno_c", "log_hazard_ratio", "calibration_slope", "auc", "transported", "updated", "groups", "net_benefit")

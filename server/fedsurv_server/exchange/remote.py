@@ -44,6 +44,7 @@ class RemoteConsortium:
         self._replies: Counter[tuple[str, bool]] = Counter()  # By kind, and whether masked.
         self._reply_bytes: Counter[tuple[str, bool]] = Counter()
         self._noisy = False
+        self._noisy_messages: set[str] = set()  # The kinds whose answers said that they have noise.
 
     @property
     def traffic(self) -> Traffic:
@@ -52,7 +53,8 @@ class RemoteConsortium:
                 KINDS[kind].release,
                 count,
                 masked,
-                self._noisy and KINDS[kind].mechanism in (Mechanism.GENE_NOISE, Mechanism.RESULT_NOISE),
+                kind in self._noisy_messages
+                or (self._noisy and KINDS[kind].mechanism in (Mechanism.GENE_NOISE, Mechanism.RESULT_NOISE)),
                 self._reply_bytes[kind, masked],
             )
             for (kind, masked), count in self._replies.items()
@@ -184,6 +186,8 @@ class RemoteConsortium:
             self._replies[release] += members
             self._reply_bytes[release] += size * members or sum(part.ByteSize() for part in parts)
         if not size:
+            if any(part.expansions.noisy or part.assessment.noisy for part in parts):
+                self._noisy_messages.add(kind_of(question).name)
             return Answers(by_cohort=dict(zip(question.cohorts, parts, strict=True)))
         total = from_fixed_point(np.frombuffer(parts[0].sum, dtype="<u8"))
         self._noisy |= question.HasField("gradients") and bool(total[-2:].any())

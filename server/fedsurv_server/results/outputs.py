@@ -30,15 +30,16 @@ report.html lists only the top genes, and is the file to pass around.
 class StudyResult:
     """What `train` and `validate` return. docs/validation.md explains the tables' columns.
 
-    `signature` is the one that was trained or tested. A higher score means a higher risk.
+    `signature` is the one that was trained or tested. It is None after testing a published table.
+    A higher score means a higher risk.
     """
 
     study: Study
-    signature: Signature
+    signature: Signature | None
     details: Results
 
     def __repr__(self) -> str:
-        facts = [self.study.task, f"cohorts={len(self.study.cohorts)}", f"genes={len(self.signature.genes)}"]
+        facts = [self.study.task, f"cohorts={len(self.study.cohorts)}", f"genes={len(self.details.weights)}"]
         if not self.pooled.empty:
             facts.append(f"c_index={self.pooled['c_index'].iloc[0]:.3f}")
         return f"<StudyResult {' '.join(facts)}>"
@@ -62,7 +63,7 @@ class StudyResult:
     def model(self) -> RiskModel | None:
         """model.json: the locked model. None unless `validate` had `covariates` or a `horizon`."""
         models = self.details.clinical.models if self.details.clinical else None
-        return models.locked(self.signature, self.details.plan) if models else None
+        return models.locked(self.signature, self.details.plan) if models and self.signature else None
 
     @property
     def run(self) -> dict[str, Any]:
@@ -95,7 +96,8 @@ class StudyResult:
         files |= render(self.details, self.tables)
         if self.details.training:
             files["CONFIDENTIAL.txt"] = _CONFIDENTIAL
-        files["signature.json"] = self.signature.model_dump_json(indent=1) + "\n"
+        if self.signature:
+            files["signature.json"] = self.signature.model_dump_json(indent=1) + "\n"
         if self.model:
             files["model.json"] = self.model.to_json()
         files["run.json"] = json.dumps(self.run, indent=1) + "\n"

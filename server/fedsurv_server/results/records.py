@@ -64,6 +64,7 @@ class Results:
     evaluations: Mapping[str, pb.Evaluation] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     agreement: StudyAgreement | None = None
+    table: pb.Scorer | None = None  # The published table that was tested in the place of a signature.
     clinical: ClinicalFindings | None = None
     name: str = ""
     study_hash: str = ""  # By which the sites approved the study, and their logs name it.

@@ -1,6 +1,7 @@
 """Runs a study on any consortium, and gathers its results."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from fedsurv_common.risk.model import RiskModel
 from fedsurv_common.signature import Signature
@@ -13,42 +14,55 @@ from fedsurv_server.study.covariate_names import require_covariates
 from fedsurv_server.study.progress import Progress
 from fedsurv_server.study.training import train
 from fedsurv_server.study.universe import describe_cohorts, meet
-from fedsurv_server.study.validation import Validation, validate, validate_existing
+from fedsurv_server.study.validation import Validation, validate, validate_existing, validate_table
 
 
 def run_study(
     consortium: Consortium,
     mode: Mode,
     progress: Progress,
-    existing: Signature | None = None,
+    existing: Signature | pb.Scorer | None = None,
     published: Sequence[pb.Scorer] = (),
     locked: RiskModel | None = None,
-) -> tuple[Signature, Results]:
-    """`existing` is a signature to test, and `locked` the model that it is part of, if any."""
+) -> tuple[Signature | None, Results]:
+    """`existing` is a signature or a published table to test, and `locked` the model that it is part of."""
     study = consortium.study
     summaries = run(consortium, meet(study))
-    cohorts = describe_cohorts(study, summaries, existing)
+    cohorts = describe_cohorts(study, summaries, existing if isinstance(existing, Signature) else None)
     progress.introduce(cohorts)
     if locked is None:  # A locked model names its own covariates, and allows for one that a hospital lacks.
         require_covariates(study, summaries)
-    if existing is not None:
+    if isinstance(existing, pb.Scorer):
+        outcome = validate_table(consortium, summaries, existing, published)
+    elif existing is not None:
         outcome = validate_existing(consortium, summaries, existing, published)
     elif study.task == "validate":
         outcome = validate(consortium, summaries, published)
     else:
         outcome = Validation(train(consortium, summaries), {})
     clinical, clinical_warnings = clinical_findings(consortium, outcome.gene_scores, locked)
-    signature = outcome.findings.signature
-    return signature, Results(
+    results = Results(
         plan=study.plan,
         mode=mode,
         cohorts=cohorts,
-        universe_size=len(signature.universe),
-        weights=dict(zip(signature.genes, signature.weights, strict=True)),
+        universe_size=0,
+        weights={},
         traffic=consortium.traffic,
-        training=outcome.findings.training,
         evaluations=outcome.evaluations,
-        warnings=outcome.findings.warnings + clinical_warnings,
+        warnings=clinical_warnings,
         clinical=clinical,
         agreement=outcome.agreement,
+    )
+    if outcome.findings is None:
+        assert isinstance(existing, pb.Scorer)
+        return None, replace(
+            results, weights=dict(zip(existing.names, existing.weights, strict=True)), table=existing
+        )
+    signature = outcome.findings.signature
+    return signature, replace(
+        results,
+        universe_size=len(signature.universe),
+        weights=dict(zip(signature.genes, signature.weights, strict=True)),
+        training=outcome.findings.training,
+        warnings=outcome.findings.warnings + clinical_warnings,
     )

@@ -27,7 +27,7 @@ from fedsurv_server.solver.diagnostics import SizePoint
 from fedsurv_server.study import comparators
 from fedsurv_server.study.comparators import PooledCox, Trained, ridge_cox, weighted_ranks
 from fedsurv_server.study.training import Findings, Model, Screened, findings, fit_warnings
-from fedsurv_server.study.universe import coverage_warnings, universe_of
+from fedsurv_server.study.universe import agree_on_genes, coverage_warnings, universe_of
 
 Scorers = Sequence[pb.Scorer]
 Cohorts = tuple[str, ...]
@@ -35,7 +35,7 @@ Cohorts = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Validation:
-    findings: Findings
+    findings: Findings | None  # None for a published table, which is no Signature.
     evaluations: Mapping[str, pb.Evaluation]
     agreement: StudyAgreement | None = None
     gene_scores: Mapping[str, pb.Scorer] = field(default_factory=dict)  # The one that each cohort tested.
@@ -110,6 +110,22 @@ def validate_existing(
     found = Findings(signature, None, tuple(warnings))
     evaluations = {cohort: each.evaluation for cohort, each in answers.items()}
     return Validation(found, evaluations, gene_scores=dict.fromkeys(study.cohorts, ours))
+
+
+def validate_table(
+    consortium: Consortium, summaries: Mapping[str, pb.Summary], table: pb.Scorer, published: Scorers
+) -> Validation:
+    """A published signature, by its own formula, in the place of ours."""
+    study = consortium.study
+    if not any(set(table.names).intersection(summary.genes) for summary in summaries.values()):
+        raise FedsurvError(
+            f"No cohort has a gene of '{table.method}', such as {table.names[0]}. Check its gene names."
+        )
+    ours = pb.Scorer(method=OURS, form=table.form, names=table.names, weights=table.weights)
+    consortium.ask([agree_on_genes(study, summaries).question(study)])
+    answers = _evaluate(consortium, dict.fromkeys(study.cohorts, pb.Evaluate(scorers=[ours, *published])))
+    evaluations = {cohort: each.evaluation for cohort, each in answers.items()}
+    return Validation(None, evaluations, gene_scores=dict.fromkeys(study.cohorts, ours))
 
 
 def _size_curve(evaluations: Iterable[pb.Evaluation], methods: Container[str]) -> tuple[SizePoint, ...]:

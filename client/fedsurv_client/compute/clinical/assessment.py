@@ -26,6 +26,7 @@ def assess(ranked: RankedCohort, request: pb.Assess, plan: Plan, safeguards: Saf
     outcomes = Outcomes(patients.fates.time, patients.fates.event, ranked.strata)
     assessment = pb.Assessment(
         patients=len(outcomes),
+        noisy=safeguards.is_noisy,
         subgroups=subgroup_results(ranked.cohort, patients, outcomes, plan, safeguards),
     )
     predictors = {

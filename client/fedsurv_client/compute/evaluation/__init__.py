@@ -5,7 +5,7 @@ from math import nan
 
 import numpy as np
 
-from fedsurv_client.compute.evaluation.adjustment import adjust
+from fedsurv_client.compute.evaluation.adjustment import CompleteCases, adjust
 from fedsurv_client.compute.evaluation.risk_groups import risk_groups
 from fedsurv_client.compute.evaluation.scorers import random_scores, score
 from fedsurv_client.compute.evaluation.time_scale import FollowUp
@@ -28,7 +28,7 @@ class ExactEvaluation:
     answer: pb.Answer
     strata: int
     uno_support: int  # The events up to the horizon, or the patients who reach it, whichever are fewer.
-    adjusted_events: int
+    complete_cases: CompleteCases
     tables_on_grid: tuple[LifeTable, ...]  # Each risk group's, at round times, as a site releases them.
 
 
@@ -56,7 +56,7 @@ def evaluate(
         "log_hazard_ratio_se": errors * deviations,
     }
     groups, tables_on_grid = risk_groups(scores[0], follow_up, cohort.event, plan.risk_groups)
-    adjustment, adjusted_events = adjust(
+    adjustment, complete_cases = adjust(
         scores[0], outcomes, cohort.covariates, plan.covariates, smallest_group
     )
 
@@ -82,7 +82,7 @@ def evaluate(
         pb.Answer(evaluation=evaluation),
         len(outcomes.risk_orders),
         uno_support,
-        adjusted_events,
+        complete_cases,
         tables_on_grid,
     )
 

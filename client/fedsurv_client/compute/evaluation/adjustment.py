@@ -1,6 +1,7 @@
 """What the score adds to the clinical covariates."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import nan
 
 import numpy as np
@@ -17,12 +18,18 @@ _LEAST_PATIENTS = 3  # In smallest groups: by default, the 15 patients that a wh
 _LEAST_EVENTS_PER_TERM = 2
 
 
+@dataclass(frozen=True)
+class CompleteCases:
+    events: int = 0
+    gaps: tuple[int, ...] = ()  # In each of the model's covariates, over the whole cohort.
+
+
 def adjust(
     score: Floats, outcomes: Outcomes, covariates: pd.DataFrame, names: Sequence[str], smallest_group: int
-) -> tuple[pb.Adjustment | None, int]:
-    """A Cox model on the patients for whom every covariate that the cohort has is known, and their events."""
+) -> tuple[pb.Adjustment | None, CompleteCases]:
+    """A Cox model on the patients for whom every covariate that the cohort has is known."""
     if not names:
-        return None, 0
+        return None, CompleteCases()
     least_patients = _LEAST_PATIENTS * smallest_group
     columns = {name: covariate(covariates, name) for name in names}
     usable = {name: c for name, c in columns.items() if c.count() >= least_patients and c.nunique() > 1}
@@ -36,7 +43,7 @@ def adjust(
         proportional_hazards_p=nan,
     )
     if not usable:
-        return reply, 0
+        return reply, CompleteCases()
 
     table = pd.DataFrame(usable)
     complete = table.notna().all(axis=1).to_numpy()
@@ -45,7 +52,7 @@ def adjust(
     terms = 1 + sum(1 if pd.api.types.is_numeric_dtype(c) else c.nunique() - 1 for _, c in table.items())
     events = int(subset.event.sum())
     if len(subset) < least_patients or events < _LEAST_EVENTS_PER_TERM * terms:
-        return reply, 0
+        return reply, CompleteCases()
 
     clinical = pd.get_dummies(table, drop_first=True).to_numpy(dtype=float).T
     alone = fit_cox(clinical, subset)
@@ -59,4 +66,4 @@ def adjust(
     reply.covariates_c_index, reply.combined_c_index = harrell.c_index
     reply.gain_se = float(jackknife_error(harrell.influence[1] - harrell.influence[0]))
     reply.proportional_hazards_p = combined.proportional_hazards_p[-1]
-    return reply, events
+    return reply, CompleteCases(events, tuple(int(column.isna().sum()) for column in usable.values()))

@@ -127,9 +127,12 @@ def _column_rows(
     """The same rows for every cohort. A number is shown by level if every cohort that has it gave levels."""
     all_columns = [column_in(each, name) for each in everyone]
     columns = [column_in(each, name) for each in cohorts]
+    is_lacking = all(column.missing == each.patients for column, each in zip(columns, cohorts, strict=True))
 
     def count(level: str, patients: int) -> Row:
         """A zero stands for any count too small to release."""
+        if level != MISSING and is_lacking:
+            return {"characteristic": name, "level": level}
         is_hidden = not patients and any(each.smallest_count > 1 for each in cohorts)
         below = sum(each.smallest_count - 1 for each in cohorts) + 1
         return {"characteristic": name, "level": level} | (

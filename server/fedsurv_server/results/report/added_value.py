@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from math import isnan, nan
 
 from fedsurv_common.comparators import CLINICAL, COMBINED
+from fedsurv_common.risk.horizon import duration
 from fedsurv_server.results.clinical.calibration import TRANSPORTED
 from fedsurv_server.results.cohort_tables import Row, rows_of
 from fedsurv_server.results.evidence import Tables
@@ -43,8 +44,8 @@ def absolute_risk(results: Results, tables: Tables) -> str:
     plan = results.plan
     sentences = [
         f"In {counted(len(cohorts), 'cohort')} that it never saw, the model predicted that "
-        f"{overall['expected']:.0%} of patients would have the event within {plan.horizon:g} "
-        f"{plan.time_unit}, and {overall['observed']:.0%} did."
+        f"{overall['expected']:.0%} of patients would have the event within "
+        f"{duration(plan.horizon, plan.time_unit)}, and {overall['observed']:.0%} did."
     ]
     if len(cohorts) > 1:  # Errors in opposite directions cancel in the mean.
         worst = max(cohorts, key=lambda row: abs(row["observed"] - row["expected"]))

@@ -5,12 +5,14 @@ from collections.abc import Container, Iterator, Mapping
 
 from fedsurv_common.comparators import COMBINED
 from fedsurv_common.risk.coding import Variable, term_names
+from fedsurv_common.risk.horizon import duration
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.results.clinical.characteristics import column_in, lacks
 from fedsurv_server.results.clinical.findings import SharedModels
 from fedsurv_server.study.clinical.newton import Fits
 
+_MOST_TIMES = 5  # A number whose mean and spread are both so many times another cohort's is in another unit.
 _MAP_VALUES = "A site can map its values to the others' in cohort.toml."
 
 
@@ -34,10 +36,11 @@ def about_models(
         return
     coded = {variable.name.casefold() for variable in models.variables}
     for name in study.plan.covariates:
-        if name.casefold() not in coded:
+        if name.casefold() not in coded and models.fitted_on:
             yield f"The models leave out '{name}': it is the same for all patients, or too few have a value."
     for variable in models.variables:
         yield from _about_spelling(variable, described)
+        yield from _about_unit(variable, described)
     if not models.fitted_on:
         return
     combined = models.equations[COMBINED]
@@ -60,7 +63,7 @@ def about_risks(
     plan = study.plan
     if models is None or not plan.horizon:
         return
-    horizon = f"{plan.horizon:g} {plan.time_unit}"
+    horizon = duration(plan.horizon, plan.time_unit)
     untold = [name for name, each in described.items() if each.time_unit and name not in timed]
     if untold:
         yield (
@@ -89,6 +92,21 @@ def about_subgroups(study: Study, assessments: Mapping[str, pb.Assessment]) -> I
                 f"No cohort has a subgroup by '{entry}' that is large enough. Compare it with table1.csv. "
                 'A column of many numbers needs a condition, such as "age >= 65".'
             )
+
+
+def _about_unit(variable: Variable, described: Mapping[str, pb.Characteristics]) -> Iterator[str]:
+    columns = {cohort: column_in(each, variable.name) for cohort, each in described.items()}
+    spread = {cohort: column for cohort, column in columns.items() if column.deviation and not column.levels}
+    if not spread:
+        return
+    by_spread = sorted(spread, key=lambda cohort: spread[cohort].deviation)
+    narrow, wide = by_spread[0], by_spread[-1]
+    small, large = spread[narrow], spread[wide]
+    if large.deviation > _MOST_TIMES * small.deviation and abs(large.mean) > _MOST_TIMES * abs(small.mean):
+        yield (
+            f"'{variable.name}' has a mean of {small.mean:.3g} in {narrow} and of {large.mean:.3g} in "
+            f"{wide}. If its units differ, the models are wrong: convert it, and run the study again."
+        )
 
 
 def _about_spelling(variable: Variable, described: Mapping[str, pb.Characteristics]) -> Iterator[str]:

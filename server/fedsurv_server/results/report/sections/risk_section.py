@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fedsurv_common.comparators import CLINICAL, COMBINED
+from fedsurv_common.risk.horizon import duration
 from fedsurv_server.results.clinical.calibration import TRANSPORTED, TREAT_ALL, UPDATED
 from fedsurv_server.results.clinical.characteristics import OVERALL
 from fedsurv_server.results.cohort_tables import rows_of
@@ -13,7 +14,8 @@ from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results
 from fedsurv_server.results.report.parts import Figure, Section
 
-_POINTS = 10
+_MOST_POINTS = 10
+_PATIENTS_PER_POINT = 70
 _COLOURS = {CLINICAL: AMBER, COMBINED: BLUE, TREAT_ALL: MUTED}
 _TITLES = {TRANSPORTED: "With the other cohorts' baseline", UPDATED: "With each cohort's own baseline"}
 
@@ -22,7 +24,7 @@ def risk_section(results: Results, tables: Tables) -> Section | None:
     if "calibration.csv" not in tables or not (results.clinical and results.clinical.models):
         return None
     models, plan = results.clinical.models, results.plan
-    horizon = f"{plan.horizon:g} {plan.time_unit}"
+    horizon = duration(plan.horizon, plan.time_unit)
     labels = {
         CLINICAL: "Clinical",
         COMBINED: "Combined" if models.variables else "Gene score",
@@ -72,8 +74,9 @@ def _pooled_groups(groups: pd.DataFrame, baseline: str) -> pd.DataFrame:
     """All cohorts' groups in order of predicted risk, gathered into points of about equal size."""
     groups = groups.sort_values(f"expected_{baseline}", kind="stable")
     middles = (groups["n"].cumsum() - groups["n"] / 2) / groups["n"].sum()
+    points = np.clip(groups["n"].sum() // _PATIENTS_PER_POINT, 3, _MOST_POINTS)
     rows = []
-    for _, own in groups.groupby((middles * _POINTS).astype(int)):
+    for _, own in groups.groupby((middles * points).astype(int)):
         shares = own["n"] / own["n"].sum()
         observed = float(shares @ own["observed"])
         margin = 1.96 * float(np.linalg.norm(shares * own["observed_se"]))

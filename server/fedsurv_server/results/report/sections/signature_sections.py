@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fedsurv_common.study import Folds
+from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.results.drawing.plots import Line, Plot, Plots
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results, Training
@@ -23,7 +24,9 @@ def genes_section(results: Results, _: Tables) -> Section:
     top = genes.loc[genes["weight"].abs().astype(float).nlargest(shown).index]
     if results.training is not None:
         top = top.merge(results.training.genes[["gene", "meta_z", "q"]], on="gene")
-    return Section("genes", "The signature's genes", values={"genes": top.to_dict("records")})
+    is_centroid = results.table is not None and results.table.form == pb.Scorer.CENTROID
+    values = {"genes": top.to_dict("records"), "is_centroid": is_centroid}
+    return Section("genes", "The signature's genes", values=values)
 
 
 def training_section(results: Results, _: Tables) -> Section | None:
