@@ -15,9 +15,10 @@ from fedsurv_client.data.cohort import Cohort, Expression
 from fedsurv_common.errors import FedsurvError, FedsurvWarning
 from fedsurv_common.likeness import Likeness
 from fedsurv_common.plan import Plan
+from fedsurv_common.risk.baseline import Baseline
 from fedsurv_common.risk.coding import filled, known_means, normal_scores
 from fedsurv_common.risk.horizon import duration
-from fedsurv_common.risk.model import Baseline, RiskModel, can_tell_risk
+from fedsurv_common.risk.model import RiskModel, can_tell_risk
 from fedsurv_common.risk.patient import predictor
 from fedsurv_common.risk.reference import LEAST_PATIENTS, Reference
 from fedsurv_common.statistics.subdistribution import PartialLikelihood
@@ -114,8 +115,8 @@ def _own_baseline(cohort: Cohort, terms: pd.DataFrame, model: RiskModel, horizon
         )
     own = terms.loc[samples[is_known]].to_numpy()
     baseline = PartialLikelihood(own, predictor(own, model.combined.coefficients), fates).baseline(horizon)
-    return Baseline(
-        log_hazard=baseline.logarithm.value, variance=baseline.variance, slope=tuple(baseline.slope.tolist())
+    return Baseline.pooled(
+        np.array([baseline.logarithm.value]), np.sqrt([baseline.variance]), baseline.slope[None]
     )
 
 

@@ -11,10 +11,10 @@ from scipy.special import ndtri
 import fedsurv
 from benchmarks.risk import simulated_study
 from fedsurv import FedsurvError, FedsurvWarning, Reference, RiskModel
+from fedsurv_common.risk.baseline import Baseline
 from fedsurv_common.risk.coding import Variable, normal_scores
-from fedsurv_common.risk.model import Baseline, Equation
+from fedsurv_common.risk.model import Equation
 from fedsurv_common.risk.patient import risk_with_interval
-from fedsurv_common.statistics.pooling import random_effects
 from fedsurv_common.statistics.prediction import absolute_risk
 from fedsurv_common.statistics.subdistribution import Fates, PartialLikelihood
 from tests.clinical.cohorts import PLAN, SIGNATURE, answers, cohorts
@@ -184,17 +184,12 @@ def _one_study(rng, own_baseline):
         parts = [PartialLikelihood(terms, terms @ coefficients, fates) for terms, fates, _ in hospitals]
         covariance = np.linalg.inv(sum(part.information for part in parts[:5]))
         coefficients = coefficients + covariance @ sum(part.gradient for part in parts[:5])
-    *others, own = (part.baseline(1.0) for part in parts)
-    baseline = Baseline(log_hazard=own.logarithm.value, variance=own.variance, slope=own.slope)
-    if not own_baseline:
-        pooled = random_effects(*np.array([[each.logarithm.value, each.variance**0.5] for each in others]).T)
-        baseline = Baseline(
-            log_hazard=pooled.mean.value,
-            variance=pooled.mean.standard_error**2,
-            slope=np.mean([each.slope for each in others], axis=0),
-            between_cohorts=pooled.tau_squared,
-            cohorts=5,
-        )
+    baselines = [part.baseline(1.0) for part in (parts[5:] if own_baseline else parts[:5])]
+    baseline = Baseline.pooled(
+        np.array([each.logarithm.value for each in baselines]),
+        np.sqrt([each.variance for each in baselines]),
+        np.array([each.slope for each in baselines]),
+    )
     model = RiskModel(
         endpoint="OS",
         variables=[Variable(name="x", means=[0], deviation=1)],

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from fedsurv_common.conditions import ConditionText
 from fedsurv_common.identity import fingerprint
 from fedsurv_common.plan import TimeUnit
+from fedsurv_common.risk.baseline import Baseline
 from fedsurv_common.risk.coding import Variable, term_names
 from fedsurv_common.risk.files import JsonFile
 from fedsurv_common.settings import Settings
@@ -20,16 +21,6 @@ _CAUSE_SPECIFIC = frozenset({"DSS", "CSS", "BCSS", "PFI", "DFI", "RFI", "DRFI", 
 def can_tell_risk(endpoint: str, deaths_compete: bool, knows_competing: bool) -> bool:
     """Whether a cohort can give a risk. Where other deaths compete, one minus Kaplan-Meier is too high."""
     return knows_competing or not (deaths_compete or endpoint.upper() in _CAUSE_SPECIFIC)
-
-
-class Baseline(Settings):
-    """The cumulative hazard at the horizon, for a patient whose terms are all at their means."""
-
-    log_hazard: float
-    variance: float = Field(ge=0)  # Of `log_hazard`, were the coefficients known.
-    slope: tuple[float, ...]  # The derivative of `log_hazard` by each coefficient.
-    between_cohorts: float = Field(default=0.0, ge=0)  # The variance of hospitals' true `log_hazard`.
-    cohorts: int = Field(default=1, ge=1)  # How many it was pooled from.
 
 
 class Equation(Settings):

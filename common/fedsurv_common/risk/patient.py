@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import ndtr, ndtri
 
 from fedsurv_common.arrays import Floats
+from fedsurv_common.risk.baseline import Baseline
 from fedsurv_common.risk.coding import Variable, filled
-from fedsurv_common.risk.model import Baseline, RiskModel
+from fedsurv_common.risk.model import RiskModel
 from fedsurv_common.risk.reference import Reference
 from fedsurv_common.statistics.prediction import absolute_risk
 
@@ -38,10 +39,7 @@ def risk_with_interval(
     variance += coefficients[-1] ** 2 * _quantile_variance(complete[:, -1], len(reference.scores))
     variance += _unknown_variance(terms, model.variables, coefficients)
 
-    # A baseline from other hospitals must allow for this one's differing, which a few of them tell poorly.
-    quantile = stdtrit(baseline.cohorts - 1, 0.975) if baseline.cohorts > 1 else ndtri(0.975)
-    baseline_margin = quantile * np.sqrt(baseline.variance + baseline.between_cohorts)
-    margin = np.hypot(ndtri(0.975) * np.sqrt(variance), baseline_margin)
+    margin = np.hypot(ndtri(0.975) * np.sqrt(variance), baseline.margin)
     return absolute_risk(log_hazard), absolute_risk(log_hazard - margin), absolute_risk(log_hazard + margin)
 
 

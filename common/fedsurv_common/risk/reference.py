@@ -5,8 +5,8 @@ from typing import ClassVar, Literal
 from pydantic import Field, field_validator
 
 from fedsurv_common.likeness import Likeness
+from fedsurv_common.risk.baseline import Baseline
 from fedsurv_common.risk.files import JsonFile
-from fedsurv_common.risk.model import Baseline
 
 LEAST_PATIENTS = 20
 

@@ -14,9 +14,9 @@ from fedsurv_common.arrays import Flags, Floats
 from fedsurv_common.comparators import CLINICAL, COMBINED
 from fedsurv_common.questions.clinical import MOST_NOISY_STEPS, MOST_STEPS
 from fedsurv_common.questions.kind import Group
-from fedsurv_common.risk.model import Baseline, Equation
+from fedsurv_common.risk.baseline import Baseline
+from fedsurv_common.risk.model import Equation
 from fedsurv_common.statistics.cox import independent_terms
-from fedsurv_common.statistics.pooling import random_effects
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.rounds import Step
 
@@ -166,13 +166,4 @@ def _pooled_baseline(expansions: Sequence[pb.Expansion], change: Floats) -> Base
     slopes = np.array([each.baseline_slope for each in expansions])
     values = np.array([each.log_baseline.value for each in expansions]) + slopes @ change
     errors = np.array([each.log_baseline.standard_error for each in expansions])
-    if len(expansions) == 1:
-        return Baseline(log_hazard=values[0], variance=errors[0] ** 2, slope=tuple(slopes[0]))
-    pooled = random_effects(values, errors)
-    return Baseline(
-        log_hazard=pooled.mean.value,
-        variance=pooled.mean.standard_error**2,
-        slope=tuple(np.average(slopes, axis=0, weights=1 / (errors**2 + pooled.tau_squared))),
-        between_cohorts=pooled.tau_squared,
-        cohorts=len(expansions),
-    )
+    return Baseline.pooled(values, errors, slopes)
