@@ -1,6 +1,6 @@
 """How often `score` withholds good and bad samples, and how far absent genes disturb a score.
 
-python -m benchmarks.withholding [samples|tissues|absent]...
+python -m benchmarks.withholding [samples|tissues|votes|absent]...
 
 Each real cohort is scored with a signature that the other cohorts of its consortium trained.
 """
@@ -12,6 +12,8 @@ from functools import cache
 from unittest import mock
 
 import numpy as np
+import pandas as pd
+from scipy.special import ndtr
 
 import fedsurv
 from benchmarks.accuracy import CONSORTIA
@@ -88,6 +90,34 @@ def tissues():
     print_table(["Reference", *organs], rows)
 
 
+def votes():
+    """Whether someone who holds profiles can tell from one cohort's unmasked votes who was in it.
+
+    A third of a cohort votes, a third stands in for the others, and the last third is her reference.
+    """
+    generator = np.random.default_rng(0)
+    rows = []
+    for consortium, name in (("glioma", "Phillips"), ("breast", "GSE3143"), ("dlbcl", "CHOP")):
+        cohort = read_cohort(real_cohorts(consortium)[name])
+        table = pd.DataFrame(cohort.expression.values.T, cohort.expression.genes, cohort.expression.samples)
+        table = table.sample(1000, random_state=0)
+        clinical = pd.DataFrame({"time": cohort.time, "event": cohort.event.astype(int)}, table.columns)
+        ranks = table.rank(pct=True)
+        aucs = []
+        for seed in range(10):
+            members, others, reference = np.array_split(generator.permutation(table.columns), 3)
+            frames = {name: (table[members], clinical.loc[members])}
+            found = across_sites("train", frames, secrets=seed).signature.landmarks
+            released = table.index.isin(found.high).astype(float) - table.index.isin(found.low)
+            usual, spread = ranks[reference].mean(axis=1), ranks[reference].std(axis=1) + 0.01
+            noise = 3 * np.sqrt(len(table)) / len(members) * np.maximum(spread, np.sqrt(np.mean(spread**2)))
+            chances = [ndtr((side * (usual - 0.5) - 1 / 6) / noise) for side in (1, -1)]
+            evidence = (released - chances[0] + chances[1]) / noise @ ranks.sub(usual, axis=0)
+            aucs.append(np.mean(evidence[members].to_numpy()[:, None] > evidence[others].to_numpy()))
+        rows.append([name, len(members), f"{np.mean(aucs):.2f}"])
+    print_table(["Cohort", "Patients who vote", "Membership AUC"], rows)
+
+
 def absent():
     """Genes are taken away at random, and the scores are compared with those from all genes."""
     generator = np.random.default_rng(0)
@@ -117,6 +147,6 @@ def _disturbance(signature: fedsurv.Signature, matrix, share, generator):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (samples, tissues, absent)}
+    parts = {part.__name__: part for part in (samples, tissues, votes, absent)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -80,7 +80,7 @@ IN_TRAINING = {
 
 @pytest.fixture(scope="module")
 def training(tmp_path_factory):
-    return Federation(tmp_path_factory.mktemp("training")).begin()
+    return Federation(tmp_path_factory.mktemp("training")).begin(penalty="search")
 
 
 @pytest.mark.parametrize(("question", "code"), IN_TRAINING.values(), ids=IN_TRAINING)

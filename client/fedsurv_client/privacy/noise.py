@@ -22,7 +22,9 @@ from fedsurv_common.arrays import Floats
 # The least fresh noise, in multiples of the largest patient's part. It hides what the linear model omits.
 _ON_GRADIENTS = 4.0
 _ON_Z_SCORES = 1.0
-_ON_LEVELS = 0.5  # In standard deviations of the gene. A vote on thirds needs no more precision.
+# Times √genes. Votes end up in the signature, and this keeps even the means behind them from showing who took
+# part: a member stands out by a third of a standard deviation at most.
+_ON_LEVELS = 3.0
 _SHARE_OF_ROOM = 1 / 3  # One release leaves the rest of an approval's allowance to those after it.
 _LEAST_ROOM = 1e-12
 _JITTER = 0.3
@@ -125,7 +127,7 @@ class GeneNoise:
 
     def _least_noise(self, sums: GeneSums) -> float:
         if isinstance(sums, Levels):
-            return _ON_LEVELS / float(sums.baseline.max())
+            return _ON_LEVELS * float(np.sqrt(len(sums.genes)))
         return _ON_GRADIENTS * self.settings.level if isinstance(sums, Gradients) else _ON_Z_SCORES
 
     def _cover(self, key: bytes, sums: GeneSums, cohort_parts: Floats) -> Cover:

@@ -1,0 +1,60 @@
+"""What a site gives for a signature's landmarks and for a panel, and what it refuses."""
+
+import numpy as np
+import pytest
+
+from fedsurv_client.privacy.allowance import allowances
+from fedsurv_client.privacy.policy import Policy
+from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_common.wire.codec import from_fixed_point
+from tests.privacy.federation import EVERYONE, GENES, Federation, cohorts, gene_names, gradients, vectors
+
+
+def levels(genes=range(GENES), cohorts=EVERYONE):
+    return pb.Question(cohorts=cohorts, levels=pb.Levels(genes=genes))
+
+
+def within_panel(size):
+    question = gradients(vectors()[:, :size], genes=range(size))
+    question.gradients.models.among_themselves = True
+    return question
+
+
+def test_only_noisy_votes_leave_and_the_patients_accounts_pay_for_them(tmp_path):
+    """All genes' mean ranks crowd about the thirds' edges here, so that noise changes many votes."""
+    expression, clinical = cohorts()["a"]
+    noise = np.random.default_rng(0).normal(size=expression.shape)
+    expression = 0 * expression + 10 + noise + np.where(np.arange(GENES) % 2, 0.45, -0.45)[:, None]
+    sites = Federation(tmp_path, {"A": ["a"]}, {"a": (expression, clinical)}).begin()
+    before = allowances(sites.folders["A"], Policy())["a"].read_back
+    votes = from_fixed_point(sites.words("A", levels(cohorts=["a"])))
+
+    assert set(votes) == {-1, 0, 1}
+    means = expression.loc[gene_names()].rank(pct=True).mean(axis=1)
+    exact = np.sign(means - means.mean()) * (abs(means - means.mean()) > 1 / 6)
+    assert 0.15 < np.mean(votes[:-1] != exact) < 0.7
+    assert allowances(sites.folders["A"], Policy())["a"].read_back > before
+
+
+def test_a_run_gets_one_set_of_votes(sites):
+    sites.begin()
+    assert sites.code("A", levels()) == sites.code("A", levels()) == "NONE"
+    assert sites.code("A", levels(range(10))) == "QUESTION_CHANGED"
+
+
+@pytest.mark.parametrize(
+    ("plan", "question", "code"),
+    [
+        ({}, levels(cohorts=["a"]), "OUTSIDE_PLAN"),
+        ({}, levels([0]), "OUTSIDE_PLAN"),
+        ({}, levels([1, 0]), "MALFORMED"),
+        ({}, levels([0, GENES]), "MALFORMED"),
+        ({"penalty": "search"}, levels(), "OUTSIDE_PLAN"),
+        ({}, gradients(vectors(), folds=[1]), "OUTSIDE_PLAN"),
+        ({}, within_panel(10), "OUTSIDE_PLAN"),
+        ({"panel": 10}, within_panel(2), "OUTSIDE_PLAN"),
+        ({"panel": 10}, within_panel(10), "NONE"),
+    ],
+)
+def test_a_site_keeps_to_the_plan(sites, plan, question, code):
+    assert sites.begin(**plan).code("A", question) == code
