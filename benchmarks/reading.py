@@ -40,7 +40,8 @@ def matrix(genes: int, patients: int) -> pd.DataFrame:
 
 def new_cohort(parent: Path, patients: int) -> Path:
     """A folder with a clinical table, that waits for its matrix."""
-    folder, random = Path(tempfile.mkdtemp(dir=parent)), np.random.default_rng(1)
+    folder = Path(tempfile.mkdtemp(dir=parent))
+    random = np.random.default_rng(1)
     outcome = {"time": random.exponential(50, patients).round(1), "event": random.integers(0, 2, patients)}
     pd.DataFrame(outcome, pd.Index(names(0, patients)[1], name="sample")).to_csv(folder / "clinical.csv")
     return folder
@@ -80,10 +81,8 @@ def against_pandas(scratch: Path) -> Iterator[tuple[object, ...]]:
     for genes, patients in ((20_000, 1_000), (20_000, 10_000)):
         folder = new_cohort(scratch, patients)
         (folder / "expression.tsv").write_bytes(as_text(matrix(genes, patients)))
-        ours, theirs = (
-            in_own_process(read_and_rank, folder),
-            in_own_process(read_and_rank_with_pandas, folder),
-        )
+        ours = in_own_process(read_and_rank, folder)
+        theirs = in_own_process(read_and_rank_with_pandas, folder)
         yield f"{genes:,} × {patients:,}", *ours, *theirs, theirs[0] / ours[0]
         shutil.rmtree(folder)
 
@@ -130,7 +129,8 @@ WRITERS: dict[str, Callable[[pd.DataFrame, Path], object]] = {
 
 
 def formats(scratch: Path) -> Iterator[tuple[object, ...]]:
-    frame, folders = matrix(12_000, 170), {}
+    frame = matrix(12_000, 170)
+    folders = {}
     for name, write in WRITERS.items():
         folder = folders[name] = new_cohort(scratch, 170)
         write(frame, folder)
@@ -148,11 +148,13 @@ def formats(scratch: Path) -> Iterator[tuple[object, ...]]:
 def write_large_parquet(path: Path, genes: int, patients: int, genes_in: str) -> None:
     symbols, samples = names(genes, patients)
     rows, columns = (symbols, samples) if genes_in == "rows" else (samples, symbols)
-    random, label = np.random.default_rng(0), "gene" if genes_in == "rows" else "sample"
+    random = np.random.default_rng(0)
+    label = "gene" if genes_in == "rows" else "sample"
     levels = random.uniform(4, 12, genes).astype(np.float32)
     schema = pa.schema([(label, pa.string()), *((name, pa.float32()) for name in columns)])
     with pyarrow.parquet.ParquetWriter(path, schema, use_dictionary=False) as writer:
-        for start in range(0, len(rows), step := len(rows) // 5):
+        step = len(rows) // 5
+        for start in range(0, len(rows), step):
             values = random.standard_normal((len(columns), step), dtype=np.float32)
             values += levels[start : start + step] if genes_in == "rows" else levels[:, None]
             writer.write_table(pa.table([rows[start : start + step], *values], schema=schema))

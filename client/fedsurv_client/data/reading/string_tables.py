@@ -97,7 +97,7 @@ def _text_rows(head: Head, lines: Iterator[str], path: Path, notes: list[list[st
 
     reader = csv.reader(map(remembered, kept), delimiter=head.delimiter, skipinitialspace=True, strict=True)
     try:
-        rows = ([cell.strip() for cell in row] for row in reader)
+        rows = (list(map(str.strip, row)) for row in reader)
         header = next(rows)
         if len(header) > 1 and head.lacks_corner:
             header = ["", *header]
@@ -105,8 +105,8 @@ def _text_rows(head: Head, lines: Iterator[str], path: Path, notes: list[list[st
         short_rows = 0
         row = header
         for row in rows:
-            short_rows += any(row) and len(row) < len(header)
-            is_too_wide = any(row[len(header) :])
+            short_rows += len(row) < len(header) and any(row)
+            is_too_wide = len(row) > len(header) and any(row[len(header) :])
             if is_too_wide and not any(map(is_number, row)) and is_legend(text := ", ".join(row)):
                 notes.append([text])
                 continue

@@ -224,7 +224,9 @@ def _by_key(
 
 def _as_r_writes(identifier: str) -> str:
     """R's make.names puts X before a digit and dots for punctuation. Letter case is ignored too."""
-    return _R_PREFIX.sub("", _R_INVALID.sub(".", identifier.casefold()))
+    name = identifier.casefold()
+    name = name if name.isalnum() else _R_INVALID.sub(".", name)
+    return _R_PREFIX.sub("", name) if name.startswith("x") else name
 
 
 def _barcode_sample(identifier: str) -> str | None:

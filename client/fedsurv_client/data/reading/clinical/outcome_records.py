@@ -1,6 +1,7 @@
 """The clinical rows of the samples at hand, and every column among them that bears on an outcome."""
 
 import functools
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -74,9 +75,10 @@ class Records:
         self._endpoint_table = description.endpoint_table(endpoint)
 
         self.parameter, of_endpoint = self._rows_of_endpoint()
-        kept = [(record, row) for record, own in enumerate(rows.values()) for row in own if of_endpoint[row]]
-        self.record_of_row = np.array([record for record, _ in kept], dtype=np.intp)
-        cells = table.cells.take([row for _, row in kept])
+        all_rows = np.fromiter(itertools.chain.from_iterable(rows.values()), np.intp)
+        is_kept = np.array(of_endpoint, dtype=bool)[all_rows]
+        self.record_of_row = np.repeat(np.arange(len(rows)), list(map(len, rows.values())))[is_kept]
+        cells = table.cells.take(all_rows[is_kept])
         self._is_merged = any(name.endswith("_x") for name in cells.columns)
         self.columns = {name: self._column(name, cells[name].tolist()) for name in cells.columns}
 

@@ -1,8 +1,10 @@
 """Chooses one tumour sample, with a known outcome, for each patient."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,8 +48,7 @@ class Patients:
     warnings: list[str]
 
 
-@dataclass(frozen=True)
-class _Sample:
+class _Sample(NamedTuple):
     name: str
     position: int
     rows: list[int]
@@ -67,12 +68,12 @@ def choose_patients(
     records = Records(table, rows, endpoint, description)
     survival = read_survival(records)
     record_of = {identifier: record for record, identifier in enumerate(rows)}
-    is_empty = count_gaps(profiles.values)[0] == len(profiles.labels)
+    is_empty = (count_gaps(profiles.values)[0] == len(profiles.labels)).tolist()
+    by_record = list(zip(survival.time.tolist(), survival.event.tolist(), strict=True))
     outcomes = {}
     for sample in samples:
-        time = survival.time[record_of[sample.identifier]]
-        event = survival.event[record_of[sample.identifier]]
-        if np.isnan(time + event):
+        time, event = by_record[record_of[sample.identifier]]
+        if math.isnan(time + event):
             left_out[NO_OUTCOME] += 1
         elif time < 0:
             left_out[NEGATIVE_TIME] += 1
@@ -91,7 +92,8 @@ def choose_patients(
     if patient_column is None and len(groups) == len(usable):
         groups = _grouped_by_name(usable, outcomes)
         _check_twins(groups, outcomes, table, join.column)
-    _check_groups(groups, outcomes, table, description)
+    several = [group for group in groups if len(group) > 1]
+    _check_groups(several, outcomes, table, description)
     chosen = sorted((_best_sample(group, profiles) for group in groups), key=lambda sample: sample.name)
     left_out[REPEATED] += len(usable) - len(chosen)
     left_out[NO_PROFILE] += len(set(owners) - {owners[row] for own in join.rows for row in own} - {""})
@@ -110,7 +112,7 @@ def choose_patients(
         None if competing is None else competing[kept],
         patient_column,
         dict(+left_out),
-        _warnings(left_out, unmatched, groups, outcomes),
+        _warnings(left_out, unmatched, several, outcomes),
     )
 
 
@@ -133,7 +135,9 @@ def _tumour_samples(
     identifiers = table.cells[join.column].tolist()
     samples = []
     for position, (name, rows, tissue) in enumerate(zip(names, join.rows, tissues, strict=True)):
-        if not name or TOTALS.fullmatch(name):  # A spreadsheet's row of units or of sums is nobody.
+        if not rows and (
+            not name or TOTALS.fullmatch(name)
+        ):  # A spreadsheet's row of units or of sums is nobody.
             continue
         if name in excluded or tissue is Tissue.OTHER:
             left_out[EXCLUDED] += 1
@@ -293,7 +297,7 @@ def _ways_to_choose(
 
 
 def _best_sample(group: list[_Sample], profiles: Profiles) -> _Sample:
-    rivals = _rivals(group)
+    rivals = _rivals(group) if len(group) > 1 else group
     if len(rivals) == 1:
         return rivals[0]
     if all(map(_has_typed_barcode, rivals)):
