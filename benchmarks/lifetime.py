@@ -5,6 +5,7 @@ Name the parts to run, or none for all: changes, keys, life, crafted, screen.
 
 import sys
 import tempfile
+import tomllib
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -14,7 +15,7 @@ import pandas as pd
 
 from benchmarks import changes
 from benchmarks.read_back import LastingSites, added, profiles_of, read_back, targets_of
-from benchmarks.sites import SHARED, real_frames
+from benchmarks.sites import SHARED, real_cohorts, real_frames
 from benchmarks.timing import print_table
 from fedsurv import simulate
 from fedsurv_client.privacy.allowance import allowances
@@ -46,7 +47,9 @@ class Attack:
         self.outsiders = list(clinical.index[::4])
         clinical = changes.with_more_columns(clinical.drop(self.outsiders))
         self.members = list(clinical.index)
-        self.sites = LastingSites(root, frames | {self.name: (everyone, clinical)}, _POLICY + policy)
+        self.sites = LastingSites(
+            root, frames | {self.name: (everyone, clinical)}, _POLICY + policy, stated=_stated(consortium)
+        )
         self.study = partial(self.sites.study, task, agreement=False)
 
         universe = list(self.study().signature.universe)
@@ -72,6 +75,11 @@ def _nine_other_plans(sites):
     genes = len(set.intersection(*(set(values.index) for values, _ in sites.frames.values())))
     yield from ({"genes": round(share * genes)} for share in (0.1, 0.25, 0.5, 0.9))
     yield from ({key: value} for key, value in _OTHER_CHOICES.items())
+
+
+@cache
+def _stated(consortium):
+    return tomllib.loads((next(iter(real_cohorts(consortium).values())) / "cohort.toml").read_text())
 
 
 @cache
@@ -121,8 +129,10 @@ def measure_keys():
 def measure_life():
     def rows():
         for consortium in sorted(path.name for path in (SHARED / "data").iterdir() if path.is_dir()):
+            if consortium == "ovarian_zscored":  # Its genes were probably chosen on outcome.
+                continue
             with _folder() as root:
-                sites = LastingSites(root, _frames(consortium), _POLICY)
+                sites = LastingSites(root, _frames(consortium), _POLICY, stated=_stated(consortium))
                 study = partial(sites.study, "validate", agreement=False)
                 first = study().pooled["c_index"][0]
                 after_one = _largest_bound(sites)

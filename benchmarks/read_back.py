@@ -59,14 +59,18 @@ class LastingSites(Sites):
     A patient with a profile and no clinical row is left out, and may join later.
     """
 
-    def __init__(self, root, frames, policy="", seed=0):
+    def __init__(self, root, frames, policy="", seed=0, stated=None):
+        """`stated` holds keys of cohort.toml, for every cohort."""
         self._received = defaultdict(dict)
+        self._stated = stated or {}
         self.everyone = {name: expression for name, (expression, _) in frames.items()}
         self.frames = {
             name: (self.everyone[name][clinical.index], clinical) for name, (_, clinical) in frames.items()
         }
         self.ever_enrolled = {name: clinical.index for name, (_, clinical) in frames.items()}
-        super().__init__(root, self.frames, policy, seed)
+        super().__init__(
+            root, {name: (*pair, self._stated) for name, pair in self.frames.items()}, policy, seed
+        )
 
     def restart(self):
         self.gatekeepers = {name: _Watched(folder, self._received) for name, folder in self.folders.items()}
@@ -79,7 +83,7 @@ class LastingSites(Sites):
         )
         self.ever_enrolled[name] = self.ever_enrolled[name].union(clinical.index)
         shutil.rmtree(self.root / name)
-        write_frames(self.frames[name], self.root / name)
+        write_frames((*self.frames[name], self._stated), self.root / name)
 
     def study(self, task="train", **plan):
         consortium = self.consortium(StudyDraft(task, Plan(**{"gene_ids": "as-is"} | plan)))
