@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.clinical_leaks import CASES, PLAN, TERMS, numbers, participant, questions
+from benchmarks.leaks.clinical import CASES, PLAN, TERMS, numbers, participant, questions
 from fedsurv_client.privacy.clinical_rules import ClinicalRules, release_clinical
 from fedsurv_client.privacy.rare_values import without_rare_values
 from fedsurv_common.refusals import Refused

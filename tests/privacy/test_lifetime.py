@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import changes
-from benchmarks.read_back import LastingSites, added, profiles_of, read_back, targets_of
+from benchmarks.leaks import changes
+from benchmarks.leaks.read_back import LastingSites, added, profiles_of, read_back, targets_of
 from fedsurv_client.privacy import accounts, rules
 from fedsurv_client.privacy.exposure import Cover, Exposure
 from fedsurv_client.privacy.ledger import Ledger

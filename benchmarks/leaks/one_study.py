@@ -1,12 +1,11 @@
 """What the coordinator learns of patients, on real cohorts with a quarter left out as non-members."""
 
-import sys
 from collections import defaultdict
 
 import numpy as np
 import pandas as pd
 
-from benchmarks import inference
+from benchmarks.leaks import inference
 from benchmarks.sites import real_cohorts, temporary_sites
 from benchmarks.timing import print_table
 from fedsurv_client.data.reading import read_cohort
@@ -63,21 +62,22 @@ def record_study(cohorts, setting, seed):
         recorder = Recorder(sites.consortium(StudyDraft(task, plan.model_copy(update={"gene_ids": "as-is"}))))
         signature, results = run_study(recorder, "federation", Progress())
 
-    profiles, risks = [], []
+    profiles, risks, means = [], [], []
     for cohort in cohorts:
         columns = pd.Index(cohort.expression.genes).get_indexer(signature.universe)
         ranks = doubled_ranks(cohort.expression.values, columns).T / (2 * len(columns))
         profiles.append(ranks - ranks.mean(axis=0))
+        means.append(ranks.mean(axis=0))
         (order,) = Outcomes(cohort.time, cohort.event).risk_orders
         risks.append(order.balance[np.argsort(order.patients)] / len(cohort.time))
     names = np.concatenate([[cohort.name] * len(cohort.time) for cohort in cohorts])
     patients = inference.Patients(np.vstack(profiles), names, np.concatenate(members), np.concatenate(risks))
-    return patients, recorder.transcript, signature, results
+    return patients, np.mean(means, axis=0), recorder.transcript, signature, results
 
 
 def measure(cohorts, setting, seed):
     """Every test's result, under the heading that it competes for."""
-    patients, transcript, signature, results = record_study(cohorts, setting, seed)
+    patients, usual_ranks, transcript, signature, results = record_study(cohorts, setting, seed)
     names = [cohort.name for cohort in cohorts]
     groups = inference.collect_gradients(transcript)
     among_members, among_others = inference.closest_matches(patients, groups)
@@ -110,6 +110,16 @@ def measure(cohorts, setting, seed):
         found["Membership: Riester's sums"] = inference.alignment_tests(
             patients, {n: own[n] * spread for n in names}
         )
+    for question, answer in transcript:
+        if question.HasField("levels"):
+            # Someone who knows the usual level of each gene looks at how the votes depart from it.
+            votes = np.full(len(signature.universe), np.nan)
+            genes = list(question.levels.genes)
+            usual = np.vander(usual_ranks[genes], 8)
+            votes[genes] = answer.sum[:-1] - usual @ np.linalg.lstsq(usual, answer.sum[:-1])[0]
+            found["Membership: votes on levels"] = inference.alignment_tests(
+                patients, dict.fromkeys(names, votes)
+            )
     return found
 
 
@@ -135,7 +145,3 @@ def main(splits=5):
         print_table([f"{consortium}, mean of {splits} splits", *columns], rows)
         for setting, column in columns.items():
             print(f"Strongest on gradients in {setting}: {column['Membership: gradients'][1]}")
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))

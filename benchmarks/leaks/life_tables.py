@@ -5,7 +5,7 @@ The groups are drawn at random, so that nothing but the table can tell them apar
 
 import numpy as np
 
-from benchmarks.inference import auc
+from benchmarks.leaks.inference import auc
 from benchmarks.sites import real_cohorts
 from benchmarks.timing import print_table
 from fedsurv_client.compute.evaluation.time_scale import FollowUp
@@ -40,5 +40,5 @@ def row(consortium):
     return consortium, *cells
 
 
-if __name__ == "__main__":
+def main():
     print_table(["AUC", "Exact counts", "Smallest count 5", "10"], map(row, ("glioma", "breast")))

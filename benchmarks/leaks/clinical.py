@@ -1,6 +1,6 @@
 """What the answers about clinical variables tell of one patient, to someone who knows everyone's variables.
 
-    python -m benchmarks.clinical_leaks
+    python -m benchmarks.leaks clinical
 
 A coin decides whether the target dies first or is followed longest, so nothing but a leak can tell. The
 coordinator asks all that a run allows, aimed at her. It learns from many like cohorts which numbers of the
@@ -143,7 +143,3 @@ def main() -> None:
     policies = {"Default": (5, 1.0), "Unprotected": (1, 0.0)}  # The smallest count, and the noise.
     table = {name: {case: outcome_auc(case, 600, *each) for case in CASES} for name, each in policies.items()}
     print(pd.DataFrame(table).round(2).to_string())
-
-
-if __name__ == "__main__":
-    main()

@@ -103,6 +103,7 @@ def alignment_tests(patients: Patients, vectors: dict[str, np.ndarray]) -> dict[
         ("standardised and whitened", whitened(scaled, genes), _unit(rows / np.maximum(spread, 1e-3))),
     ):
         lean = np.einsum("pg,pg->p", _unit(own), against)
+        results[f"{form}, towards her profile"] = auc(lean, patients.member)
         results[f"{form}, profile"] = auc(np.abs(lean), patients.member)
         results[f"{form}, profile and outcome"] = auc(lean * patients.risk, patients.member)
     return results

@@ -1,9 +1,6 @@
-"""What the coordinator reads back from sites that last over many studies, on real cohorts.
+"""What the coordinator reads back from sites that last over many studies, on real cohorts."""
 
-Name the parts to run, or none for all: changes, keys, life, crafted, screen.
-"""
-
-import sys
+import shutil
 import tempfile
 import tomllib
 from contextlib import contextmanager
@@ -13,13 +10,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks import changes
-from benchmarks.read_back import LastingSites, added, profiles_of, read_back, targets_of
+from benchmarks.leaks import changes
+from benchmarks.leaks.inference import auc
+from benchmarks.leaks.read_back import LastingSites, added, profiles_of, read_back, targets_of
 from benchmarks.sites import SHARED, real_cohorts, real_frames
 from benchmarks.timing import print_table
 from fedsurv import simulate
 from fedsurv_client.privacy.allowance import allowances
 from fedsurv_client.privacy.policy import Policy
+from fedsurv_common.plan import Plan
+from fedsurv_common.signature import Signature
+from fedsurv_common.study import StudyDraft
+from fedsurv_server.study.progress import Progress
+from fedsurv_server.study.run import run_study
 
 _POLICY = "min_patients = 10\nmin_events = 5\nexact_hinge = true\ncox_gradients = true\n"
 _SHARED_PATTERNS = 30
@@ -211,6 +214,38 @@ def measure_screen():
     print_table(headings, [np.mean(rows, axis=0).tolist()])
 
 
-if __name__ == "__main__":
-    for part in sys.argv[1:] or ("changes", "keys", "life", "crafted", "screen"):
-        globals()[f"measure_{part}"]()
+def measure_counts(trials=150):
+    """One patient withdraws between two tests of a signature. Do the changes show whether she had died?"""
+    expression, clinical = _frames("glioma")["Freije"]
+    expression, rng = expression.iloc[:100], np.random.default_rng(0)
+    genes = tuple(expression.index)
+    signature = Signature(genes=genes, weights=tuple(rng.normal(size=100)), penalty=1, universe=genes)
+
+    def row(title, policy):
+        has_died, differences = [], []
+        for trial in range(trials):
+            with _folder() as root:
+                sites = LastingSites(root, {"a": (expression, clinical)}, policy, trial, _stated("glioma"))
+                before = _outcome_numbers(sites, signature)
+                patient = rng.choice(clinical.index[clinical["os_event"] == trial % 2])
+                sites.update("a", clinical=clinical.drop(patient))
+                differences.append(before - _outcome_numbers(sites, signature))
+            has_died.append(trial % 2 == 1)
+        aucs = np.array([auc(column, np.array(has_died)) for column in np.array(differences).T])
+        return title, *(0.5 + np.abs(aucs - 0.5)).tolist()
+
+    rows = (row(*each) for each in (("Default", ""), ("Nobody held back", "smallest_count = 1")))
+    print_table(
+        ["AUC of her status", "Count of events", "Events in the test", "Both", "C-index", "Its error"], rows
+    )
+
+
+def _outcome_numbers(sites, signature):
+    plan = Plan(gene_ids="as-is", comparators=())
+    consortium = sites.consortium(StudyDraft("test", plan, signature.fingerprint))
+    _, results = run_study(consortium, "federation", Progress(), signature)
+    shutil.rmtree(sites.root / consortium.study.hash)
+    summary, evaluation = results.cohorts[0], results.evaluations["a"]
+    scaled = evaluation.events * summary.patients / evaluation.patients
+    ours = evaluation.performances[0]
+    return np.array([summary.events, scaled, summary.events + scaled, ours.c_index, ours.c_index_se])
