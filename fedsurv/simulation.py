@@ -88,7 +88,8 @@ def simulate(
     risks = {}
     courses = {}
     for site in range(1, sites + 1):
-        name, truth = f"hospital-{site}", biology(patients)
+        name = f"hospital-{site}"
+        truth = biology(patients)
         samples = pd.Index([f"H{site}-P{number:05}" for number in range(1, patients + 1)], name="sample")
         measured = pd.DataFrame(_measure(truth * spread, level, rng).T, names, samples)
         risks[name] = pd.Series(truth[:, causal] @ weights, samples)

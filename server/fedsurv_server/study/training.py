@@ -151,7 +151,9 @@ def train(consortium: Consortium, summaries: Mapping[str, pb.Summary]) -> Findin
 def findings(screened: Screened, model: Model) -> Findings:
     plan = screened.study.plan
     names = np.array(screened.universe.genes, dtype=object)
-    genes, weights, fitted = model.screen, model.weights, model.fit
+    genes = model.screen
+    weights = model.weights
+    fitted = model.fit
     signature = Signature(
         format=FORMAT if model.landmarks else 1,
         genes=tuple(names[weights != 0]),

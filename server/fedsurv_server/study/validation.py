@@ -44,7 +44,8 @@ class Validation:
 def validate(consortium: Consortium, summaries: Mapping[str, pb.Summary], published: Scorers) -> Validation:
     study = consortium.study
     screened = Screened.of(consortium, summaries)
-    groups, tested = study.training_sets, tuple(dict.fromkeys(study.trained_without.values()))
+    groups = study.training_sets
+    tested = tuple(dict.fromkeys(study.trained_without.values()))
 
     ours = (screened.train(g, published=g == study.training) for g in groups)
     others = [comparators.of_size(limit, screened, g) for g in tested for limit in study.other_sizes]
@@ -96,7 +97,8 @@ def validate(consortium: Consortium, summaries: Mapping[str, pb.Summary], publis
 def validate_existing(
     consortium: Consortium, summaries: Mapping[str, pb.Summary], signature: Signature, published: Scorers
 ) -> Validation:
-    study, universe = consortium.study, universe_of(signature, summaries)
+    study = consortium.study
+    universe = universe_of(signature, summaries)
     ours = weighted_ranks(OURS, np.arange(len(universe.genes)), signature.all_weights)
     request = pb.Evaluate(scorers=[ours, *published], random_signatures=RANDOM.name in study.comparators)
     consortium.ask([universe.question(study)])
@@ -177,7 +179,8 @@ def _single_cohort_cox(screened: Screened) -> tuple[list[Trained], list[str]]:
 def _agreement(
     screened: Screened, model: Model, cox: PooledCox | None, answers: Mapping[str, pb.Answer]
 ) -> StudyAgreement:
-    study, cohorts = screened.study, screened.study.training
+    study = screened.study
+    cohorts = study.training
 
     def curves(name: str) -> dict[str, Curve]:
         messages = {cohort: getattr(answer, name) for cohort, answer in answers.items()}
