@@ -113,10 +113,10 @@ def simulated(studies: int = 30) -> pd.DataFrame:
     return pd.concat([groups.mean(), groups[["oe_ratio", "slope"]].agg(["min", "max"])], axis=1).T
 
 
-def noise(studies: int = 100) -> pd.DataFrame:
+def noise(studies: int = 60) -> pd.DataFrame:
     """With genes that tell nothing, any gain is the hold that a held-out cohort has on the coefficient."""
     rows = []
-    for sites in (2, 3, 5):
+    for sites in (2, 4):
         for covariates in (("sex",), ("age", "stage")):
             for seed in range(studies):
                 cohorts = fedsurv.simulate(sites, 100, 200, effect=0, clinical=True, seed=seed).cohorts
