@@ -2,16 +2,18 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fedsurv.inputs import Frames, frame_parts, load_cohort
+from fedsurv.inputs import Frames, frame_parts
 from fedsurv.models import ModelSource, as_model
 from fedsurv.risks import Patients, Table, clinical_table, is_cohort
 from fedsurv.scoring import read_profiles, score_profiles
 from fedsurv_client.compute.clinical.patients import cases_and_survivors, fates_of
 from fedsurv_client.data.cohort import Cohort, Expression
+from fedsurv_client.data.reading import cohort_from_frames, read_cohort
 from fedsurv_common.errors import FedsurvError, FedsurvWarning
 from fedsurv_common.likeness import Likeness
 from fedsurv_common.plan import Plan
@@ -26,15 +28,17 @@ from fedsurv_common.statistics.subdistribution import PartialLikelihood
 _LEAST_EVENTS = 10  # By the horizon, and as many patients followed beyond it.
 
 
-def calibrate(model: ModelSource, cohort: Table | Frames) -> Reference:
+def calibrate(model: ModelSource, cohort: Table | Frames, **stated: Any) -> Reference:
     """Make the reference against which `score` places one patient of this laboratory.
 
     `cohort` is an expression file or DataFrame, a cohort's folder or cohort.toml, or a pair of DataFrames
     (expression, clinical). Its patients should be like those who will be scored, and measured in the same
     way. No outcomes are needed. With enough of them, the reference gets its own baseline hazard.
+    Further keywords are the keys of cohort.toml, as for `score`.
     """
     signature, locked = as_model(model, prefers_model=True)
-    expression, clinical, stated = frame_parts(cohort) if isinstance(cohort, tuple) else (cohort, None, {})
+    expression, clinical, keys = frame_parts(cohort) if isinstance(cohort, tuple) else (cohort, None, {})
+    stated = keys | stated
     profiles = read_profiles(signature, expression, **stated)
     scored, notes = score_profiles(signature, profiles)
     for note in notes:
@@ -67,7 +71,9 @@ def calibrate(model: ModelSource, cohort: Table | Frames) -> Reference:
     if locked.horizon and (clinical is not None or is_cohort(expression)):
         try:
             by_sample = pd.DataFrame(filled(terms, means), scored["sample"])
-            baseline = _own_baseline(_with_outcomes(cohort, locked), by_sample, locked, locked.horizon)
+            baseline = _own_baseline(
+                _with_outcomes(expression, clinical, locked, stated), by_sample, locked, locked.horizon
+            )
         except FedsurvError as error:
             _warn(f"The baseline was not updated, so risks rest on the consortium's. {error}")
     return Reference(
@@ -94,9 +100,17 @@ def _likeness(profiles: Expression, scored: pd.DataFrame) -> Likeness | None:
     return Likeness.of(profiles.genes, profiles.values[scored.index.to_numpy()])
 
 
-def _with_outcomes(source: Table | Frames, model: RiskModel) -> Cohort:
-    plan = Plan(endpoint=model.endpoint, gene_ids=model.signature.gene_ids)
-    return load_cohort("The cohort", source if isinstance(source, tuple) else Path(str(source)), plan)
+def _with_outcomes(
+    expression: Table, clinical: pd.DataFrame | None, model: RiskModel, stated: dict[str, Any]
+) -> Cohort:
+    endpoint, gene_ids = model.endpoint, model.signature.gene_ids
+    if isinstance(expression, pd.DataFrame):
+        return cohort_from_frames(
+            "The cohort", expression, clinical, endpoint=endpoint, gene_ids=gene_ids, **stated
+        )
+    path = Path(expression)
+    is_described = path.is_file() or (path / "cohort.toml").exists()
+    return read_cohort(path, endpoint=endpoint, gene_ids=gene_ids, stated=None if is_described else stated)
 
 
 def _own_baseline(cohort: Cohort, terms: pd.DataFrame, model: RiskModel, horizon: float) -> Baseline:

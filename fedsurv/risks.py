@@ -56,6 +56,9 @@ class Patients:
     def __init__(self, samples: list[str], table: pd.DataFrame | None, model: RiskModel) -> None:
         self._model = model
         self._table = pd.DataFrame(index=samples) if table is None else table.reindex(samples)
+        numeric = [each.name for each in model.variables if not each.levels]
+        numeric += [each.column for each in map(Condition.parse, model.include) if each.is_numeric]
+        self._numbers = {name: _as_numbers(name, self._as_read(name)) for name in numeric}
         self.obstacles = np.full(len(samples), "", dtype=object)  # The first reason for giving no risk.
         if table is not None:
             self._object(~pd.Index(samples).isin(table.index), "not in the clinical table")
@@ -82,17 +85,29 @@ class Patients:
         ]
 
     def _column(self, name: str) -> "pd.Series":
+        return self._numbers[name] if name in self._numbers else self._as_read(name)
+
+    def _as_read(self, name: str) -> "pd.Series":
         return covariate(self._table, name).reindex(range(len(self._table)))
 
     def _meet(self, condition: Condition) -> Flags:
-        """The condition decides between numbers and text, so another row's stray word changes nothing."""
-        column = self._column(condition.column)
         if condition.is_numeric:
-            return condition.holds(pd.to_numeric(column, errors="coerce"))
-        return condition.holds(column.astype("str"))
+            return condition.holds(self._numbers[condition.column])
+        return condition.holds(self._as_read(condition.column).astype("str"))
 
     def _object(self, patients: Flags, reason: str) -> None:
         self.obstacles[patients & (self.obstacles == "")] = reason
+
+
+def _as_numbers(name: str, column: "pd.Series") -> "pd.Series[float]":
+    """One row's stray word makes its whole column text. Each other cell is then read as it would be alone."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column
+    numbers = pd.to_numeric(column, errors="coerce").astype(float)
+    for cell in column[numbers.isna()].dropna().unique():
+        alone = covariate(read_covariates(pd.DataFrame({"sample": ["one"], name: [cell]})), name)
+        numbers[column == cell] = pd.to_numeric(alone, errors="coerce").get(0, np.nan)
+    return numbers
 
 
 def with_risks(
@@ -130,7 +145,9 @@ def _with_model(
     log_hazards = predictor(filled(terms, np.array(reference.means)), model.combined.coefficients)
     groups = pd.Series(1 + np.searchsorted(model.cut_offs, log_hazards), scores.index, dtype="Int64")
 
-    warnings = []
+    mended = {} if table is None else table.attrs["warnings"]
+    names = {variable.name.casefold() for variable in model.variables}
+    warnings = [note for name, notes in mended.items() if name.casefold() in names for note in notes]
     risks = np.full((3, len(scores)), np.nan)
     if baseline := reference.baseline or model.combined.baseline:
         risks[:, is_given] = np.array(risk_with_interval(terms, model, reference, baseline))[:, is_given]

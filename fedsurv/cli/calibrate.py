@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import fedsurv
+from fedsurv.cli.score import Scale
 from fedsurv.cli.study import Overwrite
 from fedsurv.cli.terminal import warn
 from fedsurv_common.errors import FedsurvError, FedsurvWarning
@@ -22,6 +23,7 @@ def calibrate(
         typer.Argument(help="The laboratory's own profiles: a file, a cohort's folder or a cohort.toml."),
     ],
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("reference.json"),
+    scale: Scale = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Make a laboratory's reference, which `score` needs for a patient's risk. It needs no outcomes."""
@@ -31,7 +33,7 @@ def calibrate(
         raise FedsurvError(f"{out} exists. Choose another file, or pass --overwrite.")
     with warnings.catch_warnings(record=True) as notes:
         warnings.simplefilter("always", FedsurvWarning)
-        reference = fedsurv.calibrate(model, cohort)
+        reference = fedsurv.calibrate(model, cohort, **({"scale": scale} if scale else {}))
     for note in notes:
         warn(note.message)
     out.parent.mkdir(parents=True, exist_ok=True)

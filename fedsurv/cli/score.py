@@ -13,6 +13,8 @@ from fedsurv_common.errors import FedsurvError, FedsurvWarning
 
 app = typer.Typer()
 
+Scale = Annotated[str | None, typer.Option(help='State "ct" for qPCR\'s Ct values, where lower means more.')]
+
 
 @app.command()
 def score(
@@ -27,9 +29,7 @@ def score(
     clinical: Annotated[
         Path | None, typer.Option(help="A table of the patients' clinical variables, by sample.")
     ] = None,
-    scale: Annotated[
-        str | None, typer.Option(help='State "ct" for qPCR\'s Ct values, where lower means more.')
-    ] = None,
+    scale: Scale = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Score new patients. A higher score means a higher risk. A sample that cannot be right gets none."""

@@ -83,6 +83,14 @@ def test_she_gets_the_same_result_alone():
         pd.testing.assert_frame_equal(alone, batch.iloc[[row]].reset_index(drop=True), check_exact=True)
 
 
+def test_another_patients_stray_word_changes_nothing():
+    clinical = laboratory()[2][["age", "type"]].iloc[:3].assign(age=["61,5", "ask the ward", "70 years"])
+    batch = risks(clinical, samples=[0, 1, 2])
+    alone = pd.concat([risks(clinical.iloc[[row]], samples=[row]) for row in range(3)], ignore_index=True)
+    pd.testing.assert_frame_equal(alone, batch, check_exact=True)
+    assert batch["note"].str.contains("age").tolist() == [False, True, False]
+
+
 def test_the_risk_groups_are_about_equal():
     assert 0.35 < (risks()["risk_group"] == 1).mean() < 0.65
 

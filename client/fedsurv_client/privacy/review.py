@@ -21,7 +21,7 @@ from fedsurv_common.study import Study
 _TASKS = {
     "train": "train a prognostic signature",
     "validate": "train a prognostic signature, and test it on each cohort in turn",
-    "test": "test an existing signature, with the fingerprint {}. Nothing is trained",
+    "test": "test an existing signature, with the fingerprint {}. No signature is trained",
 }
 
 
