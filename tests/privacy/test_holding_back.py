@@ -3,38 +3,39 @@
 import numpy as np
 import pytest
 
-from fedsurv_client.privacy.holding_back import kept_patients
+from benchmarks.leaks.inference import auc
+from fedsurv_client.privacy.holding_back import HoldingBack
 from fedsurv_common.wire.codec import from_fixed_point
 from tests.privacy.federation import PATIENTS, cohorts, draft, gradients, propose, universe, vectors
 
 
-def correlation_with_her_status(smallest_count, occasions):
-    """Of the fall in the count of events, averaged over later studies, when the first patient withdraws."""
+def auc_of_her_status(smallest_count, event_rate=0.6, versions=1):
+    """From the fall in the count of events when she withdraws, averaged over all that later studies show."""
     rng = np.random.default_rng(0)
-    statuses, falls = [], []
-    for _ in range(400):
-        event = rng.random(40) < 0.6
-        keys = [rng.bytes(8) for _ in event[1:]]
-        kept = (
-            kept_patients(keys, event[1:], bytes([n]), smallest_count, has_changed=True)
-            for n in range(occasions)
-        )
-        statuses.append(event[0])
-        falls.append(event.sum() - np.mean([event[1:][each].mean() * 39 for each in kept]))
-    return np.corrcoef(statuses, falls)[0, 1]
+    has_died, falls = np.arange(600) % 2 == 0, []
+    for status in has_died:
+        others = rng.random(100) < event_rate
+        keys = [rng.bytes(8) for _ in others]
+        counts = [
+            others[HoldingBack(keys, others, rng.bytes(8), smallest_count).kept(b"", has_changed=True)].mean()
+            for _ in range(versions)
+        ]
+        falls.append(others.sum() + status - np.mean(counts) * len(others))
+    return auc(np.round(falls, 6), has_died)
 
 
 def test_the_count_of_events_says_little_of_one_patient_even_over_many_studies():
-    assert correlation_with_her_status(5, occasions=1) < 0.45
-    assert correlation_with_her_status(5, occasions=10) < 0.55
-    assert correlation_with_her_status(1, occasions=1) == pytest.approx(1)
+    assert auc_of_her_status(5) < 0.67
+    assert auc_of_her_status(5, event_rate=0.15) < 0.67
+    assert auc_of_her_status(5, versions=5) < 0.7
+    assert auc_of_her_status(1) == 1
 
 
 @pytest.mark.parametrize(("patients", "events"), [(15, 10), (17, 10), (15, 15), (300, 10)])
 def test_the_smallest_cohorts_keep_enough_for_a_statistic(patients, events):
     event, keys = np.arange(patients) < events, [bytes([n % 256, n // 256]) for n in range(patients)]
     for occasion in range(30):
-        kept = kept_patients(keys, event, bytes([occasion]), 5, has_changed=True)
+        kept = HoldingBack(keys, event, bytes([occasion]), 5).kept(b"", has_changed=True)
         assert 10 <= kept.sum() <= patients - 5
         assert event[kept].sum() >= 5
 
@@ -49,7 +50,7 @@ def test_only_a_first_study_and_its_repeats_use_every_patient(sites):
     assert held_back(risk_groups=3) == (4, PATIENTS)
     expression, clinical = cohorts()["a"]
     sites.replace_cohort("a", expression.iloc[:, 1:], clinical.iloc[1:])
-    assert held_back(seed=1) == (7, PATIENTS - 1)
+    assert held_back(seed=1) == (9, PATIENTS - 1)
 
 
 def test_the_weight_in_every_sum_follows_the_estimated_count_and_not_the_true_one(sites):

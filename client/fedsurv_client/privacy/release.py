@@ -14,7 +14,7 @@ from fedsurv_client.data.cache import CachedCohort
 from fedsurv_client.privacy import small_counts
 from fedsurv_client.privacy.accounts import Accounts, Roll
 from fedsurv_client.privacy.clinical_rules import release_clinical
-from fedsurv_client.privacy.holding_back import kept_patients
+from fedsurv_client.privacy.holding_back import HoldingBack
 from fedsurv_client.privacy.noise import GeneNoise, KeyedNormals, NoiseSettings, gene_names
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.proposal import Proposal
@@ -111,10 +111,8 @@ class ProtectedCohort:
         if is_first and not has_changed:
             return np.ones(len(event), dtype=bool)
         keys = [self._accounts.key_of(patient) for patient in self._roll.patients]
-        smallest_count = self._policy.smallest_count
-        return kept_patients(
-            keys, event, occasion + self._roll.records, smallest_count, has_changed=has_changed
-        )
+        holding_back = HoldingBack(keys, event, self._roll.records, self._policy.smallest_count)
+        return holding_back.kept(occasion, has_changed=has_changed)
 
     @cached_property  # The universe must be known first.
     def _noise(self) -> GeneNoise:
