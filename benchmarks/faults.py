@@ -2,7 +2,7 @@
 
 import random
 import re
-import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -26,13 +26,13 @@ KINDS = ("kill a site", "kill the SuperLink", "kill the study", "partition", "pa
 DELAY_MILLISECONDS = 100
 _PROXY_PORT = 3128
 _PATIENCE = 300
-_CLOCKS = ("+8", "-600", "+600")  # How many seconds each site's clock is off.
+_CLOCKS = (8, -600, 600)  # How many seconds each site's clock is off.
 
 
-def _with_clock(offset: str) -> list[str]:
-    """The `faketime` program would stay as the site's parent, and take the kills that are meant for it."""
-    library = subprocess.check_output(["faketime", "now", "printenv", "LD_PRELOAD"], text=True).strip()
-    return ["env", f"LD_PRELOAD={library}", f"FAKETIME={offset}", "FAKETIME_DONT_FAKE_MONOTONIC=1"]
+def _fedsurv_with_clock(offset: int) -> list[str]:
+    """Namespaces share the machine's clock, so this shifts the one that a site reads for its calls."""
+    shift = f"import time; true = time.time; time.time = lambda: true() + {offset}"
+    return [sys.executable, "-c", f"{shift}; from fedsurv.cli import main; main()"]
 
 
 class Consortium:
@@ -70,7 +70,7 @@ class Consortium:
             network.add_host(name)
             network.allow_only(name, self.peers[name], _PROXY_PORT if proxied else 443)
             lab.start(
-                name, *network.inside(name), *_with_clock(clock), *FEDSURV, "site", "run", "--dir", site.path
+                name, *network.inside(name), *_fedsurv_with_clock(clock), "site", "run", "--dir", site.path
             )
         lab.wait_until_serving()
 

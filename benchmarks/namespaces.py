@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tests.federation.lab import eventually
 
-PROGRAMS = ("ip", "nft", "vde_switch", "wirefilter", "tinyproxy", "faketime", "tc")
+PROGRAMS = ("ip", "nft", "vde_switch", "wirefilter", "tinyproxy", "tc")
 
 
 class Network:
