@@ -74,15 +74,15 @@ def test_plans_that_weigh_a_cohort_differently_get_noise_that_does_not_cancel(al
     assert abs(correlation(by_events, by_pairs)) < 0.5
 
 
-def test_the_gradients_of_folds_have_as_much_noise_as_any(alone):
+def test_the_gradients_of_folds_have_more_noise_than_the_final_fits(alone):
     def noise_in(fold):
-        question = gradients(vectors(10), ["a"], folds=[fold] * 10)
+        question = gradients(1e-6 * vectors(10), ["a"], folds=[fold] * 10)  # These need only the least.
         difference = alone.sum(question, penalty="search") - alone.twin.sum(
             question, "gradient_noise = 0", penalty="search"
         )
         return difference.reshape(10, -1)[:, :-GRADIENT_EXTRAS].std()
 
-    assert noise_in(1) > 0.8 * noise_in(0) > 0
+    assert noise_in(1) > 1.5 * noise_in(0) > 0
 
 
 def test_the_stated_variance_is_that_of_the_noise(alone):

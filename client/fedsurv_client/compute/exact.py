@@ -71,6 +71,7 @@ class Gradients(GeneSums):
 
     trained: Flags  # For each model that was asked for.
     weights: Floats  # The cohort's weight in each row.
+    folds: Integers  # The fold that each row is trained without, or 0.
 
     def as_sum(self, values: Floats, variances: Floats) -> Floats:
         term = np.zeros((len(self.trained), len(self.genes) + GRADIENT_EXTRAS))

@@ -65,6 +65,7 @@ class Learner:
             least_spread=ranked.least_spread[genes],
             baseline=self._loss(models.loss, np.zeros((1, len(self.outcomes))), self.outcomes).slopes[0],
             trained=trained,
+            folds=models.folds[trained],
             weights=weights,
         )
 

@@ -21,6 +21,7 @@ from fedsurv_common.arrays import Floats
 
 # The least fresh noise, in multiples of the largest patient's part. It hides what the linear model omits.
 _ON_GRADIENTS = 4.0
+_ON_GRADIENTS_OF_FOLDS = 8.0  # Cross-validation asks for far more gradients, and needs less precision.
 _ON_Z_SCORES = 1.0
 # Times √genes. Votes end up in the signature, and this keeps even the means behind them from showing who took
 # part: a member stands out by a third of a standard deviation at most.
@@ -87,8 +88,8 @@ class GeneNoise:
         part = float(np.abs(sums.baseline).max())
         # Rounded first, so that the order of the patients changes no digit and draws no other noise.
         rounded = sums.values.astype(np.float32)
-        keys = [self._key(sums, names, asked, row) for asked, row in zip(sums.asked, rounded, strict=True)]
-        covers = [self._cover(key, sums, parts) for key, parts in zip(keys, sums.parts, strict=True)]
+        keys = [self._key(sums, row, names, values) for row, values in enumerate(rounded)]
+        covers = [self._cover(key, sums, row) for row, key in enumerate(keys)]
         if isinstance(sums, ZScores) and not covers[0].variance and not self.roll.gap:
             return sums.exact_sum()
 
@@ -119,33 +120,38 @@ class GeneNoise:
             noisy.append(replace(fold, values=rounded + noise))
         return replace(results, folds=tuple(noisy)).exact_sum()
 
-    def _key(self, sums: GeneSums, names: np.ndarray, asked: Floats, values: Floats) -> bytes:
-        key = hashlib.sha256(f"{type(sums).__name__} {self._least_noise(sums)!r} ".encode())
+    def _key(self, sums: GeneSums, row: int, names: np.ndarray, values: Floats) -> bytes:
+        key = hashlib.sha256(f"{type(sums).__name__} {self._least_noise(sums, row)!r} ".encode())
+        asked = sums.asked[row]
         for part in (self.roll.records, self.roll.gap, names.tobytes(), asked.tobytes(), values.tobytes()):
             key.update(hashlib.sha256(part).digest())
         return key.digest()
 
-    def _least_noise(self, sums: GeneSums) -> float:
+    def _least_noise(self, sums: GeneSums, row: int) -> float:
         if isinstance(sums, Levels):
             return _ON_LEVELS * float(np.sqrt(len(sums.genes)))
-        return _ON_GRADIENTS * self.settings.level if isinstance(sums, Gradients) else _ON_Z_SCORES
+        if isinstance(sums, Gradients):
+            return self.settings.level * (_ON_GRADIENTS_OF_FOLDS if sums.folds[row] else _ON_GRADIENTS)
+        return _ON_Z_SCORES
 
-    def _cover(self, key: bytes, sums: GeneSums, cohort_parts: Floats) -> Cover:
+    def _cover(self, key: bytes, sums: GeneSums, row: int) -> Cover:
         accounts, settings = self.accounts, self.settings
         if (earlier := accounts.cover_of(key)) is not None:
             return earlier
         room = accounts.room(settings.study, settings.cohort, self.roll, settings.limit)
         parts = np.zeros(len(room))
-        parts[self.roll.patients] = cohort_parts
+        parts[self.roll.patients] = sums.parts[row]
         is_first_screen = isinstance(sums, ZScores) and accounts.is_untouched(self.roll.patients)
         if is_first_screen and (accounts.exposure.gains(parts, 0) <= room).all():
             cover = Cover(0.0, np.zeros(len(parts)))
         else:
             part = np.abs(sums.baseline).max()
             # Under Cox's loss a patient's part has no bound, so the noise grows with it, in coarse steps.
-            part *= 2.0 ** np.round(np.log2(max(np.abs(cohort_parts).max() / part, 1)))
+            part *= 2.0 ** np.round(np.log2(max(np.abs(parts).max() / part, 1)))
             share = np.maximum(_SHARE_OF_ROOM * room, _LEAST_ROOM)
-            cover = accounts.exposure.least_cover(parts, share, float(self._least_noise(sums) * part) ** 2)
+            cover = accounts.exposure.least_cover(
+                parts, share, float(self._least_noise(sums, row) * part) ** 2
+            )
         accounts.charge(key, parts, cover)
         return cover
 
