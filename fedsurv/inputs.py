@@ -50,13 +50,16 @@ def name_cohorts(cohorts: Cohorts) -> dict[str, Path | Frames]:
 
 
 def load_cohort(name: str, source: Path | Frames, plan: Plan) -> Cohort:
+    reading: dict[str, Any] = {
+        "endpoint": plan.endpoint,
+        "gene_ids": plan.gene_ids,
+        "separately": plan.epsilon is not None,
+    }
     if isinstance(source, Path):
-        cohort = replace(read_cohort(source, endpoint=plan.endpoint, gene_ids=plan.gene_ids), name=name)
+        cohort = replace(read_cohort(source, **reading), name=name)
     else:
         expression, clinical, stated = frame_parts(source)
-        cohort = cohort_from_frames(
-            name, expression, clinical, endpoint=plan.endpoint, gene_ids=plan.gene_ids, **stated
-        )
+        cohort = cohort_from_frames(name, expression, clinical, **reading, **stated)
     return eligible(cohort, plan.include)
 
 

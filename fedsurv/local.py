@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fedsurv.simulated_sites import SimulatedSites
 from fedsurv_client.compute.clinical import ClinicalAnswer
 from fedsurv_client.compute.evaluation import ExactEvaluation
 from fedsurv_client.compute.merged import Merged
@@ -54,10 +55,10 @@ class LocalConsortium:
 @contextmanager
 def local_consortium(
     study: Study, cohorts: Sequence[Cohort], notify: Callable[[str], None]
-) -> Iterator[LocalConsortium]:
+) -> Iterator[LocalConsortium | SimulatedSites]:
     """Cohorts answer side by side, so BLAS gets only the cores that they leave free."""
     with threadpool_limits(max(CORES // len(cohorts), 1), user_api="blas"):
-        yield LocalConsortium(study, cohorts, notify)
+        yield (LocalConsortium if study.plan.epsilon is None else SimulatedSites)(study, cohorts, notify)
 
 
 class _Pool:

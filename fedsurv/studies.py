@@ -90,7 +90,8 @@ def _study(
         details = replace(
             details,
             traffic=replace(details.traffic, seconds=time.monotonic() - start),
-            warnings=(*mode.warnings, *details.warnings),
+            # What was found in the files without noise has no place in a private result.
+            warnings=(*(() if details.private else mode.warnings), *details.warnings),
             name=plan.name or ("" if out is None else Path(out).resolve().name),
             site_versions=consortium.site_versions,
             study_hash=consortium.study.hash,

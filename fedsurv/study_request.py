@@ -32,6 +32,7 @@ def request_of(task: Task, plan: Plan, tested: ModelSource | None) -> StudyReque
     if tested is None:
         return StudyRequest(StudyDraft(task, plan))
     if isinstance(tested, str | PathLike) and _holds_table(Path(tested)):
+        _refuse_under_epsilon(plan, "a published table", "Name a signature.json, or remove `epsilon`.")
         (scorer,) = load_published([Path(tested)], plan)
         # Random genes are a rival on percentile ranks, which a published formula does not use.
         plan = plan.model_copy(update={"comparators": ()})
@@ -39,8 +40,14 @@ def request_of(task: Task, plan: Plan, tested: ModelSource | None) -> StudyReque
     signature, model = as_model(tested)
     if model is None:
         return StudyRequest(StudyDraft.of("test", plan, signature), signature)
+    _refuse_under_epsilon(plan, "a locked model", "Name its signature.json instead.")
     draft = StudyDraft.of("test", _plan_to_test(model, plan), signature)
     return StudyRequest(replace(draft, signature=LOCKED_MODEL + model.fingerprint), signature, model)
+
+
+def _refuse_under_epsilon(plan: Plan, tested: str, advice: str) -> None:
+    if plan.epsilon is not None:
+        raise FedsurvError(f"A study with `epsilon` cannot test {tested}. {advice}")
 
 
 def _plan_to_test(model: RiskModel, plan: Plan) -> Plan:

@@ -80,6 +80,7 @@ def test_toml_examples_are_valid():
     for page, model in (
         ("validation.md", fedsurv.Plan),
         ("risk.md", fedsurv.Plan),
+        ("differential-privacy.md", fedsurv.Plan),
         ("cohorts.md", Description),
     ):
         examples = blocks(ROOT / "docs" / page, "toml")

@@ -1,6 +1,6 @@
 import sys
 
-from benchmarks.leaks import clinical, life_tables, lifetime, one_study
+from benchmarks.leaks import clinical, differential, life_tables, lifetime, one_study
 
 PARTS = {
     "one-study": one_study.main,
@@ -12,6 +12,8 @@ PARTS = {
     "counts": lifetime.measure_counts,
     "life-tables": life_tables.main,
     "clinical": clinical.main,
+    "audit": differential.measure_audit,
+    "private-outcomes": differential.measure_outcomes,
 }
 
 if unknown := set(sys.argv[1:]) - set(PARTS):

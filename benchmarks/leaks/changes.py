@@ -212,6 +212,10 @@ FLIPPED_KEYS = {
     "subgroups": {"subgroups": ["ward", "wing"]},
     "panel": {"panel": 50},
     "universe": {},
+    # Three such studies fit into the default lifetime.
+    "epsilon": {"epsilon": 4.0},
+    "shared_noise": {"epsilon": 4.0, "shared_noise": False},
+    "covariate_values": {"epsilon": 4.0, "covariates": ["age"], "covariate_values": {"age": [18, 100]}},
 }
 
 

@@ -50,6 +50,9 @@ class _Watched(Gatekeeper):
             # A repeated release is the same, and tells nothing more.
             vectors = {row.tobytes(): pd.Series(row, genes) for row in rows if row.any()}
             self._received[own.data.cohort.name].update(vectors)
+        elif question.private_sum.statistic == "gradient" and not question.private_sum.panel:
+            term = own.protected.release(question)
+            self._received[own.data.cohort.name][term.tobytes()] = pd.Series(term, self._genes)
         return super()._release(request, question, own)
 
 

@@ -23,6 +23,14 @@ SMALLEST_PANEL = 5
 # Any other penalty is the same for all genes, so that more of them would dilute a few strong ones.
 MIN_GENES_WITHOUT_PRIOR = 1000
 
+MOST_PRIVATE_TERMS = 12
+
+# The keys that a private study honours. Any other, a later release's too, must keep its default there.
+_KEYS_UNDER_EPSILON = frozenset(
+    "format name seed sites cohorts validation_only endpoint gene_ids universe include censored_ties panel "  # noqa: SIM905
+    "covariates risk_groups agreement epsilon shared_noise covariate_values".split()
+)
+
 _PAPER = {
     "gene_ids": "as-is",
     "censored_ties": False,
@@ -86,6 +94,12 @@ class Plan(Settings):
     risk_groups: int = Field(default=2, ge=2, le=5)
     agreement: bool = True
 
+    # Differential privacy.
+    epsilon: float | None = Field(default=None, ge=0.1, le=100, strict=True)
+    shared_noise: bool = True
+    # For each covariate, its lowest and highest value, or its levels. These must not come from the data.
+    covariate_values: dict[str, tuple[float, float] | tuple[str, ...]] | None = None
+
     @property
     def short_list(self) -> int | None:
         """Ridge spreads its weight over all that it gets, so `max_genes` picks from only the best genes."""
@@ -119,6 +133,47 @@ class Plan(Settings):
         if values.get("penalty", "auto") != "auto":
             values = {"min_genes": MIN_GENES_WITHOUT_PRIOR} | values
         return values
+
+    @model_validator(mode="after")
+    def _epsilon_honours_every_key(self) -> "Plan":
+        if self.epsilon is None:
+            if self.covariate_values is not None or not self.shared_noise:
+                raise ValueError(
+                    "`covariate_values` and `shared_noise` go with `epsilon`. Add it, or remove them"
+                )
+            return self
+        for key, field in Plan.model_fields.items():
+            value = getattr(self, key)
+            if key not in _KEYS_UNDER_EPSILON and value not in (field.default, ()):
+                # Setting `penalty` or `l1_ratio` changes the default of `min_genes`.
+                if key == "min_genes" and self.penalty != "auto":
+                    continue
+                named = "l1_ratio" if key == "penalty" and self.l1_ratio else key
+                raise ValueError(
+                    f"a study with `epsilon` has a method of its own, without `{named}`. Remove it"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _private_covariates_have_values(self) -> "Plan":
+        if self.epsilon is None:
+            return self
+        stated = self.covariate_values or {}
+        if unmatched := set(self.covariates) ^ set(stated):
+            raise ValueError(
+                f"with `epsilon`, '{min(unmatched)}' must be both in `covariates` and in `covariate_values`, "
+                'as in covariate_values = { age = [18, 90], sex = ["female", "male"] }'
+            )
+        for name, values in stated.items():
+            is_range = len(values) == 2 and not isinstance(values[0], str) and values[0] < float(values[1])
+            levels = {value.casefold() for value in values if isinstance(value, str)}
+            if not (is_range or len(levels) == len(values) > 1):
+                raise ValueError(
+                    f"`covariate_values` needs a lowest and highest number for '{name}', or distinct levels"
+                )
+        if sum(len(values) - 1 for values in stated.values()) > MOST_PRIVATE_TERMS:
+            raise ValueError(f"with `epsilon`, `covariates` may make at most {MOST_PRIVATE_TERMS} terms")
+        return self
 
     @model_validator(mode="after")
     def _rule_is_for_ridge(self) -> "Plan":

@@ -41,6 +41,12 @@ EXPLANATIONS = {
     pb.ALLOWANCE_SPENT: "earlier studies expose its patients more than its `max_read_back` now allows. Leave "
     "it out.",
     pb.OUT_OF_MEMORY: "it ran out of memory. Once it has more, the same command resumes the study.",
+    pb.EPSILON_REQUIRED: "its policy demands differential privacy, or a smaller ε. Set `epsilon` in the "
+    "plan, or lower it, or set `shared_noise = false`. The site's `fedsurv site review` says which.",
+    pb.EPSILON_SPENT: "the study would take a patient past its `lifetime_epsilon`. Lower `epsilon`, or leave "
+    "the site out.",
+    pb.STUDY_SPENT: "a private study draws its noise once, and this one did so for other data, genes or "
+    "questions, or before the site lost its records. Another `seed` makes a new study, which spends ε anew.",
     pb.SITE_FAULT: f"it met a fault. {_ASK_THE_SITE}",
 }
 

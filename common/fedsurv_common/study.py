@@ -223,7 +223,8 @@ class StudyDraft:
         endpoint = plan.endpoint if "endpoint" in plan.model_fields_set else existing.endpoint
         changes: dict[str, object] = {"gene_ids": existing.gene_ids, "endpoint": endpoint}
         changes |= {"panel": None, "universe": None}  # The signature has settled both.
-        if plan.penalty == "auto":  # Nothing is trained, so no site need know that value to take part.
+        # Nothing is trained, so no site need know that value to take part.
+        if plan.penalty == "auto" and plan.epsilon is None:
             changes |= {"penalty": "search", "min_genes": MIN_GENES_WITHOUT_PRIOR}
         return cls(task, plan.model_copy(update=changes), existing.fingerprint)
 

@@ -113,6 +113,12 @@ def propose(
     validate: Annotated[bool, typer.Option("--validate", help="For `validate`, not for `train`.")] = False,
     signature: Existing = None,
     without: Without = None,
+    patients: Annotated[
+        int | None, typer.Option(min=1, help="About how many patients will train, to foretell what ε costs.")
+    ] = None,
+    genes: Annotated[
+        int | None, typer.Option(min=2, help="About how many genes they share, likewise.")
+    ] = None,
     overwrite: Overwrite = False,
     directory: coordinator.Directory = coordinator.DEFAULT_DIRECTORY,
 ) -> None:
@@ -122,6 +128,7 @@ def propose(
     from fedsurv_common.storage import write_atomically
     from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
     from fedsurv_server.federation.withdrawal import without_sites
+    from fedsurv_server.results.private.forecast import foretell
 
     if out.exists() and not overwrite:
         raise FedsurvError(f"{out} exists. Choose another file, or pass --overwrite.")
@@ -131,3 +138,5 @@ def propose(
     study = without_sites(draft, admitted, without or ()).on_sites(folder.invitation.coordinator, admitted)
     write_atomically(out, json.dumps(json.loads(study.text), indent=1) + "\n")
     print(f"Wrote {out}: study {study.hash}. Sites read it with `fedsurv site review {out.name}`.")
+    for sentence in foretell(study, patients, genes):
+        print(sentence)

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from fedsurv.cli.terminal import printable, warn
 from fedsurv_server.results.outputs import StudyResult
+from fedsurv_server.results.private.report import summary as private_summary
 from fedsurv_server.results.records import CohortSummary
 from fedsurv_server.results.report.added_value import absolute_risk
 from fedsurv_server.results.report.opening import opening
@@ -48,7 +49,10 @@ def show_result(result: StudyResult, out: Path) -> None:
             f"{training.significant_genes:,} passed the screen at q < {details.plan.fdr:g}. Penalty "
             f"{signature.penalty:.3g}; {'converged' if training.convergence.converged else 'NOT converged'}."
         )
-    if not result.pooled.empty:
+    if details.private:
+        for sentence in private_summary(details, result.tables):
+            print(printable(sentence))
+    elif not result.pooled.empty:
         summaries = our_summaries(result.tables)
         for summary in summaries:
             where = "On cohorts that it never saw" if details.training else "On these cohorts"

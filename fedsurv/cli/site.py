@@ -1,5 +1,6 @@
 """`fedsurv site init`, `apply`, `doctor`, `run`, `serve` and `status`."""
 
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -20,6 +21,11 @@ app = typer.Typer(help="Take part in studies as a hospital.", no_args_is_help=Tr
 DEFAULT_DIRECTORY = Path("fedsurv-site")
 SiteDirectory = Annotated[Path, typer.Option("--dir", envvar="FEDSURV_SITE", help="The site's folder.")]
 
+_HELD_OUTSIDE = (
+    "Does anyone outside this site hold its patients' expression profiles, as GEO or a sequencing "
+    "company may?"
+)
+
 
 @app.command()
 def init(
@@ -34,12 +40,19 @@ def init(
     extra_authority: Annotated[
         Path | None, typer.Option(help="Your own network's authority (PEM), if it inspects TLS.")
     ] = None,
+    profiles_held_outside: Annotated[
+        bool | None,
+        typer.Option(help="Whether anyone outside holds the expression profiles.", show_default="ask"),
+    ] = None,
+    outcomes_public: Annotated[
+        bool | None, typer.Option(help="Whether those patients' outcomes are public too.", show_default="ask")
+    ] = None,
     directory: SiteDirectory = DEFAULT_DIRECTORY,
 ) -> None:
     """Make the site's folder and keys, and its application to the coordinator."""
     from fedsurv_client.data.reading import cohort_name
     from fedsurv_client.folder import POLICY, SiteFolder, SiteSettings
-    from fedsurv_client.privacy.policy import DEFAULT_POLICY_TEXT
+    from fedsurv_client.privacy.policy import first_policy_text
     from fedsurv_common.enrolment import Invitation
     from fedsurv_common.identity import SiteKeys
 
@@ -53,13 +66,27 @@ def init(
     trusted = extra_authority and extra_authority.absolute()
     values = {"name": name, "cohorts": named, "proxy": proxy, "extra_authority": trusted}
     settings = SiteSettings.parse(values, source="The site")
-    SiteFolder.create(directory, settings, inviter, SiteKeys(), DEFAULT_POLICY_TEXT)
+    if profiles_held_outside is None:
+        profiles_held_outside = _ask(_HELD_OUTSIDE)
+    if profiles_held_outside and outcomes_public is None:
+        outcomes_public = _ask("Are those patients' outcomes public too?")
+    policy = first_policy_text(profiles_held_outside, bool(outcomes_public))
+    SiteFolder.create(directory, settings, inviter, SiteKeys(), policy)
     print(f"Made {directory}, to join {inviter.coordinator} at {inviter.address}.")
     print(
         f"Your rules are in {directory / POLICY}. Give the folder to nobody. `fedsurv site backup` copies it."
     )
+    if profiles_held_outside is None:
+        print(f"{_HELD_OUTSIDE} Answer with profiles_held_outside in that policy.")
+    elif profiles_held_outside and not outcomes_public:
+        print("This site will answer only differentially private studies: those whose plan has `epsilon`.")
     apply(directory)
     print("Once you are admitted: `fedsurv site doctor`, then `fedsurv site run`.")
+
+
+def _ask(question: str) -> bool | None:
+    """None unless a person is there to answer."""
+    return typer.confirm(question, default=None) if sys.stdin.isatty() and sys.stdout.isatty() else None
 
 
 @app.command()

@@ -65,7 +65,9 @@ def test_every_key_of_the_plan_is_flipped_by_the_next_test():
 
 def test_no_key_of_the_plan_shows_a_patient_when_it_is_flipped(tmp_path):
     """One after another at the same sites, each measured beside the first study."""
-    sites = LastingSites(tmp_path, frames(), "exact_hinge = true\ncox_gradients = true")
+    sites = LastingSites(
+        tmp_path, frames(), "exact_hinge = true\ncox_gradients = true", stated={"time_unit": "months"}
+    )
     study = partial(sites.study, "train")
     profiles = profiles_of(frames()["a"][0], list(study().signature.universe))
     first, shown = sites.received("a"), {}

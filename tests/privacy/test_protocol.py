@@ -80,7 +80,7 @@ def test_every_kind_of_question_has_a_record_with_a_consent_sentence_and_an_answ
     }
     for kind in KINDS.values():
         assert re.fullmatch(r"[A-Z].{20,}\.", kind.consent(study))
-        assert callable(getattr(Participant, kind.name))
+        assert hasattr(Participant, kind.name) == (kind.studies != "private")
 
 
 def test_the_page_lists_what_each_kind_of_question_releases():

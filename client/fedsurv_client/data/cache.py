@@ -37,11 +37,16 @@ class CohortCache:
     def get(self, name: str, plan: Plan, smallest_count: int = 1) -> CachedCohort:
         """With only the patients whom the plan includes."""
         path, readings = self._paths[name], self._readings[name]
-        key = plan.endpoint, plan.gene_ids, plan.include, smallest_count
+        separately = plan.epsilon is not None
+        if separately:  # Rounding what `include` leaves out would let one patient decide on others.
+            smallest_count = 1
+        key = plan.endpoint, plan.gene_ids, plan.include, smallest_count, separately
         cached = readings.pop(key, None)
         try:
             if cached is None or cached.file_state != _file_state(path, cached.cohort):
-                cohort = read_cohort(path, endpoint=plan.endpoint, gene_ids=plan.gene_ids)
+                cohort = read_cohort(
+                    path, endpoint=plan.endpoint, gene_ids=plan.gene_ids, separately=separately
+                )
                 cohort = eligible(replace(cohort, name=name), plan.include, smallest_count)
                 cached = _with_digests(cohort, _file_state(path, cohort))
         except (FedsurvError, OSError) as error:

@@ -28,7 +28,10 @@ class Expression:
 
 @dataclass(frozen=True)
 class Cohort:
-    """One row per usable patient, prepared as docs/method.md says: `expression` has no gaps."""
+    """One row per usable patient, prepared as docs/method.md says: `expression` has no gaps.
+
+    Only a cohort that was read `separately`, for a private study, keeps them.
+    """
 
     name: str
     expression: Expression

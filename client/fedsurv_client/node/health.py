@@ -12,6 +12,7 @@ from fedsurv_client.privacy.allowance import allowances
 from fedsurv_client.privacy.continuity import Continuity
 from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.policy import Policy
+from fedsurv_common.differential.accounting import epsilon_of
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.monitoring import Gauge, storage_trouble
 from fedsurv_common.plan import Plan
@@ -29,6 +30,7 @@ class CohortStanding:
     vectors_left: int
     allowance_left: float  # The share of a lifetime's, for its most exposed patient.
     can_train: bool
+    epsilon_spent: float  # The most that a patient has lost in private studies, as the policy counts it.
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,11 @@ class SiteStatus:
             "The share of her lifetime allowance that the cohort's most exposed patient has left.",
             [(site | {"cohort": cohort.name}, cohort.allowance_left) for cohort in self.cohorts],
         )
+        yield Gauge(
+            "fedsurv_site_epsilon_spent",
+            "The largest ε that a patient of the cohort has lost in private studies.",
+            [(site | {"cohort": cohort.name}, cohort.epsilon_spent) for cohort in self.cohorts],
+        )
 
     def lines(self) -> Iterator[str]:
         if self.is_connected:
@@ -90,6 +97,8 @@ class SiteStatus:
                 f"{cohort.name} has {cohort.vectors_left:,} weight vectors left, and its most exposed "
                 f"patient {cohort.allowance_left:.0%} of her allowance."
             )
+            if cohort.epsilon_spent:
+                yield f"In private studies, its patients have lost at most ε = {cohort.epsilon_spent:.2f}."
         for study in self.studies:
             if study.standing == "pending":
                 yield f"Study {study.hash} awaits approval. Read it with `fedsurv site review`."
@@ -166,7 +175,10 @@ def _read_accounts(site: SiteFolder, policy: Policy, status: SiteStatus) -> None
             status.warnings.append(
                 f"Little is left of the allowance of {name}, so its answers get more noise."
             )
-        status.cohorts.append(CohortStanding(name, vectors_left, allowance_left, not found))
+        epsilon = epsilon_of(policy.counted_rho(known[name].loss))
+        if epsilon and epsilon > (1 - _LOW_SHARE) * policy.lifetime_epsilon:
+            status.warnings.append(f"Little or nothing is left of the lifetime ε of {name}.")
+        status.cohorts.append(CohortStanding(name, vectors_left, allowance_left, not found, epsilon))
         shortfalls += found
     # A plan may choose another of the site's cohorts.
     if any(cohort.can_train for cohort in status.cohorts):

@@ -10,11 +10,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fedsurv_client.data.cache import CachedCohort
 from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.privacy.exposure import Cover, Exposure
 from fedsurv_client.privacy.ledger import Ledger, approval_of
+from fedsurv_client.privacy.privacy_loss import LossCharge, PrivacyLosses
+from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_client.privacy.recognition import SKETCH_LENGTH, Marks, marks_of, recognise
 from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.differential.schedule import schedule_of
 from fedsurv_common.identity import derive_key
 
 # The share of what is left of a patient's allowance that one approval may use.
@@ -41,6 +45,7 @@ class Accounts:
         self._ledger = ledger
         self._secret = derive_key(secret, b"patients")
         self._uncommitted: list[tuple[str, tuple[object, ...]]] = []
+        self.losses = PrivacyLosses(ledger)
         self._covers: dict[bytes, Cover] = {}
         self._ceilings: dict[tuple[str, str], Floats] = {}
         with ledger.transaction() as database:
@@ -58,7 +63,7 @@ class Accounts:
 
     @property
     def has_uncommitted_changes(self) -> bool:
-        return bool(self._uncommitted)
+        return bool(self._uncommitted) or self.losses.has_uncommitted_changes
 
     def enrol(self, cohort: Cohort, endpoint: str, site_cohorts: Collection[str]) -> Roll:
         """Finds the cohort's patients in the account, and adds those who are new."""
@@ -118,6 +123,13 @@ class Accounts:
         statement = "REPLACE INTO facts VALUES ('site', 'written off', ?)"
         self._uncommitted.append((statement, (self.exposure.written_off.tobytes(),)))
 
+    def loss_charge(self, proposal: Proposal, data: CachedCohort, roll: Roll) -> LossCharge:
+        """What a private study would cost this cohort. It is not charged yet."""
+        name = data.cohort.name
+        loss = schedule_of(proposal.study).loss(name)
+        may_be_known = any(self._gaps[patient] for patient in roll.patients)
+        return LossCharge(proposal.hash, name, data.whole_digest, roll.patients, loss, may_be_known)
+
     def is_untouched(self, patients: Integers) -> bool:
         """Whether nothing was ever released of these patients' profiles."""
         return not self.exposure.factor[:, patients].any()
@@ -170,6 +182,7 @@ class Accounts:
         """If the transaction fails, this object is ahead of the ledger, and must be thrown away."""
         for statement, values in self._uncommitted:
             database.execute(statement, values)
+        self.losses.commit(database)
         rows, patients = self.exposure.factor.shape
         if rows > 2 * patients:  # So that neither the file nor the work grows with the number of studies.
             self.exposure = self.exposure.compressed()

@@ -36,7 +36,7 @@ def admit(
         policy = Policy.load(site.path / POLICY)
     except FedsurvError as error:
         raise Refused(pb.POLICY_UNREADABLE, str(error)) from error
-    if objection := policy.objection(proposal.study):
+    if objection := policy.objection(proposal.study, site.cohorts):
         raise objection
     code = pb.REVOKED if proposal.standing == "revoked" else pb.AWAITING_APPROVAL
     require(proposal.standing == "approved", code, f"the study is {proposal.standing}")

@@ -11,6 +11,7 @@ from fedsurv_client.privacy.exposure import EXPOSURE_AT_FIRST
 from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_common.arrays import Floats
+from fedsurv_common.differential.accounting import Loss
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Allowance:
     read_back: float  # The largest correlation at which her profile could be read back so far.
     left: float
     left_after_study: float  # At least, once one more approval is used up.
+    loss: Loss  # The most that one of them has lost in private studies.
 
 
 @dataclass(frozen=True)
@@ -78,4 +80,9 @@ def _allowance(accounts: Accounts, patients: np.ndarray, policy: Policy, gap: by
 
     exposures = accounts.exposure.of_patients[patients]
     after = exposures + accounts.allowance(patients, gap, policy.exposure_limit)[patients]
-    return Allowance(float(np.sqrt(exposures.max())), share_left(exposures), share_left(after))
+    return Allowance(
+        float(np.sqrt(exposures.max())),
+        share_left(exposures),
+        share_left(after),
+        accounts.losses.largest_among(patients),
+    )

@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import BaseModel
 
 from fedsurv_client.privacy.audit import Position
+from fedsurv_common.differential.accounting import Loss
 from fedsurv_common.identity import SiteKeys, derive_key
 
 _NONCE_BYTES = 12
@@ -24,6 +25,7 @@ class Spending(BaseModel, frozen=True):
     revision: int = 0  # The ledger's.
     vectors: dict[str, int] = {}  # By cohort.
     exposure: float = 0.0  # Of the most exposed patient.
+    rho: Loss = Loss()  # The most that a patient has lost in private studies.
 
     def at_least(self, other: "Spending") -> "Spending":
         cohorts = sorted(self.vectors | other.vectors)
@@ -31,6 +33,7 @@ class Spending(BaseModel, frozen=True):
             revision=max(self.revision, other.revision),
             vectors={name: max(self.vectors.get(name, 0), other.vectors.get(name, 0)) for name in cohorts},
             exposure=max(self.exposure, other.exposure),
+            rho=self.rho.at_least(other.rho),
         )
 
 

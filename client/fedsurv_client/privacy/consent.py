@@ -12,6 +12,7 @@ from fedsurv_client.privacy import rules
 from fedsurv_client.privacy.audit import AuditLog
 from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.policy import Policy
+from fedsurv_client.privacy.private_review import lifetime_objection
 from fedsurv_client.privacy.proposal import Approval, Proposal
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.refusals import Refused
@@ -25,7 +26,7 @@ def objection(site: SiteFolder, proposal: Proposal) -> str | None:
         rules.check_roster(proposal.study, site)
     except Refused as refusal:
         return str(refusal)
-    refused = Policy.load(site.path / POLICY).objection(proposal.study)
+    refused = Policy.load(site.path / POLICY).objection(proposal.study, site.cohorts)
     return None if refused is None else str(refused)
 
 
@@ -72,7 +73,7 @@ def approve(
 ) -> Approval:
     """The approval holds for `data`, or else for the data that the site has at the study's first request."""
     proposal = Proposal.of(study.text)
-    if reason := objection(site, proposal):
+    if reason := objection(site, proposal) or lifetime_objection(site, proposal, data or {}):
         raise FedsurvError(f"{site.name} cannot approve this study: {reason}.")
     days = Policy.load(site.path / POLICY).approval_days
     approval = Approval(approver or "not recorded", date.today() + timedelta(days))

@@ -33,7 +33,12 @@ class LogSummary:
 
     def add(self, entry: Entry) -> None:
         if "revision" in entry:
-            told = Spending(revision=entry["revision"], vectors=entry["spent"], exposure=entry["exposure"])
+            told = Spending(
+                revision=entry["revision"],
+                vectors=entry["spent"],
+                exposure=entry["exposure"],
+                rho=entry["rho"],
+            )
             self.spending = self.spending.at_least(told)
             self.unanswered = 0
         match entry["event"]:

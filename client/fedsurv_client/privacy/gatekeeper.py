@@ -6,7 +6,8 @@ import logging
 import re
 import threading
 from collections import Counter, OrderedDict
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import partial
 
 from google.protobuf.message import DecodeError
 
@@ -18,6 +19,7 @@ from fedsurv_client.privacy.admission import admit, check_approved_data, check_b
 from fedsurv_client.privacy.audit import AuditLog
 from fedsurv_client.privacy.ledger import Charge, Ledger, approval_of
 from fedsurv_client.privacy.policy import Policy
+from fedsurv_client.privacy.private_release import PrivateCohort
 from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_client.privacy.release import ProtectedCohort
 from fedsurv_common.masking import Masks
@@ -36,7 +38,7 @@ _log = logging.getLogger("fedsurv.site")
 class _CohortInRun:
     data: CachedCohort
     policy: Policy
-    protected: ProtectedCohort
+    protected: ProtectedCohort | PrivateCohort
     masks: Masks
     universe_size: int = 0
     universe_digest: bytes = b""
@@ -116,6 +118,7 @@ class Gatekeeper:
             revision=revision,
             spent=self._ledger.spent(),
             exposure=self._accounts.exposure.largest,
+            rho=asdict(self._accounts.losses.largest),
         )
 
     def _release(self, request: pb.Request, question: pb.Question, own: _CohortInRun) -> pb.Answer:
@@ -153,12 +156,24 @@ class Gatekeeper:
             self._runs.popitem(last=False)
         if name not in cohorts or cohorts[name].policy != policy:
             keys = self._folder.keys
-            roll = self._accounts.enrol(data.cohort, study.plan.endpoint, self._folder.cohorts)
-            rules.check_allowance(study, policy, name, self._accounts.exposure.of_patients[roll.patients])
-            protected = ProtectedCohort(proposal, data, policy, self._accounts, roll, keys.noise)
+            protected = self._protect(proposal, policy, data)
             public = {c: bytes.fromhex(card.masking_key) for card in study.sites for c in card.cohorts}
             cohorts[name] = _CohortInRun(data, policy, protected, Masks(name, keys.masking, public))
         return cohorts[name]
+
+    def _protect(
+        self, proposal: Proposal, policy: Policy, data: CachedCohort
+    ) -> ProtectedCohort | PrivateCohort:
+        study = proposal.study
+        accounts = self._accounts
+        roll = accounts.enrol(data.cohort, study.plan.endpoint, self._folder.cohorts)
+        if study.plan.epsilon is not None:
+            charge = accounts.loss_charge(proposal, data, roll)
+            accounts.losses.check(charge, policy)  # Now, before any other site has spent anything.
+            return PrivateCohort(study, data.cohort, partial(accounts.losses.once, charge, policy))
+        rules.check_allowance(study, policy, data.cohort.name, accounts.exposure.of_patients[roll.patients])
+        accounts.losses.note_unprotected(roll.patients)
+        return ProtectedCohort(proposal, data, policy, accounts, roll, self._folder.keys.noise)
 
     def _prepare(
         self,

@@ -37,6 +37,11 @@ _MIGRATIONS = (
         "CREATE TABLE releases (digest BLOB PRIMARY KEY, variance REAL, blurred BLOB) WITHOUT ROWID",
         "CREATE TABLE cohorts (name TEXT, endpoint TEXT, records BLOB, PRIMARY KEY (name, endpoint))",
         "CREATE TABLE totals (cohort TEXT PRIMARY KEY, vectors INTEGER)",
+        "CREATE TABLE private_charges (study TEXT, cohort TEXT, data BLOB, patients BLOB, trusting REAL, "
+        "alone REAL, may_be_known INTEGER)",
+        "CREATE TABLE private_answers (study TEXT, cohort TEXT, step TEXT, question BLOB, answer BLOB, "
+        "PRIMARY KEY (study, cohort, step))",
+        "CREATE TABLE unprotected (patients BLOB PRIMARY KEY)",
         "INSERT INTO totals SELECT cohort, SUM(vectors) FROM spending GROUP BY cohort",
         # Format 1 did not record whose data its runs released.
         f"INSERT INTO facts SELECT '{_SITE}', 'gap', randomblob(16) FROM facts WHERE name LIKE 'data of %' "

@@ -1,10 +1,13 @@
 """A site's own limits, which no plan can loosen."""
 
+from collections.abc import Collection
 from datetime import date
 from typing import Literal
 
 from pydantic import Field
 
+from fedsurv_common.differential.accounting import Loss, epsilon_of
+from fedsurv_common.differential.schedule import schedule_of
 from fedsurv_common.refusals import Refused
 from fedsurv_common.settings import Settings
 from fedsurv_common.study import MOST_PATIENT_FOLDS, Study
@@ -40,6 +43,25 @@ gradient_budget = 50000
 # The largest Euclidean length of a weight vector.
 max_weight_norm = 1000.0
 
+# Does anyone outside this site hold its patients' expression profiles, as GEO or a sequencing company may?
+# They could read the order of the outcomes from a study, so the site then answers only plans with `epsilon`.
+# Write true, false, or a list of the cohorts.
+# profiles_held_outside = true
+
+# Are those patients' outcomes public too? Then there is nothing left to read. True, false, or a list.
+outcomes_public = false
+
+# Answer only differentially private studies, whoever holds the profiles.
+require_epsilon = false
+
+# The largest ε of one study, and of all private studies together for any one patient, at δ = 1e-6.
+max_epsilon = 4.0
+lifetime_epsilon = 8.0
+
+# Whether those two limits count on the other sites' shares of the noise. If not, they hold even if all the
+# others collude with the coordinator.
+trust_other_sites = true
+
 # For how many days an approval lasts.
 approval_days = 90
 
@@ -59,6 +81,12 @@ class Policy(Settings):
     cox_gradients: bool = False
     gradient_budget: int = Field(default=50_000, ge=0)
     max_weight_norm: float = Field(default=1000.0, gt=0)
+    profiles_held_outside: bool | tuple[str, ...] | None = None  # None until the site has said.
+    outcomes_public: bool | tuple[str, ...] = False
+    require_epsilon: bool = False
+    max_epsilon: float = Field(default=4.0, ge=0)
+    lifetime_epsilon: float = Field(default=8.0, ge=0)
+    trust_other_sites: bool = True
     approval_days: int = Field(default=90, ge=1, le=36_500)
     expires: date | None = None
 
@@ -89,11 +117,34 @@ class Policy(Settings):
     def noise_for(self, study: Study) -> float:
         return max(self.gradient_noise, study.plan.gradient_noise or 0)
 
-    def objection(self, study: Study) -> Refused | None:
+    def counted_rho(self, loss: Loss) -> float:
+        """The one that `max_epsilon` and `lifetime_epsilon` limit."""
+        return loss.trusting if self.trust_other_sites else loss.alone
+
+    def demands_epsilon(self, cohort: str, site_cohorts: Collection[str]) -> bool:
+        """A name that is none of the site's cohorts may be a misspelling of any, and so stands for all."""
+        held = self.profiles_held_outside
+        is_held = cohort in held or not set(held) <= set(site_cohorts) if isinstance(held, tuple) else held
+        public = self.outcomes_public
+        is_public = cohort in public if isinstance(public, tuple) else public
+        return self.require_epsilon or bool(is_held and not is_public)
+
+    def objection(self, study: Study, site_cohorts: Collection[str]) -> Refused | None:
         """Why the site takes no part in this study, approved or not."""
         plan, trains = study.plan, study.task != "test"
         if self.expires is not None and date.today() > self.expires:
             return Refused(pb.POLICY_EXPIRED, f"the policy expired on {self.expires}")
+        for cohort in sorted(set(site_cohorts).intersection(study.cohorts)):
+            if plan.epsilon is None and self.demands_epsilon(cohort, site_cohorts):
+                return Refused(pb.EPSILON_REQUIRED, f"the policy demands a plan with `epsilon` for {cohort}")
+            if plan.epsilon is not None:
+                epsilon = epsilon_of(self.counted_rho(schedule_of(study).loss(cohort)))
+                if epsilon > self.max_epsilon:
+                    assumption = "" if self.trust_other_sites else " if the other sites collude"
+                    return Refused(
+                        pb.EPSILON_REQUIRED,
+                        f"its ε is {epsilon:.2f}{assumption}, past the policy's max_epsilon",
+                    )
         if trains and plan.gradient_noise is not None and plan.gradient_noise < self.gradient_noise:
             return Refused(pb.NOISE_REQUIRED, "the plan asks for less noise than the policy's gradient_noise")
         if trains and plan.exact_hinge and not self.exact_hinge:
@@ -101,3 +152,14 @@ class Policy(Settings):
         if study.needs_cox_gradients and not self.cox_gradients:
             return Refused(pb.COX_GRADIENTS_FORBIDDEN, "the plan needs cox_gradients = true in the policy")
         return None
+
+
+def first_policy_text(profiles_held_outside: bool | None, outcomes_public: bool) -> str:
+    """The default policy, with the answers that `fedsurv site init` was given."""
+    text = DEFAULT_POLICY_TEXT.replace(
+        "outcomes_public = false", f"outcomes_public = {str(outcomes_public).lower()}"
+    )
+    if profiles_held_outside is None:
+        return text
+    answer = f"profiles_held_outside = {str(profiles_held_outside).lower()}"
+    return text.replace("# profiles_held_outside = true", answer)

@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from fedsurv_client.privacy.continuity import (
     make_home,
 )
 from fedsurv_client.privacy.ledger import LEDGER, Ledger
+from fedsurv_client.privacy.privacy_loss import PrivacyLosses
 from fedsurv_common.storage import write_atomically
 
 SET_ASIDE = "damaged-"
@@ -72,6 +73,10 @@ def recover(site: SiteFolder, by: str, reason: str, sealed_bookmark: str | None)
 
         # The ledger comes first: after a crash in between, it is ahead of the log, which stops the site.
         withdrawn = _withdraw_approvals(ledger, summary.revoked)
+        if accounts_were_lost:
+            _close_private_studies(ledger, entries)
+        if has_twin:  # Each may have spent on studies of its own.
+            spending = spending.model_copy(update={"rho": spending.rho + PrivacyLosses(ledger).largest})
         spending = _charge(site, ledger, spending, accounts_were_lost)
         if not is_log_intact:
             set_aside |= _set_aside(site.path, LOG, HEAD)
@@ -110,6 +115,7 @@ def _record(log: AuditLog, recovery: Recovery, by: str, reason: str, accepted: s
         revision=recovery.spending.revision,
         spent=recovery.spending.vectors,
         exposure=recovery.spending.exposure,
+        rho=asdict(recovery.spending.rho),
     )
 
 
@@ -152,13 +158,27 @@ def _withdraw_approvals(ledger: Ledger, revoked: set[str]) -> list[str]:
     return [study for study in approved if study not in revoked]
 
 
+def _close_private_studies(ledger: Ledger, entries: Iterable[Entry]) -> None:
+    """Only a private study heeds this, so there is no need to tell which ones are."""
+    known = {entry["study"] for entry in entries if entry["event"] == "approval" and "study" in entry}
+    losses = PrivacyLosses(ledger)
+    for study in known | {proposal.hash for proposal in ledger.proposals()}:
+        losses.close(study)
+
+
 def _charge(site: SiteFolder, ledger: Ledger, known: Spending, accounts_were_lost: bool) -> Spending:
     """Raise the ledger to all that is known to be spent. Returns what it then holds."""
     accounts = Accounts(ledger, site.keys.noise)
-    own = Spending(revision=ledger.revision() + 1, vectors=ledger.spent(), exposure=accounts.exposure.largest)
+    own = Spending(
+        revision=ledger.revision() + 1,
+        vectors=ledger.spent(),
+        exposure=accounts.exposure.largest,
+        rho=accounts.losses.largest,
+    )
     spending = own.at_least(known.model_copy(update={"revision": known.revision + 1}))
     if accounts_were_lost:
         accounts.write_off(spending.exposure)
+        accounts.losses.write_off(spending.rho)
     with ledger.transaction() as database:
         accounts.commit(database)
         ledger.raise_to(database, spending.revision, spending.vectors)

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.data.summary import describe_reading
 from fedsurv_client.folder import POLICY, SiteFolder
-from fedsurv_client.privacy import consent, rules
+from fedsurv_client.privacy import consent, private_review, rules
 from fedsurv_client.privacy.allowance import outlook
 from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.policy import Policy
+from fedsurv_client.privacy.privacy_loss import PrivacyLosses
 from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_common.plan import Plan
 from fedsurv_common.questions import KINDS
@@ -36,14 +37,25 @@ def review(site: SiteFolder, proposal: Proposal) -> dict[str, list[str]]:
     }
     # Cohorts with the same part in the study are told of together.
     by_releases: dict[tuple[str, ...], list[str]] = {}
+    is_private = study.plan.epsilon is not None
     for cohort in own:
         by_releases.setdefault(tuple(_releases(study, policy, cohort)), []).append(cohort)
-    inferences = (point for cohort in own for point in _inferences(study, policy, cohort))
+    if is_private:
+        inferences = private_review.guarantee(study, policy, own)
+    else:
+        inferences = (point for cohort in own for point in _inferences(study, policy, cohort))
     try:
-        cohorts = [each.cohort for each in consent.read_cohorts(site, study).values()]
+        data = consent.read_cohorts(site, study)
         unreadable = None
     except Refused as refusal:
-        cohorts, unreadable = [], str(refusal)
+        data = {}
+        unreadable = str(refusal)
+    cohorts = [each.cohort for each in data.values()]
+    if is_private:
+        accounts = private_review.accounts(site, proposal, policy, data)
+    else:
+        accounts = {cohort.name: list(_account(site, study, policy, cohort)) for cohort in cohorts}
+    objection = consent.objection(site, proposal) or private_review.lifetime_objection(site, proposal, data)
     return {
         f"Study {proposal.hash} ({proposal.standing})": [
             f"{study.coordinator} asks to {_TASKS[study.task].format(study.signature)}."
@@ -64,10 +76,9 @@ def review(site: SiteFolder, proposal: Proposal) -> dict[str, list[str]]:
         },
         **{f"What will leave, for {', '.join(names)}": list(points) for points, names in by_releases.items()},
         "What could be inferred": list(dict.fromkeys(inferences)),
-        **{
-            f"The account of {cohort.name}": list(_account(site, study, policy, cohort)) for cohort in cohorts
-        },
-        "What to do": list(_advice(site, proposal, policy, unreadable)),
+        "Who else holds the profiles": list(private_review.outside_holders(site, study, policy)),
+        **{f"The account of {name}": points for name, points in accounts.items()},
+        "What to do": list(_advice(proposal, policy, objection, unreadable)),
     }
 
 
@@ -87,6 +98,8 @@ def _account(site: SiteFolder, study: Study, policy: Policy, cohort: Cohort) -> 
     if ledger.gap():
         yield "This site made releases that its accounts have no record of, and adds noise to cover them."
 
+    if PrivacyLosses(ledger).largest.trusting:
+        yield "This site has answered private studies. For its patients, this study voids their lifetime ε."
     if cohort.name in study.training and policy.noise_for(study):
         yield (
             f"Its most exposed patient has {allowance.left:.0%} of her lifetime allowance left. This study "
@@ -104,11 +117,18 @@ def _account(site: SiteFolder, study: Study, policy: Policy, cohort: Cohort) -> 
 
 def _releases(study: Study, policy: Policy, cohort: str) -> Iterator[str]:
     for kind in KINDS.values():
-        groups = [group for group in kind.groups(study) if cohort in group]
-        if groups and kind.mechanism is not Mechanism.NONE:
+        groups = [group for group in kind.groups_in(study) if cohort in group]
+        if not groups or kind.mechanism is Mechanism.NONE:
+            continue
+        if study.plan.epsilon is None:
             yield f"{kind.consent(study)} {_protection(kind, study, policy)} {_masking(groups)}"
+        else:
+            yield kind.consent(study)
     yield "With each reply, this site's release of fedsurv, and a sealed note that only this site can read."
-    yield "Never: a patient's identifier, profile or score, a mean profile, or a score cut-off."
+    if study.plan.epsilon is None:
+        yield "Never: a patient's identifier, profile or score, a mean profile, or a score cut-off."
+    else:
+        yield "Never: a patient's identifier, profile or score, or any exact count or statistic."
 
 
 def _protection(kind: Kind, study: Study, policy: Policy) -> str:
@@ -170,9 +190,11 @@ def _inferences_from_training(study: Study, policy: Policy, cohort: str) -> Iter
         yield "Weighting by pairs shows a cohort's number of comparable pairs, and so if none is censored."
 
 
-def _advice(site: SiteFolder, proposal: Proposal, policy: Policy, unreadable: str | None) -> Iterator[str]:
-    if reason := consent.objection(site, proposal):
-        yield f"Nothing. This site refuses the study: {reason}."
+def _advice(
+    proposal: Proposal, policy: Policy, objection: str | None, unreadable: str | None
+) -> Iterator[str]:
+    if objection:
+        yield f"Nothing. This site refuses the study: {objection}."
     elif proposal.approval and proposal.standing == "approved":
         approval = proposal.approval
         yield f"It is approved until {approval.last_day}, or until the data change. By: {approval.approver}."

@@ -38,7 +38,7 @@ def check_size(cohort: Cohort, policy: Policy) -> None:
 def check_scope(question: pb.Question, study: Study) -> None:
     """The kind of question belongs to the study, and a sum has exactly the members that it should."""
     kind = kind_of(question)
-    is_planned = tuple(question.cohorts) in kind.groups(study)
+    is_planned = tuple(question.cohorts) in kind.groups_in(study)
     require(is_planned, pb.OUTSIDE_PLAN, f"the plan has no '{kind.name}' over these cohorts")
 
 
@@ -74,5 +74,5 @@ def check_allowance(study: Study, policy: Policy, cohort: str, exposures: Floats
 
 def planned_vectors(study: Study, cohort: str) -> int:
     """The most that one run of the study, with noise, charges to this cohort's budget."""
-    asked = (kind for kind in KINDS.values() if any(cohort in group for group in kind.groups(study)))
+    asked = (kind for kind in KINDS.values() if any(cohort in group for group in kind.groups_in(study)))
     return sum(kind.most_vectors(study, cohort) for kind in asked)

@@ -13,6 +13,8 @@ _MOST_GENES = 500_000
 
 def _summary_fits(question: pb.Question, answer: pb.Answer) -> bool:
     summary = answer.summary
+    if Study.model_validate_json(question.propose.study).plan.epsilon is not None:
+        return bool(summary.genes)
     return (
         bool(summary.genes)
         and 0 < summary.events <= summary.patients
@@ -35,11 +37,16 @@ PROPOSE = Kind(
     activity="reading the cohorts",
     release="Gene names and cohort sizes",
     consent=lambda study: (
-        "The names of its genes, its numbers of patients, events and patients left out, the kind of its "
-        "values and its unit of time."
+        (
+            "The names of its genes, its numbers of patients, events and patients left out, the kind of its "
+            "values and its unit of time."
+            if study.plan.epsilon is None
+            else "The names of its genes."
+        )
         + (" Which of the plan's covariates it lacks, or has as outcomes." if study.plan.covariates else "")
     ),
     mechanism=Mechanism.COUNTS,
+    studies="all",
     groups=lambda study: [(cohort,) for cohort in study.cohorts],
     message_fits=_summary_fits,
     most_message_bytes=16_000_000,
@@ -51,6 +58,7 @@ UNIVERSE = Kind(
     release="An acknowledgement",
     consent=lambda study: "An acknowledgement of the genes that the study uses.",
     mechanism=Mechanism.NONE,
+    studies="all",
     groups=lambda study: [study.cohorts],
     check=_check_universe,
 )

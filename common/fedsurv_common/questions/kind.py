@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import Enum
+from typing import Literal
 
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -18,6 +19,7 @@ class Mechanism(Enum):
     GENE_NOISE = "The patients' accounts, and the noise that they call for"
     RESULT_NOISE = "Noise of three times a patient's influence"
     STATISTICS = "Rounding, the small-count rule, and patients held back after a first study"
+    DISCRETE_GAUSSIAN = "Differential privacy: discrete Gaussian noise, drawn once"
 
 
 def _no_rule(question: pb.Question, study: Study, universe_size: int) -> None:
@@ -35,6 +37,8 @@ class Kind:
     consent: Callable[[Study], str]  # What leaves in this study, as a sentence for whoever approves it.
     mechanism: Mechanism
     groups: Callable[[Study], Collection[Group]]  # Who may be asked. Any other group is refused.
+    # A study with `epsilon` is private. By default a kind is no part of one, whatever its `groups`.
+    studies: Literal["plain", "private", "all"] = "plain"
     # Raises Refused, or ValueError for a malformed question. The number is the size of the universe.
     check: Callable[[pb.Question, Study, int], None] = _no_rule
     # How many new weight vectors an answer costs the named cohort's budget, at most.
@@ -51,3 +55,8 @@ class Kind:
     sum_length: Callable[[pb.Question, int], int] = lambda question, universe_size: 0
     message_fits: Callable[[pb.Question, pb.Answer], bool] = lambda question, answer: not answer.ByteSize()
     most_message_bytes: int = 0
+
+    def groups_in(self, study: Study) -> Collection[Group]:
+        """Who may be asked this in the study."""
+        belongs = self.studies in ("all", "plain" if study.plan.epsilon is None else "private")
+        return self.groups(study) if belongs else ()

@@ -35,6 +35,9 @@ class Refusal(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     QUESTION_CHANGED: _ClassVar[Refusal]
     ALLOWANCE_SPENT: _ClassVar[Refusal]
     OUT_OF_MEMORY: _ClassVar[Refusal]
+    EPSILON_REQUIRED: _ClassVar[Refusal]
+    EPSILON_SPENT: _ClassVar[Refusal]
+    STUDY_SPENT: _ClassVar[Refusal]
 
 class Loss(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -66,6 +69,9 @@ SITE_FAULT: Refusal
 QUESTION_CHANGED: Refusal
 ALLOWANCE_SPENT: Refusal
 OUT_OF_MEMORY: Refusal
+EPSILON_REQUIRED: Refusal
+EPSILON_SPENT: Refusal
+STUDY_SPENT: Refusal
 HINGE: Loss
 COX: Loss
 
@@ -104,7 +110,7 @@ class Reply(_message.Message):
     def __init__(self, protocol: _Optional[int] = ..., request: _Optional[bytes] = ..., refusal: _Optional[_Union[Refusal, str]] = ..., answers: _Optional[_Iterable[_Union[Answer, _Mapping]]] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ("cohorts", "propose", "universe", "screen", "gradients", "held_out", "cox_screen", "evaluate", "describe", "likelihood", "assess", "levels")
+    __slots__ = ("cohorts", "propose", "universe", "screen", "gradients", "held_out", "cox_screen", "evaluate", "describe", "likelihood", "assess", "levels", "private_sum")
     COHORTS_FIELD_NUMBER: _ClassVar[int]
     PROPOSE_FIELD_NUMBER: _ClassVar[int]
     UNIVERSE_FIELD_NUMBER: _ClassVar[int]
@@ -117,6 +123,7 @@ class Question(_message.Message):
     LIKELIHOOD_FIELD_NUMBER: _ClassVar[int]
     ASSESS_FIELD_NUMBER: _ClassVar[int]
     LEVELS_FIELD_NUMBER: _ClassVar[int]
+    PRIVATE_SUM_FIELD_NUMBER: _ClassVar[int]
     cohorts: _containers.RepeatedScalarFieldContainer[str]
     propose: Propose
     universe: Universe
@@ -129,7 +136,8 @@ class Question(_message.Message):
     likelihood: Likelihood
     assess: Assess
     levels: Levels
-    def __init__(self, cohorts: _Optional[_Iterable[str]] = ..., propose: _Optional[_Union[Propose, _Mapping]] = ..., universe: _Optional[_Union[Universe, _Mapping]] = ..., screen: _Optional[_Union[Screen, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., held_out: _Optional[_Union[HeldOut, _Mapping]] = ..., cox_screen: _Optional[_Union[CoxScreen, _Mapping]] = ..., evaluate: _Optional[_Union[Evaluate, _Mapping]] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., likelihood: _Optional[_Union[Likelihood, _Mapping]] = ..., assess: _Optional[_Union[Assess, _Mapping]] = ..., levels: _Optional[_Union[Levels, _Mapping]] = ...) -> None: ...
+    private_sum: PrivateSum
+    def __init__(self, cohorts: _Optional[_Iterable[str]] = ..., propose: _Optional[_Union[Propose, _Mapping]] = ..., universe: _Optional[_Union[Universe, _Mapping]] = ..., screen: _Optional[_Union[Screen, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., held_out: _Optional[_Union[HeldOut, _Mapping]] = ..., cox_screen: _Optional[_Union[CoxScreen, _Mapping]] = ..., evaluate: _Optional[_Union[Evaluate, _Mapping]] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., likelihood: _Optional[_Union[Likelihood, _Mapping]] = ..., assess: _Optional[_Union[Assess, _Mapping]] = ..., levels: _Optional[_Union[Levels, _Mapping]] = ..., private_sum: _Optional[_Union[PrivateSum, _Mapping]] = ...) -> None: ...
 
 class Answer(_message.Message):
     __slots__ = ("summary", "sum", "evaluation", "characteristics", "expansions", "assessment", "stability", "score_agreement")
@@ -584,3 +592,45 @@ class Subgroup(_message.Message):
     c_index: Measure
     log_hazard_ratio: Measure
     def __init__(self, variable: _Optional[str] = ..., level: _Optional[str] = ..., patients: _Optional[int] = ..., c_index: _Optional[_Union[Measure, _Mapping]] = ..., log_hazard_ratio: _Optional[_Union[Measure, _Mapping]] = ...) -> None: ...
+
+class PrivateSum(_message.Message):
+    __slots__ = ("statistic", "label", "length", "members", "panel", "centre", "weights", "baseline", "late_from", "term_means", "term_deviations", "coefficients")
+    STATISTIC_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    LENGTH_FIELD_NUMBER: _ClassVar[int]
+    MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    PANEL_FIELD_NUMBER: _ClassVar[int]
+    CENTRE_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_FIELD_NUMBER: _ClassVar[int]
+    LATE_FROM_FIELD_NUMBER: _ClassVar[int]
+    TERM_MEANS_FIELD_NUMBER: _ClassVar[int]
+    TERM_DEVIATIONS_FIELD_NUMBER: _ClassVar[int]
+    COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
+    statistic: str
+    label: str
+    length: int
+    members: _containers.RepeatedCompositeFieldContainer[PrivateMember]
+    panel: _containers.RepeatedScalarFieldContainer[int]
+    centre: _containers.RepeatedScalarFieldContainer[float]
+    weights: _containers.RepeatedScalarFieldContainer[float]
+    baseline: _containers.RepeatedScalarFieldContainer[float]
+    late_from: float
+    term_means: _containers.RepeatedScalarFieldContainer[float]
+    term_deviations: _containers.RepeatedScalarFieldContainer[float]
+    coefficients: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, statistic: _Optional[str] = ..., label: _Optional[str] = ..., length: _Optional[int] = ..., members: _Optional[_Iterable[_Union[PrivateMember, _Mapping]]] = ..., panel: _Optional[_Iterable[int]] = ..., centre: _Optional[_Iterable[float]] = ..., weights: _Optional[_Iterable[float]] = ..., baseline: _Optional[_Iterable[float]] = ..., late_from: _Optional[float] = ..., term_means: _Optional[_Iterable[float]] = ..., term_deviations: _Optional[_Iterable[float]] = ..., coefficients: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class PrivateMember(_message.Message):
+    __slots__ = ("hazard_scale", "panel", "weights", "score_mean", "score_deviation")
+    HAZARD_SCALE_FIELD_NUMBER: _ClassVar[int]
+    PANEL_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    SCORE_MEAN_FIELD_NUMBER: _ClassVar[int]
+    SCORE_DEVIATION_FIELD_NUMBER: _ClassVar[int]
+    hazard_scale: float
+    panel: _containers.RepeatedScalarFieldContainer[int]
+    weights: _containers.RepeatedScalarFieldContainer[float]
+    score_mean: float
+    score_deviation: float
+    def __init__(self, hazard_scale: _Optional[float] = ..., panel: _Optional[_Iterable[int]] = ..., weights: _Optional[_Iterable[float]] = ..., score_mean: _Optional[float] = ..., score_deviation: _Optional[float] = ...) -> None: ...

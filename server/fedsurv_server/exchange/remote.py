@@ -54,6 +54,7 @@ class RemoteConsortium:
                 count,
                 masked,
                 kind in self._noisy_messages
+                or KINDS[kind].mechanism is Mechanism.DISCRETE_GAUSSIAN
                 or (self._noisy and KINDS[kind].mechanism in (Mechanism.GENE_NOISE, Mechanism.RESULT_NOISE)),
                 self._reply_bytes[kind, masked],
             )

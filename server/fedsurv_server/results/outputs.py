@@ -9,12 +9,15 @@ from typing import Any
 
 import pandas as pd
 
+from fedsurv_common.differential.accounting import DELTA
 from fedsurv_common.risk.model import RiskModel
 from fedsurv_common.signature import Signature
 from fedsurv_common.spreadsheet import to_csv
 from fedsurv_common.study import Study
 from fedsurv_common.version import VERSION
 from fedsurv_server.results import evidence
+from fedsurv_server.results.private.report import render_private
+from fedsurv_server.results.private.tables import private_tables
 from fedsurv_server.results.records import Results
 from fedsurv_server.results.report import render
 
@@ -46,7 +49,7 @@ class StudyResult:
 
     @property
     def genes(self) -> pd.DataFrame:
-        """genes.csv, strongest first. Empty if nothing was trained."""
+        """genes.csv, strongest first, or by name under `epsilon`. Empty if nothing was trained."""
         return self.tables.get("genes.csv", pd.DataFrame())
 
     @property
@@ -70,6 +73,7 @@ class StudyResult:
         """run.json."""
         details = self.details
         training = self.details.training
+        epsilon, epsilon_alone = details.private.loss.epsilons if details.private else (None, None)
         return {
             "format": 1,
             "task": self.study.task,
@@ -83,6 +87,9 @@ class StudyResult:
             "converged": training.convergence.converged if training else None,
             "at_noise_floor": training.convergence.at_noise_floor if training else None,
             "significant_genes": training.significant_genes if training else None,
+            "epsilon": epsilon,
+            "epsilon_if_sites_collude": epsilon_alone,
+            "delta": DELTA if details.private else None,
             "warnings": list(details.warnings),
             "cohorts": [asdict(cohort) for cohort in details.cohorts],
             "plan": self.study.plan.model_dump(mode="json"),
@@ -93,7 +100,7 @@ class StudyResult:
 
     def files(self) -> dict[str, bytes | str]:
         files: dict[str, bytes | str] = {name: to_csv(table) for name, table in self.tables.items()}
-        files |= render(self.details, self.tables)
+        files |= (render_private if self.details.private else render)(self.details, self.tables)
         if self.details.training:
             files["CONFIDENTIAL.txt"] = _CONFIDENTIAL
         if self.signature:
@@ -106,6 +113,8 @@ class StudyResult:
     @cached_property
     def tables(self) -> evidence.Tables:
         """Every table of the result's folder, by its file name."""
+        if self.details.private and self.signature:
+            return private_tables(self.details, self.signature)
         return evidence.tables(self.details)
 
 

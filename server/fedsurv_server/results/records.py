@@ -13,6 +13,7 @@ from fedsurv_common.signature import Coverage
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.traffic import Traffic
 from fedsurv_server.results.clinical.findings import ClinicalFindings
+from fedsurv_server.results.private.findings import PrivateFindings
 from fedsurv_server.solver.diagnostics import Convergence, PenaltyPoint, SizePoint
 
 Mode = Literal["local", "rehearsal", "federation"]
@@ -66,6 +67,7 @@ class Results:
     agreement: StudyAgreement | None = None
     table: pb.Scorer | None = None  # The published table that was tested in the place of a signature.
     clinical: ClinicalFindings | None = None
+    private: PrivateFindings | None = None  # Under `epsilon`, in place of the training and the evaluations.
     name: str = ""
     study_hash: str = ""  # By which the sites approved the study, and their logs name it.
     site_versions: Mapping[str, str] = field(default_factory=dict)  # Each site's release of fedsurv.

@@ -20,11 +20,9 @@ def choose_panel(objective: Objective, meta_z: Floats, size: int) -> Step[Intege
     not carry its signal on the cohorts' platforms, as when it is always the highest.
     """
     genes = objective.genes
-    candidates = genes[_balanced_best(np.abs(meta_z[genes]), meta_z[genes], panel_candidates(size))]
+    candidates = genes[balanced_best(np.abs(meta_z[genes]), meta_z[genes], panel_candidates(size))]
     trial = yield from fit_panel(replace(objective, genes=candidates), meta_z)
-    return np.asarray(
-        candidates[_balanced_best(trial.weights * meta_z[candidates], meta_z[candidates], size)]
-    )
+    return np.asarray(candidates[balanced_best(trial.weights * meta_z[candidates], meta_z[candidates], size)])
 
 
 def fit_panel(objective: Objective, meta_z: Floats) -> Step[Fit]:
@@ -34,7 +32,7 @@ def fit_panel(objective: Objective, meta_z: Floats) -> Step[Fit]:
     return (yield from fit_by_rule(among_themselves, meta_z[objective.genes], prior, GRADIENTS_PER_PANEL_FIT))
 
 
-def _balanced_best(merits: Floats, z: Floats, count: int) -> Integers:
+def balanced_best(merits: Floats, z: Floats, count: int) -> Integers:
     """The best harmful and the best protective genes in turn, as ascending indices.
 
     Ranks within a panel have a fixed sum, so genes that all rise together would show no change.

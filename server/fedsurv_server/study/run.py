@@ -11,6 +11,7 @@ from fedsurv_server.exchange.rounds import run
 from fedsurv_server.results.records import Mode, Results
 from fedsurv_server.study.clinical import clinical_findings
 from fedsurv_server.study.covariate_names import require_covariates
+from fedsurv_server.study.private import run_private_study
 from fedsurv_server.study.progress import Progress
 from fedsurv_server.study.training import train
 from fedsurv_server.study.universe import describe_cohorts, meet
@@ -27,6 +28,9 @@ def run_study(
 ) -> tuple[Signature | None, Results]:
     """`existing` is a signature or a published table to test, and `locked` the model that it is part of."""
     study = consortium.study
+    if study.plan.epsilon is not None:
+        assert not isinstance(existing, pb.Scorer) and locked is None
+        return run_private_study(consortium, mode, progress, existing)
     summaries = run(consortium, meet(study))
     cohorts = describe_cohorts(study, summaries, existing if isinstance(existing, Signature) else None)
     progress.introduce(cohorts)

@@ -20,7 +20,7 @@ from fedsurv_client.data.reading.folders import cohort_name, describe, files_of
 from fedsurv_client.data.reading.formats.dataframes import from_frame
 from fedsurv_client.data.reading.matrix import Matrix, clinical_labels, is_clinical, text_warnings
 from fedsurv_client.data.reading.naming import name_genes
-from fedsurv_client.data.reading.preparation import for_training, select
+from fedsurv_client.data.reading.preparation import for_scoring, for_training, select
 from fedsurv_client.data.reading.profiles import (
     judge_values,
     load_matrix,
@@ -30,6 +30,7 @@ from fedsurv_client.data.reading.profiles import (
 )
 from fedsurv_client.data.reading.string_tables import table_from_frame
 from fedsurv_common.arrays import Flags, Floats
+from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import GeneIds
 
 
@@ -40,6 +41,7 @@ class _Request:
     description: Description
     endpoint: str
     gene_ids: GeneIds
+    separately: bool
 
 
 def read_cohort(
@@ -49,8 +51,13 @@ def read_cohort(
     gene_ids: GeneIds = "symbols",
     standardised: bool = False,
     stated: Mapping[str, Any] | None = None,
+    separately: bool = False,
 ) -> Cohort:
-    """The cohort in this folder, or that this cohort.toml describes. `stated` stands in for that file."""
+    """The cohort in this folder, or that this cohort.toml describes. `stated` stands in for that file.
+
+    With `separately`, as differential privacy needs, no patient's values depend on another's: no gene is
+    dropped, no gap is filled, and of a gene's rows each patient keeps her own largest value.
+    """
     folder, description = describe(path, stated=stated)
     if standardised:
         description = description.model_copy(update={"standardised": True})
@@ -58,7 +65,8 @@ def read_cohort(
         folder, description
     )  # The small file first, so that its faults show before a long wait.
     matrix = load_matrix(folder, description)
-    cohort = _assemble(_Request(cohort_name(path), folder, description, endpoint, gene_ids), matrix, table)
+    request = _Request(cohort_name(path), folder, description, endpoint, gene_ids, separately)
+    cohort = _assemble(request, matrix, table)
     return replace(cohort, files=files_of(path, description))
 
 
@@ -70,6 +78,7 @@ def cohort_from_frames(
     *,
     endpoint: str = "OS",
     gene_ids: GeneIds = "symbols",
+    separately: bool = False,
     **stated: Any,
 ) -> Cohort:
     """The same from DataFrames, which stay unchanged. Further keywords are the keys of cohort.toml.
@@ -83,7 +92,7 @@ def cohort_from_frames(
     else:
         source = f"The clinical table of {name}"
         table = ClinicalTable.of(table_from_frame(source, clinical), source)
-    return _assemble(_Request(name, Path(), description, endpoint, gene_ids), matrix, table)
+    return _assemble(_Request(name, Path(), description, endpoint, gene_ids, separately), matrix, table)
 
 
 def _assemble(request: _Request, matrix: Matrix, table: ClinicalTable | None) -> Cohort:
@@ -115,7 +124,15 @@ def _assemble(request: _Request, matrix: Matrix, table: ClinicalTable | None) ->
     kind, value_warnings = judge_values(matrix.source, profiles, genes.names, description)
     samples = [profiles.samples[position] for position in patients.samples]
     values = select(profiles.values, patients.samples, range(len(genes.names)))
-    expression = for_training(samples, genes.names, values, matrix.source)
+    if not request.separately:
+        expression = for_training(samples, genes.names, values, matrix.source)
+    elif survival.endpoint.time_unit:
+        expression = for_scoring(samples, genes.names, values)
+    else:
+        raise FedsurvError(
+            f"A study with `epsilon` needs the unit of the times in {table.source}. State it in cohort.toml, "
+            'as in time_unit = "months".'
+        )
 
     warnings = (
         *survival.warnings,

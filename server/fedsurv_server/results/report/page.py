@@ -1,6 +1,6 @@
 """Puts the report's sections in order, draws their figures and fills the templates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from importlib.metadata import version
 
 import jinja2
@@ -8,12 +8,12 @@ import pandas as pd
 
 from fedsurv_common.spreadsheet import to_csv
 from fedsurv_server.results.cohort_tables import rows_of
-from fedsurv_server.results.drawing import draw
+from fedsurv_server.results.drawing import Drawing, draw
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results
 from fedsurv_server.results.report import wording
 from fedsurv_server.results.report.opening import opening
-from fedsurv_server.results.report.parts import Numbering, Section
+from fedsurv_server.results.report.parts import Figure, Numbering, Section
 from fedsurv_server.results.report.sections.agreement_section import agreement_section
 from fedsurv_server.results.report.sections.checklist_section import checklist, checklist_section
 from fedsurv_server.results.report.sections.comparators_section import comparators_section
@@ -52,7 +52,7 @@ def render(results: Results, tables: Tables) -> dict[str, bytes | str]:
     figures = [figure for section in sections for figure in section.figures]
     drawings = {figure.name: draw(figure.chart) for figure in figures}
     items = checklist(sections)
-    templates = _templates()
+    templates = template_environment()
     templates.globals.update(
         results=results,
         plan=results.plan,
@@ -69,6 +69,11 @@ def render(results: Results, tables: Tables) -> dict[str, bytes | str]:
     files: dict[str, bytes | str] = {"report.html": page}
     if not items.empty:
         files["checklist.csv"] = to_csv(items)
+    return files | figure_files(figures, drawings)
+
+
+def figure_files(figures: Iterable[Figure], drawings: Mapping[str, Drawing]) -> dict[str, bytes | str]:
+    files: dict[str, bytes | str] = {}
     for figure in figures:
         files[f"figures/{figure.name}.svg"] = drawings[figure.name].svg
         files[f"figures/{figure.name}.pdf"] = drawings[figure.name].pdf
@@ -76,7 +81,7 @@ def render(results: Results, tables: Tables) -> dict[str, bytes | str]:
     return files
 
 
-def _templates() -> jinja2.Environment:
+def template_environment() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,

@@ -1,0 +1,170 @@
+"""Each patient's lifetime loss in private studies, and the noisy answers that it paid for.
+
+A request changes this in memory. `commit` stores a charge and its answers together, before any reply leaves.
+"""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from fedsurv_client.privacy.ledger import Ledger
+from fedsurv_client.privacy.policy import Policy
+from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.differential.accounting import Loss, epsilon_of
+from fedsurv_common.differential.schedule import Step
+from fedsurv_common.refusals import require
+from fedsurv_common.wire import fedsurv_pb2 as pb
+
+_EVERYONE = ""  # In place of a study: the accounts were lost, and anyone may have spent this much.
+
+
+@dataclass(frozen=True)
+class LossCharge:
+    """What one study costs each patient of one cohort. It is charged whole, with the first noisy answer."""
+
+    study: str
+    cohort: str
+    data: bytes  # A digest. The study stays bound to these data.
+    patients: Integers  # Their places in the site's accounts.
+    loss: Loss
+    may_be_known: bool = False  # They took the place of others, and may be the same patients measured anew.
+
+
+class PrivacyLosses:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._charges = [
+            LossCharge(
+                study, cohort, data, np.frombuffer(patients, "<i8"), Loss(trusting, alone), bool(known)
+            )
+            for study, cohort, data, patients, trusting, alone, known in ledger.select(
+                "SELECT * FROM private_charges ORDER BY rowid"
+            )
+        ]
+        self._stored_charges = len(self._charges)
+        self._answers: dict[tuple[str, str, str], tuple[bytes, bytes]] = {}
+        self._unprotected: set[bytes] = set()
+
+    @property
+    def has_uncommitted_changes(self) -> bool:
+        return bool(self._answers or self._unprotected or self._charges[self._stored_charges :])
+
+    @property
+    def largest(self) -> Loss:
+        """Of any patient of the site."""
+        return Loss(*_losses(self._charges, 0).max(axis=0).tolist())
+
+    def largest_among(self, patients: Integers, planned: Sequence[LossCharge] = ()) -> Loss:
+        """So far, or once the planned study has been charged too."""
+        charges = [*self._charges, *(charge for charge in planned if not self.is_charged(charge))]
+        losses = _losses(charges, int(patients.max(initial=0)))
+        return Loss(*losses[patients].max(axis=0, initial=0).tolist())
+
+    def is_charged(self, charge: LossCharge) -> bool:
+        return self._earlier(charge) is not None
+
+    def check(self, charge: LossCharge, policy: Policy, planned: Sequence[LossCharge] = ()) -> None:
+        """Raises Refused unless the study is paid for already, or every patient can afford it.
+
+        `planned` holds the study's charges to all of the site's cohorts, where those are at hand.
+        """
+        is_closed = self._ledger.fact(f"study {charge.study}", "closed") is not None
+        require(not is_closed, pb.STUDY_SPENT, "the site lost its records since the study was proposed")
+        if earlier := self._earlier(charge):
+            require(
+                earlier.data == charge.data,
+                pb.STUDY_SPENT,
+                f"the study began on other data of {charge.cohort}",
+            )
+            return
+        lifetime = epsilon_of(policy.counted_rho(self.largest_among(charge.patients, planned or [charge])))
+        require(
+            lifetime <= policy.lifetime_epsilon,
+            pb.EPSILON_SPENT,
+            f"a patient of {charge.cohort} would reach ε = {lifetime:.2f}, past lifetime_epsilon",
+        )
+
+    def once(
+        self, charge: LossCharge, policy: Policy, step: Step, question: bytes, draw: Callable[[], Integers]
+    ) -> Integers:
+        """A step has one question and one draw of noise for ever, whatever the run or the approval."""
+        self.check(charge, policy)
+        if not self.is_charged(charge):
+            self._charges.append(charge)
+        key = charge.study, charge.cohort, repr((step.statistic.value, step.label, step.group))
+        query = "SELECT question, answer FROM private_answers WHERE study = ? AND cohort = ? AND step = ?"
+        known = self._answers.get(key) or next(iter(self._ledger.select(query, *key)), None)
+        if known is None:
+            known = self._answers[key] = question, draw().astype("<i8").tobytes()
+        require(known[0] == question, pb.STUDY_SPENT, f"another question for the step {key[2]}")
+        return np.frombuffer(known[1], dtype="<i8")
+
+    def note_unprotected(self, patients: Integers) -> None:
+        """These patients are in a study without `epsilon`, so no ε bounds all that is known of them."""
+        self._unprotected.add(np.sort(patients).astype("<i8").tobytes())
+
+    def count_unprotected(self, patients: Integers) -> int:
+        rows = self._ledger.select("SELECT patients FROM unprotected")
+        return int(np.isin(patients, np.frombuffer(b"".join(row for (row,) in rows), dtype="<i8")).sum())
+
+    def write_off(self, loss: Loss) -> None:
+        """Take every patient, known or not, to have lost at least this much."""
+        if loss.trusting:
+            self._charges.append(LossCharge(_EVERYONE, "", b"", np.empty(0, dtype=np.int64), loss))
+
+    def close(self, study: str) -> None:
+        """Its answers may have been lost. New noise under the old masks would give away the difference."""
+        self._ledger.settle(f"study {study}", "closed", b"")
+
+    def commit(self, database: sqlite3.Connection) -> None:
+        for charge in self._charges[self._stored_charges :]:
+            patients = charge.patients.astype("<i8").tobytes()
+            row = (
+                charge.study,
+                charge.cohort,
+                charge.data,
+                patients,
+                *astuple(charge.loss),
+                charge.may_be_known,
+            )
+            database.execute("INSERT INTO private_charges VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        # Should another process have answered the same step meanwhile, the key fails this transaction.
+        answers = [(*key, *known) for key, known in self._answers.items()]
+        database.executemany("INSERT INTO private_answers VALUES (?, ?, ?, ?, ?)", answers)
+        database.executemany(
+            "INSERT OR IGNORE INTO unprotected VALUES (?)", [(row,) for row in self._unprotected]
+        )
+        self._stored_charges = len(self._charges)
+        self._answers = {}
+        self._unprotected = set()
+
+    def _earlier(self, charge: LossCharge) -> LossCharge | None:
+        same = (each for each in self._charges if (each.study, each.cohort) == (charge.study, charge.cohort))
+        return next(same, None)
+
+
+def _losses(charges: list[LossCharge], last_place: int) -> Floats:
+    """Patients × the two fields of a Loss.
+
+    Studies add up. A patient who is in two cohorts of one study moves its sums twice as far, so within a
+    study it is the square roots of ρ that add up.
+    """
+    places = 1 + max([last_place, *(int(charge.patients.max(initial=0)) for charge in charges)])
+    losses = np.zeros((places, 2))
+    was_charged = np.zeros(places, dtype=bool)
+    roots: dict[str, Floats] = defaultdict(lambda: np.zeros((places, 2)))
+    for charge in charges:
+        cost = np.array(astuple(charge.loss))
+        if charge.study == _EVERYONE:
+            losses = np.maximum(losses, cost)
+            continue
+        if charge.may_be_known:
+            losses[charge.patients[~was_charged[charge.patients]]] = losses.max(axis=0)
+        was_charged[charge.patients] = True
+        before = roots[charge.study][charge.patients]
+        roots[charge.study][charge.patients] = before + np.sqrt(cost)
+        losses[charge.patients] += cost + 2 * before * np.sqrt(cost)
+    return losses
