@@ -38,6 +38,7 @@ class Roll:
     records: bytes  # A digest of who is in the cohort with which outcome.
     has_changed: bool  # Some were in an earlier study with other patients, or with other outcomes.
     gap: bytes  # Not empty if they may have been in releases that the account lacks. It names that gap.
+    origin: bytes  # The records with which the earliest of them came. It outlasts updates and new names.
 
 
 class Accounts:
@@ -92,7 +93,7 @@ class Accounts:
 
         has_changed = any(self._first_records[patient] != digest for patient in patients)
         gaps = self._ledger.gap() + max(self._gaps[patient] for patient in patients)
-        return Roll(patients, digest, has_changed, gaps)
+        return Roll(patients, digest, has_changed, gaps, self._first_records[patients.min()])
 
     def records_of(self, cohort: Cohort, patients: Integers) -> np.ndarray:
         """Sorted by patient, so that the order of the cohort's rows does not matter."""

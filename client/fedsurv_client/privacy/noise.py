@@ -178,7 +178,8 @@ class GeneNoise:
             variance += padding
         if self.roll.gap:
             # An earlier, exact screen may have differed from this cohort by a patient whom nobody knows.
-            purpose = b"gap " + self.roll.gap + self.settings.outcome
+            # Each cohort has its own noise, or an unchanged one would show it, and it could be subtracted.
+            purpose = b"gap " + self.roll.gap + self.roll.origin + self.settings.outcome
             size = np.sqrt(one_patient) * (parts @ sums.baseline) / (sums.baseline @ sums.baseline)
             values = values + size * np.sqrt(self._jitter(purpose)) * self.normals.draw(purpose, names)
             variance += size**2 * self._jitter(purpose)
