@@ -8,10 +8,11 @@ import pytest
 
 import fedsurv
 from fedsurv_client.data import cache
+from fedsurv_client.privacy.accounts import Accounts
 from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_common.plan import Plan
 from fedsurv_common.storage import publish, write_atomically
-from tests.privacy.federation import cohorts
+from tests.privacy.federation import Federation, cohorts, screen
 
 
 def test_a_cohort_is_read_once_for_each_of_two_plans_that_alternate(sites, monkeypatch):
@@ -66,3 +67,25 @@ def test_confidential_results_are_readable_by_their_owner_only(tmp_path):
     shared = {path.name for path in tmp_path.rglob("*.*") if path.stat().st_mode & 0o077}
     assert "report.html" in shared
     assert not any(name.endswith(".csv") for name in shared)
+
+
+def test_a_commit_that_fails_loses_no_charge(sites, monkeypatch):
+    """A full disk shows only at the commit, once the accounts have handed over all their changes."""
+
+    def commit_to_a_full_disk(accounts, database):
+        commit(accounts, database)
+        raise sqlite3.OperationalError("database or disk is full")
+
+    def stored_exposures(sites):
+        site = sites.folders["A"]
+        return Accounts(Ledger(site.path), site.keys.noise).exposure.of_patients.tolist()
+
+    commit = Accounts.commit
+    undisturbed = Federation(sites.root / "undisturbed").begin()
+    sites.begin()
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="disk is full"):
+        patch.setattr(Accounts, "commit", commit_to_a_full_disk)
+        sites.ask("A", screen())
+    answer, undisturbed_answer = sites.ask("A", screen()), undisturbed.ask("A", screen())
+    assert stored_exposures(sites) == stored_exposures(undisturbed)
+    assert answer == undisturbed_answer

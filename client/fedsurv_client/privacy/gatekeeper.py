@@ -107,6 +107,7 @@ class Gatekeeper:
             reply.answers.append(self._release(request, question, own))
             charge = hashlib.sha256(context + own.data.whole_digest).digest()
             charges.append(Charge(name, charge, kind_of(question).vectors(question, name)))
+        self._revision = -1  # Should the commit fail, the accounts in memory are ahead of the ledger.
         with self._ledger.transaction() as database:
             revision = self._ledger.spend(database, request.study, charges, policy.gradient_budget)
             self._accounts.commit(database)
