@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.leaks.inference import auc
 from fedsurv_client.privacy.holding_back import HoldingBack
+from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import from_fixed_point
 from tests.privacy.federation import PATIENTS, cohorts, draft, gradients, propose, universe, vectors
 
@@ -66,3 +67,27 @@ def test_the_weight_in_every_sum_follows_the_estimated_count_and_not_the_true_on
         weights.append(from_fixed_point(np.frombuffer(gradient.sum, "<u8"))[-3])
         assert summary.summary.events_estimated and summary.summary.events == weights[-1]
     assert weights != true_counts
+
+
+def test_half_the_clinical_noise_lasts_from_study_to_study_whoever_is_held_back(sites):
+    names = [f"marker{number}" for number in range(8)]
+    markers = np.random.default_rng(0).normal(size=(len(names), PATIENTS))
+    sites.replace_cohort("a", clinical=cohorts()["a"][1].assign(**dict(zip(names, markers, strict=True))))
+    terms = pb.ModelTerms(
+        variables=[pb.CodedVariable(name=name, means=[0]) for name in names],
+        gene_score=pb.Scorer(method="score", positions=[0], weights=[1]),
+    )
+    likelihood = pb.Likelihood(terms=terms, points=[pb.Coefficients(values=[0] * (len(names) + 1))])
+    noises = []
+    for seed in range(5):
+        # With this much noise, the exact values hardly count.
+        sites.study = sites.consortium(
+            draft("validate", covariates=names, gradient_noise=100, seed=seed)
+        ).study
+        reply = sites.ask(
+            "A", universe(), pb.Question(cohorts=["a"], likelihood=likelihood), run=f"{seed:032}"
+        )
+        (model,) = reply.answers[-1].expansions.models
+        noises.append(np.divide(model.information, model.information_noise))
+    between_studies = np.corrcoef(noises)[np.triu_indices(len(noises), 1)]
+    assert between_studies.mean() == pytest.approx(0.5, abs=0.2)

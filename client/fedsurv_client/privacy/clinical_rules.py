@@ -31,16 +31,22 @@ _LEAST_SUBGROUP = 2  # In smallest counts.
 
 
 def release_clinical(
-    answer: ClinicalAnswer, question: pb.Question, smallest_count: int, noise_level: float, key: bytes
+    answer: ClinicalAnswer,
+    question: pb.Question,
+    smallest_count: int,
+    noise_level: float,
+    key: bytes,
+    patients: bytes = b"",
 ) -> pb.Answer:
     """`key` is secret, and differs with the data: under the same noise, two versions of them would show
-    their exact difference."""
+    their exact difference. `patients` names those who were not held back, and draws only the fresh half of
+    the noise, as the lasting half must be the same in every study of these data."""
     if noise_level:
         asked = question.likelihood
         is_few = asked.step < MOST_NOISY_STEPS and len(asked.points) <= MOST_NOISY_MODELS
         require(is_few, pb.OUTSIDE_PLAN, "more steps or models than a site with noise answers")
-    asked_bytes = question.SerializeToString(deterministic=True)
-    return answer.under(ClinicalRules(smallest_count, noise_level, key, asked_bytes))
+    occasion = question.SerializeToString(deterministic=True) + patients
+    return answer.under(ClinicalRules(smallest_count, noise_level, key, occasion))
 
 
 @dataclass
@@ -50,7 +56,7 @@ class ClinicalRules:
     smallest_count: int = 1
     noise_level: float = 0.0
     key: bytes = b""
-    question: bytes = b""
+    occasion: bytes = b""  # The question, and the patients of whom it is answered.
     _subgroups: list[Flags] = field(default_factory=list)
 
     @property
@@ -142,8 +148,8 @@ class ClinicalRules:
         sizes = self.noise_level * np.where(large_parts > 0, 2.0**exponents, 0)
         normals = KeyedNormals(self.key)
         lasting = np.concatenate([normals.draw_many(name.encode(), (1,)) for name in names])
-        occasion = f"{names} {large_parts.astype(np.float32).tolist()}".encode() + self.question
-        fresh = normals.draw_many(occasion, (len(names),))
+        purpose = f"{names} {large_parts.astype(np.float32).tolist()}".encode() + self.occasion
+        fresh = normals.draw_many(purpose, (len(names),))
         return sizes * (lasting + fresh) / np.sqrt(2), sizes
 
     def measure(self, name: str, statistic: Influenced, standard_error: float | None = None) -> pb.Measure:

@@ -79,8 +79,10 @@ class ProtectedCohort:
             case Mechanism.STATISTICS, ExactEvaluation() as evaluation:
                 return small_counts.release_evaluation(evaluation, smallest_count, participant.seed)
             case Mechanism.STATISTICS, ClinicalAnswer() as answer:
-                key = derive_key(self._clinical_key, repr(participant.cohort.expression.samples).encode())
-                return release_clinical(answer, question, smallest_count, self._noise_level, key)
+                patients = repr(participant.cohort.expression.samples).encode()
+                return release_clinical(
+                    answer, question, smallest_count, self._noise_level, self._clinical_key, patients
+                )
         raise TypeError(f"no mechanism protects the answer to '{kind_of(question).name}'")
 
     def _without_noise(self, sums: GeneSums) -> Floats:
