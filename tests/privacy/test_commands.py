@@ -7,6 +7,7 @@ from datetime import date, timedelta
 import pytest
 
 from fedsurv_client.privacy import consent
+from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_client.privacy.review import review
 from fedsurv_common.identity import SiteKeys, fingerprint
@@ -221,6 +222,24 @@ def test_the_review_tells_how_the_cohort_was_read_what_changed_and_what_is_left(
     second = told(sites, draft())
     assert "added: 0; removed: 2; with another outcome or follow-up: 1." in second
     assert after <= next(shares(second)) < 100
+
+
+@pytest.mark.parametrize(
+    ("policy", "code"),
+    [("min_patients = 61", "COHORT_TOO_SMALL"), ("gradient_budget = 2", "BUDGET_EXHAUSTED")],
+)
+def test_the_review_foretells_a_refusal(sites, policy, code):
+    assert "will REFUSE" not in told(sites, draft())
+    sites.set_policy(policy)
+    assert "will REFUSE" in told(sites, draft())
+    sites.study = sites.consortium(draft()).study
+    assert sites.code("A", propose(sites.study)) == code
+
+
+def test_the_review_does_not_vouch_for_releases_that_the_accounts_lack(sites):
+    assert "not covered" not in told(sites, draft())
+    Ledger(sites.folders["A"].path).note_gap()
+    assert "What they showed is not covered" in told(sites, draft())
 
 
 def test_an_approval_records_who_gave_it_and_ends(sites, at_a, monkeypatch):

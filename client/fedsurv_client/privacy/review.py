@@ -95,8 +95,14 @@ def _account(site: SiteFolder, study: Study, policy: Policy, cohort: Cohort) -> 
         )
         has_changed = changes.added or changes.removed or changes.other_outcome
         yield f"Since its last study{name}: {counts if has_changed else 'no patient or outcome has changed'}."
+        if has_changed:
+            yield "Another `include` or endpoint than last time counts here too, even with the same files."
     if ledger.gap():
-        yield "This site made releases that its accounts have no record of, and adds noise to cover them."
+        yield (
+            "This site made releases that its accounts have no record of, under fedsurv 0.1.0, without "
+            "noise, or before a loss of records. What they showed is not covered by anything said here. "
+            "Any new release with noise has more of it, so as to add little to them."
+        )
 
     if PrivacyLosses(ledger).largest.trusting:
         yield "This site has answered private studies. For its patients, this study voids their lifetime ε."
@@ -104,15 +110,20 @@ def _account(site: SiteFolder, study: Study, policy: Policy, cohort: Cohort) -> 
         yield (
             f"Its most exposed patient has {allowance.left:.0%} of her lifetime allowance left. This study "
             f"will use at most {allowance.left - allowance.left_after_study:.0%}, and leave at least "
-            f"{allowance.left_after_study:.0%}. With all of it used, her profile could be read back at a "
-            f"correlation of {policy.max_read_back:g}."
+            f"{allowance.left_after_study:.0%}. Once none is left, her profile could be read back at a "
+            f"correlation of at most {policy.max_read_back:g}, where 1 is an exact copy."
         )
     elif cohort.name not in study.training:
         yield f"This study uses none of its patients' allowance, of which {allowance.left:.0%} is left."
     spent = ledger.spent().get(cohort.name, 0)
     yield f"It has used {spent:,} of its {policy.gradient_budget:,} weight vectors."
     if policy.noise_for(study):
-        yield f"This study needs at most {rules.planned_vectors(study, cohort.name):,} more."
+        planned = rules.planned_vectors(study, cohort.name)
+        yield f"This study needs at most {planned:,} more."
+        if planned > max(policy.gradient_budget - spent, 0):
+            yield "That is more than is left: the site will REFUSE the study, unless it ran on these data."
+    for shortfall in policy.shortfalls(len(cohort.time), int(cohort.event.sum())):
+        yield f"It has {shortfall}: the site will REFUSE the study, even if it is approved."
 
 
 def _releases(study: Study, policy: Policy, cohort: str) -> Iterator[str]:
@@ -135,19 +146,17 @@ def _protection(kind: Kind, study: Study, policy: Policy) -> str:
     if kind.mechanism in (Mechanism.COUNTS, Mechanism.STATISTICS):
         if policy.smallest_count == 1:
             return "Exact, however few patients it rests on."
-        return (
-            f"No count, group or step of a curve from 1 to {policy.smallest_count - 1}, and after a first "
-            "study a few patients are held back in secret."
-        )
+        rule = f"No count or group of 1 to {policy.smallest_count - 1} patients leaves"
+        if kind.mechanism is Mechanism.COUNTS:
+            return f"{rule}, and once the cohort has changed, its number of events is only an estimate."
+        return f"{rule}, and if such figures have left before, a few patients are held back in secret."
     if not (level := policy.noise_for(study)):
         return "With NO noise."
     if kind is SCREEN:
-        return (
-            "Exact in its patients' first study, and after that with the noise that their accounts call for."
-        )
+        return "With the noise that its patients' accounts call for, which may be none in their first study."
     if kind.mechanism is Mechanism.GENE_NOISE:
         return "With the noise that its patients' accounts call for."
-    return f"With {level:g} times the standard noise."
+    return "With the standard noise." if level == 1 else f"With {level:g} times the standard noise."
 
 
 def _masking(groups: list[Group]) -> str:
