@@ -1,7 +1,8 @@
-"""A consortium of cohorts in this process. Nothing leaves, so nothing is masked or blurred."""
+"""A consortium of cohorts in this process. Nothing is masked, and only a plan with `epsilon` has noise."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -35,8 +36,14 @@ class LocalConsortium:
         notify: Callable[[str], None],
     ) -> None:
         self.study, self._notify, self._rounds = study, notify, 0
-        self._participants = {cohort.name: _participant(study, cohort) for cohort in cohorts}
-        self.pool = _Pool(study, self._participants)
+        self.pool: _Pool | None = None
+        self._answer: Callable[[Sequence[pb.Question]], list[Answers]]
+        if study.plan.epsilon is None:
+            participants = {cohort.name: _participant(study, cohort) for cohort in cohorts}
+            self.pool = _Pool(study, participants)
+            self._answer = partial(_ask, participants)
+        else:
+            self._answer = SimulatedSites(study, cohorts).ask
 
     @property
     def site_versions(self) -> Mapping[str, str]:
@@ -49,16 +56,16 @@ class LocalConsortium:
     def ask(self, questions: Sequence[pb.Question]) -> list[Answers]:
         self._rounds += 1
         self._notify(describe_round(self._rounds, questions))
-        return _ask(self._participants, questions)
+        return self._answer(questions)
 
 
 @contextmanager
 def local_consortium(
     study: Study, cohorts: Sequence[Cohort], notify: Callable[[str], None]
-) -> Iterator[LocalConsortium | SimulatedSites]:
+) -> Iterator[LocalConsortium]:
     """Cohorts answer side by side, so BLAS gets only the cores that they leave free."""
     with threadpool_limits(max(CORES // len(cohorts), 1), user_api="blas"):
-        yield (LocalConsortium if study.plan.epsilon is None else SimulatedSites)(study, cohorts, notify)
+        yield LocalConsortium(study, cohorts, notify)
 
 
 class _Pool:

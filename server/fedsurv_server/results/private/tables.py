@@ -86,9 +86,9 @@ def _c_index(cohorts: Sequence[CohortSummary], pairs: Sequence[Pairs], in_turn: 
 
 
 def _survival(tests: PrivateTests) -> Iterator[tuple[int, float, int, float, float, float]]:
-    """Actuarial curves, as far as those at risk stand clear of the noise. Group 1 has the lowest scores.
+    """Actuarial curves, as far as those still at risk stand clear of the noise.
 
-    Their intervals come from redrawing each cell with its sampling error and its noise.
+    Group 1 has the lowest scores. The intervals come from redrawing each cell with its error and its noise.
     """
     noise = tests.life_table_deviation
     generator = np.random.default_rng(0)
@@ -97,14 +97,14 @@ def _survival(tests: PrivateTests) -> Iterator[tuple[int, float, int, float, flo
         redrawn = table + errors * generator.normal(size=(_CURVE_DRAWS, *table.shape))
         low, high = np.quantile(_actuarial(redrawn), [0.025, 0.975], axis=0)
         curve = np.minimum.accumulate(_actuarial(table))
-        at_risk = table.sum(axis=1)[::-1].cumsum()[::-1]
-        for period, years in enumerate(YEARS[1:]):
-            if at_risk[period] < _CLEAR_OF_NOISE * noise * np.sqrt(table[period:].size):
+        for period, years in enumerate(YEARS[1:-1]):
+            remaining = table[period + 1 :]
+            if remaining.sum() < max(_CLEAR_OF_NOISE * noise * np.sqrt(remaining.size), 1):
                 break
             yield (
                 group,
                 years,
-                round(at_risk[period]),
+                round(remaining.sum()),
                 curve[period],
                 min(low[period], curve[period]),
                 high[period],
