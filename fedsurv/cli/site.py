@@ -1,5 +1,7 @@
 """`fedsurv site init`, `apply`, `doctor`, `run`, `serve` and `status`."""
 
+import os
+import select
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -21,6 +23,7 @@ app = typer.Typer(help="Take part in studies as a hospital.", no_args_is_help=Tr
 DEFAULT_DIRECTORY = Path("fedsurv-site")
 SiteDirectory = Annotated[Path, typer.Option("--dir", envvar="FEDSURV_SITE", help="The site's folder.")]
 
+_SECONDS_TO_ANSWER = 60
 _HELD_OUTSIDE = (
     "Does anyone outside this site hold its patients' expression profiles, as GEO or a sequencing "
     "company may?"
@@ -85,8 +88,15 @@ def init(
 
 
 def _ask(question: str) -> bool | None:
-    """None unless a person is there to answer."""
-    return typer.confirm(question, default=None) if sys.stdin.isatty() and sys.stdout.isatty() else None
+    """None unless a person answers. A script that was started from a terminal must not wait for ever."""
+    if not (os.name == "posix" and sys.stdin.isatty() and sys.stdout.isatty()):
+        return None
+    print(f"{question} [yes/no] ", end="", flush=True)
+    is_answered, _, _ = select.select([sys.stdin], [], [], _SECONDS_TO_ANSWER)
+    if not is_answered:
+        print()
+        return None
+    return {"yes": True, "y": True, "no": False, "n": False}.get(sys.stdin.readline().strip().lower())
 
 
 @app.command()

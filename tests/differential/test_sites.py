@@ -1,23 +1,29 @@
 """A site draws its noise once, charges its patients for life, and answers nothing else."""
 
+import os
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from benchmarks.leaks.differential import question_for
 from fedsurv import FedsurvError
+from fedsurv.cli import site as site_commands
 from fedsurv_client.folder import POLICY
 from fedsurv_client.node.health import site_status
+from fedsurv_client.node.responder import Responder
 from fedsurv_client.privacy import consent
+from fedsurv_client.privacy.continuity import make_home
+from fedsurv_client.privacy.gatekeeper import Gatekeeper
 from fedsurv_client.privacy.ledger import LEDGER, Ledger
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.privacy_loss import PrivacyLosses
 from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_client.privacy.recovery import recover
 from fedsurv_client.privacy.review import review
-from fedsurv_common.differential.accounting import UNIT
+from fedsurv_common.differential.accounting import UNIT, epsilon_of, rho_of
 from fedsurv_common.differential.schedule import schedule_of
 from fedsurv_common.enrolment import Invitation
 from fedsurv_common.refusals import Refused
@@ -243,3 +249,36 @@ def test_init_takes_the_answers_and_never_waits_for_them_unattended(
     policy = Policy.load(tmp_path / "site" / POLICY)
     assert (policy.profiles_held_outside, policy.demands_epsilon("a", ["a"])) == (answer, demands)
     assert ("Does anyone outside" in printed) == (answer is None)
+
+
+@pytest.mark.parametrize(("typed", "answer"), [(b"Yes\n", True), (b"n\n", False), (b"", None)])
+def test_a_terminal_is_asked_but_not_waited_for(monkeypatch, typed, answer):
+    keyboard, terminal = os.openpty()
+    with (
+        os.fdopen(keyboard, "wb", buffering=0) as keys,
+        os.fdopen(terminal) as stdin,
+        os.fdopen(os.dup(terminal), "w") as stdout,
+    ):
+        keys.write(typed)
+        with monkeypatch.context() as patch:
+            patch.setattr("sys.stdin", stdin)
+            patch.setattr("sys.stdout", stdout)
+            patch.setattr(site_commands, "_SECONDS_TO_ANSWER", 10 if typed else 0)
+            assert site_commands._ask("Does anyone?") is answer
+
+
+def test_what_a_copy_of_the_site_spent_is_added_by_a_recovery(sites, tmp_path):
+    site = sites.folders["A"]
+    spend(sites)
+    copy = replace(site, path=shutil.copytree(site.path, tmp_path / "copy"))
+    spend(sites, seed=1)
+    sites.gatekeepers["A"] = Gatekeeper(copy)
+    sites.folders["A"] = copy
+    make_home(copy.path)
+    spend(sites, seed=2)
+    _, bookmark = Responder(copy, sites.gatekeepers["A"].respond).respond(
+        sites.request(step(sites), run=sites.study.hash), ""
+    )
+    sites.folders["A"] = site
+    assert recover(site, "IT", "a copy ran", bookmark).accounts_were_lost
+    assert spent(sites) >= epsilon_of(3 * rho_of(4))

@@ -18,7 +18,8 @@ from fedsurv_common.study import Study
 def guarantee(study: Study, policy: Policy, own: Sequence[str]) -> Iterator[str]:
     yield (
         f"The study is differentially private at δ = {DELTA:g}: whatever else someone knows, all that leaves "
-        "is about as likely with any one patient as without her. A smaller ε is a stronger bound."
+        "is at most exp(ε) times as likely with any one patient as without her, and the reverse, but for a "
+        "chance of δ. A smaller ε is a stronger bound."
     )
     for cohort in own:
         yield f"For each patient of {cohort}, {schedule_of(study).loss(cohort)}."
