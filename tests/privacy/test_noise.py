@@ -14,6 +14,7 @@ from tests.privacy.federation import (
     draft,
     gradients,
     held_out,
+    screen,
     universe,
     vectors,
 )
@@ -82,6 +83,7 @@ def test_the_gradients_of_folds_have_more_noise_than_the_final_fits(alone):
         )
         return difference.reshape(10, -1)[:, :-GRADIENT_EXTRAS].std()
 
+    alone.sum(screen(["a"]), penalty="search")  # Or the accounts would call for more than the least.
     assert noise_in(1) > 1.5 * noise_in(0) > 0
 
 
