@@ -1,6 +1,8 @@
 """The command line. Commands import their work when they run, so that --help is quick."""
 
+import atexit
 import errno
+import gc
 import sys
 from typing import Annotated
 
@@ -46,6 +48,7 @@ def _options(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Python would otherwise search all its libraries for garbage as it exits.
     try:
         app()
     except FedsurvError as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import gc
 import json
 import shutil
 import sys
@@ -29,6 +30,7 @@ class Naming(StrEnum):
 
 @app.command()
 def check(
+    context: typer.Context,
     cohorts: Annotated[list[Path], typer.Argument(metavar="COHORT...", help="A folder, or a cohort.toml.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     endpoint: Annotated[str, typer.Option(help="The plan's endpoint: OS, DSS, RFS and so on.")] = "OS",
@@ -40,6 +42,9 @@ def check(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an existing cohort.toml.")] = False,
 ) -> None:
     """Show what a cohort would bring to a study, and what is left out and why. Works offline."""
+    # Loading the libraries is most of this command's time, and collecting garbage only slows that.
+    gc.disable()
+    context.call_on_close(gc.enable)
     from fedsurv.cli.interview import settle
     from fedsurv_client.data.reading.folders import description_path, write_description
     from fedsurv_client.data.reading.questions import Question

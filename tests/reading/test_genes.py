@@ -187,3 +187,9 @@ def test_no_symbol_is_mistaken_for_a_heading_a_gap_or_a_date():
     symbols = sorted(shipped_table().symbols)
     frame = pd.DataFrame([np.arange(len(symbols), dtype=float)], ["P1"], symbols)
     assert set(symbols) - set(read_expression(frame).genes) == set()
+
+
+def test_controls_are_left_out_unless_a_signature_has_them():
+    frame = expression().rename({"KIT": "POS_A"})
+    assert "POS_A" not in read_expression(frame).genes
+    assert "POS_A" in read_expression(frame, known_genes=["POS_A"]).genes

@@ -578,3 +578,66 @@ def test_any_table_and_any_answers_give_a_message_or_a_reading_that_can_be_saved
                 cohort.event.tolist(),
             )
             return
+
+
+@pytest.mark.parametrize(
+    ("heading", "values"),
+    [
+        ("Survival status (1, dead; 0, alive)", FLAG),
+        ("status (0, deceased; 1, living)", 1 - FLAG),
+        ("status (alive, 1; dead, 0)", 1 - FLAG),
+        ("status (alive 1, dead 0, by the registry)", 1 - FLAG),
+        ("status (dead: 0, alive: 1, by the registry)", 1 - FLAG),
+        ("survival status", coded("D", "A")),
+        ("Outcome", coded("Died", "Censored")),
+        ("status", coded("DUC", "NED")),
+    ],
+)
+def test_more_ways_to_write_the_status(heading, values):
+    assert_is_right(read({"os_months": MONTHS, heading: values}))
+
+
+@pytest.mark.parametrize(
+    ("heading", "values"),
+    [
+        ("Sterbedatum", of_dead(END)),
+        ("Date de décès", of_dead(END)),
+        ("cause_of_death", of_dead([2] * 40)),
+        ("patient_status", coded("D", "A")),
+    ],
+)
+def test_a_reversed_status_is_caught_by_other_columns(heading, values):
+    with pytest.raises(FedsurvError, match=heading):
+        read({"os_months": MONTHS, "status": 1 - FLAG, heading: values})
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"donor type": ["living", "deceased"] * 20},
+        {"transplant": ["living donor", "deceased donor"] * 20},
+        {"cause_of_death": coded(1, 8)},
+    ],
+)
+def test_columns_that_only_seem_to_contradict(other):
+    assert_is_right(read({"os_months": MONTHS, "os_event": FLAG, **other}))
+
+
+def test_an_endpoint_that_is_called_death_is_no_status():
+    labels = {"PARAMCD": "DEATH", "PARAM": "Overall Survival (months)"}
+    assert_is_right(read({**labels, "AVAL": MONTHS, "CNSR": 1 - FLAG}))
+
+
+def test_characteristics_under_a_general_key():
+    columns = {
+        "characteristics_ch1": [f"Clinical info: Follow up status: {word}" for word in VITAL],
+        "characteristics_ch1.1": [f"Clinical info: days before death/censor: {days}" for days in DAYS],
+    }
+    assert_is_right(read(columns), "days")
+
+
+def test_a_clinical_table_under_another_name_is_offered(tmp_path):
+    matrix().to_csv(tmp_path / "expression.csv")
+    table({"os_months": MONTHS, "os_event": FLAG}).to_csv(tmp_path / "export.csv")
+    with pytest.raises(FedsurvError, match=r'clinical = "export\.csv"'):
+        read_cohort(tmp_path)

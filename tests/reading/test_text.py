@@ -207,3 +207,14 @@ def test_rows_and_lines_are_limited(tmp_path, monkeypatch, limit, cause):
     monkeypatch.setattr(limits, limit, 5)
     with pytest.raises(FedsurvError, match=cause):
         read_expression(tmp_path / "expression.tsv")
+
+
+def test_a_sign_in_utf8_is_not_taken_for_windows_text(tmp_path):
+    (tmp_path / "a.csv").write_text("id,age,x\nP2,≥90,1\n", "utf-8")
+    assert read_table(tmp_path / "a.csv")["age"].tolist() == ["≥90"]
+
+
+def test_a_file_that_is_no_text_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_bytes(bytes(range(32)) * 40)
+    with pytest.raises(FedsurvError, match="is not UTF-8 text"):
+        read_table(tmp_path / "a.csv")

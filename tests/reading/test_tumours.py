@@ -6,6 +6,7 @@ import pytest
 
 from fedsurv_client.data.reading import cohort_from_frames, read_cohort
 from fedsurv_common.errors import FedsurvError
+from tests.reading.examples import warned
 from tests.reading.patients import FLAG, MONTHS, NAMES, answered, assert_is_right, matrix, read, table
 
 # The sample to keep is the later one by name.
@@ -29,6 +30,12 @@ def assert_kept_the_second(cohort):
         ("tissue", "paracancerous", "cancer with matched normal"),
         ("tissue", "normal mucosa from tumour patient", "carcinoma invading adjacent organ"),
         ("Gewebe", "Normal", "Tumor"),
+        ("tissue", "Normalgewebe", "Tumorgewebe"),
+        ("tissue", "tissu sain", "tumeur"),
+        ("tissue", "matched control", "tumor"),
+        ("disease", "not cancer", "cancer"),
+        ("tissue_status", "Normal", "Tumor"),
+        ("tumor_status", "Normal", "Tumor"),
         ("shortLetterCode", "TR", "TP"),
         ("Tumor Descriptor", "Recurrence", "Primary"),
         ("sample_type", "Liver metastasis", "Non-metastatic tumour"),
@@ -48,6 +55,9 @@ def test_the_primary_tumour_is_kept(column, other, primary):
         ("tumor_status", ["TUMOR FREE", "WITH TUMOR"]),
         ("subtype", ["Normal", "Basal cancer"]),
         ("title", ["control arm 1", "treated 2"]),
+        ("margin", ["normal", "tumor"]),
+        ("cytology", ["benign", "malignant"]),
+        ("p53", ["normal", "tumor-specific mutation"]),
         ("history", ["normal", "other cancer"]),
         ("source_name_ch1", ["AML, normal cytogenetics", "AML"]),
     ],
@@ -109,3 +119,31 @@ def test_pairs_of_samples_with_unrelated_names_are_asked_about():
     assert_is_right(read(columns, names))
     with pytest.raises(FedsurvError, match=r'(?s)occurs in pairs.*patient_column = "Fall"'):
         read(columns, names, ignore_columns=["is_tumor"])
+
+
+def test_normal_tissue_by_the_samples_names():
+    names = [*NAMES, "P201_Normal", "P202-normal"]
+    cohort = read({"os_months": [*MONTHS, 7, 8], "os_event": [*FLAG, 0, 1]}, names)
+    assert_is_right(cohort)
+    assert cohort.left_out == {"normal tissue": 2}
+
+
+def test_a_tissue_that_is_not_understood_is_told():
+    cohort = read({"os_months": MONTHS, "os_event": FLAG, "tissue": ["HCC"] * 38 + ["cirrhotic liver"] * 2})
+    assert_is_right(cohort)
+    assert warned(cohort, "'tissue' is 'cirrhotic liver' were kept")
+
+
+def test_second_samples_show_by_their_outcomes_alone():
+    names = [*NAMES, *(f"Q{number}" for number in range(6))]
+    columns = {
+        "os_months": [*MONTHS, *MONTHS[:6]],
+        "os_event": [*FLAG, *FLAG[:6]],
+        "tkanka": ["guz"] * 40 + ["zdrowa"] * 6,
+    }
+    assert_is_right(answered(columns, "6 samples whose 'tkanka' is 'zdrowa'", "'guz'", names))
+
+
+def test_outcomes_that_recur_by_chance_are_not_asked_about():
+    years = np.arange(40) % 6 + 1
+    assert len(read({"os_years": years, "os_event": FLAG, "arm": ["a"] * 30 + ["b"] * 10}).time) == 40

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from fedsurv_common.genes.table import IDENTIFIER_COLUMNS, MISNAMED, GeneTable, Match
 
-_ENSEMBL = re.compile(r"(?:[^|_ ]+[|_ ]\(?)?(ENSG[0-9]{11})(?:\.[0-9]+)?\)?(?:[|_ ](?!PAR_Y).*)?")
+_ENSEMBL = re.compile(r"(?:[^|_ ]++[|_ ]\(?)?(ENSG[0-9]{11})(?:\.[0-9]+)?\)?(?:[|_ ](?!PAR_Y).*)?")
 # Also as "X7157" (R), "7157.0" (pandas), "7157_at" (Brainarray), "TP53|7157" (TCGA) and "TP53 (7157)".
 _ENTREZ = re.compile(r"(?:(?:ENTREZ|GENE|NCBI)[A-Z_ ]*[:_.]|X|[^|]+\||\S+ \()?([0-9]{1,10})(?:_AT|\.0|\))?")
 _PHOSPHOSITE = re.compile(r"[_.-]p[STY][0-9]+")
@@ -30,19 +30,25 @@ def map_names(
     others = list(itertools.filterfalse(table.symbols.__contains__, distinct))
     keys = {name: _keys(name) for name in others}
     found = table.find(set(itertools.chain.from_iterable(keys.values())))
-    matches = {name: match for name in others if found and (match := _first_match(keys[name], found))}
+    # A few aliases are bare numbers, which must not stand in for a retired Entrez ID.
+    found = {key: match for key, match in found.items() if key.isdigit() == (match.column == "entrez_id")}
+    matches = {
+        name: match for name, forms in keys.items() if (match := found.get(forms[0]) or found.get(forms[-1]))
+    }
     if not are_genes:
         matches = _without_chance_numbers(matches, keys, len(distinct))
         if not _look_like_genes(len(distinct), others, matches):
             return Renaming(list(names), applied=False)
 
     settled = set(keep).intersection(others)
-    matches = {name: match for name, match in matches.items() if name not in settled}
+    for name in settled:
+        matches.pop(name, None)
     new = {name: match.symbols[0] for name, match in matches.items() if len(match.symbols) == 1}
     # An alias beside its gene, or beside another alias of it, probably stood for something else.
     claims = Counter(new.values())
-    for name, symbol in list(new.items()):
-        if matches[name].column not in IDENTIFIER_COLUMNS and (claims[symbol] > 1 or symbol in distinct):
+    for name, match in matches.items():
+        is_alias = match.column not in IDENTIFIER_COLUMNS and name in new
+        if is_alias and (claims[new[name]] > 1 or new[name] in distinct):
             del new[name]
     ambiguous = tuple(name for name in matches if name not in new)
     unknown = tuple(name for name in others if name not in matches and name not in settled)
@@ -73,27 +79,18 @@ def as_signature_names(genes: Sequence[str], wanted: Collection[str], table: Gen
 def _keys(name: str) -> tuple[str, ...]:
     """The forms under which the table may know a name, the surest first."""
     name = name.upper()
-    if ensembl := _ENSEMBL.fullmatch(name):
+    if "ENSG" in name and (ensembl := _ENSEMBL.fullmatch(name)):
         return (ensembl[1],)
     if entrez := _ENTREZ.fullmatch(name):
         return (entrez[1],)
     return (name, name.replace(".", "-"))  # R writes HLA-A as HLA.A.
 
 
-def _first_match(keys: tuple[str, ...], found: dict[str, Match]) -> Match | None:
-    # A few aliases are bare numbers, which must not stand in for a retired Entrez ID.
-    for key in keys:
-        match = found.get(key)
-        if match and key.isdigit() == (match.column == "entrez_id"):
-            return match
-    return None
-
-
 def _without_chance_numbers(
     matches: dict[str, Match], keys: Mapping[str, tuple[str, ...]], count: int
 ) -> dict[str, Match]:
     """Most small numbers are some gene's Entrez ID. A real list has nearly all right, and has gaps."""
-    numbered = {name: int(first) for name, (first, *_) in keys.items() if first.isdecimal()}
+    numbered = {name: int(forms[0]) for name, forms in keys.items() if forms[0].isdecimal()}
     if not numbered:
         return matches
     numbers = set(numbered.values())
@@ -114,7 +111,7 @@ def _look_like_genes(count: int, others: list[str], matches: dict[str, Match]) -
     votes += sum(
         match.column in IDENTIFIER_COLUMNS or _is_spelled_as_a_symbol(name) for name, match in matches.items()
     )
-    votes += sum(name not in matches for name in filter(_ENSEMBL.fullmatch, others))
+    votes += sum(1 for name in others if name not in matches and _ENSEMBL.fullmatch(name))
     return 2 * votes >= count
 
 

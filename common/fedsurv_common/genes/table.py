@@ -39,7 +39,7 @@ class GeneTable:
 
     def find(self, keys: Collection[str], columns: Sequence[str] = COLUMNS) -> dict[str, Match]:
         """What the table knows of these upper-case names, each by the first of `columns` that has it."""
-        wanted = pa.array([key for key in keys if key], pa.string())
+        wanted = pa.array(list(filter(None, keys)), pa.string())
         present = [column for column in columns if len(wanted) and column in self.rows.column_names]
         if not any(key.isdigit() or key.startswith("ENSG") for key in keys):
             present = [column for column in present if column not in IDENTIFIER_COLUMNS[1:]]
@@ -65,8 +65,10 @@ class GeneTable:
             for name, symbol in zip(
                 newly_found, self.rows["symbol"].take(rows[is_new]).to_pylist(), strict=True
             ):
-                known = found[name].symbols if name in found else ()
-                found[name] = Match(column, known if symbol in known else (*known, symbol))
+                if name not in found:
+                    found[name] = Match(column, (symbol,))
+                elif symbol not in found[name].symbols:
+                    found[name] = Match(column, (*found[name].symbols, symbol))
             is_open[positions] = False
         return found
 

@@ -77,10 +77,7 @@ def describe(
         given = Description.parse(stated, source=str(file))
     else:
         given = Description.load(file) if file == path or file.exists() else Description()
-    taken = {getattr(given, role) for role in FILE_KEYS}
-    names = sorted(
-        p.name for p in folder.iterdir() if p.name not in taken and not _NOT_DATA.fullmatch(p.name)
-    )
+    names = other_files(folder, given)
     found = {}
     for role in roles:
         if getattr(given, role) is None and (name := _find(role, names, folder)):
@@ -94,6 +91,12 @@ def describe(
             'or state expression = "FILE" in cohort.toml.'
         )
     return folder, description
+
+
+def other_files(folder: Path, description: Description) -> list[str]:
+    """The names in the folder that may hold data, and to which the description gives no role."""
+    taken = {getattr(description, role) for role in FILE_KEYS}
+    return sorted(p.name for p in folder.iterdir() if p.name not in taken and not _NOT_DATA.fullmatch(p.name))
 
 
 def files_of(path: Path, description: Description) -> tuple[Path, ...]:

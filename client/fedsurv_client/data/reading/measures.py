@@ -69,9 +69,11 @@ def choose_measure(
     if not _ANY_MEASURE.search("\n".join(names).lower()):
         return Chosen(list(range(len(names))), list(names))
     samples, measures = map(list, zip(*map(_parts, names), strict=True))
-    kinds = set(map(squashed, measures)) - {""}
+    kinds = set(map(squashed, set(measures))) - {""}
     measured = [
-        sample for sample, measure in zip(samples, measures, strict=True) if squashed(measure) in _RANKS
+        sample
+        for sample, measure in zip(samples, measures, strict=True)
+        if measure and squashed(measure) in _RANKS
     ]
     if measured and not any(measured) and len(kinds) > 1 and len(names) <= _MOST_MEASURES:
         return _of_one_sample(source, names, measures, stated)

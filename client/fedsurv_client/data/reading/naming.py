@@ -29,7 +29,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _DAY_NUMBER = re.compile("(3[6-9]|4[0-9])[0-9]{3}")  # As Excel counts them, from 1998 to 2036.
-_MAY_BE_NO_GENE = re.compile(r"(?![A-Z]+[0-9]+[A-Z0-9]*$)")
+_MAY_BE_NO_GENE = re.compile(r"(?![A-Z]++[0-9][A-Z0-9]*+(\.[0-9]+)?$)")
 _PROBE = re.compile("_at$|^ILMN_|^A_[0-9]+_P")
 
 
@@ -49,7 +49,7 @@ def name_genes(
     if description.probe_map is not None:
         _name_probes(genes, folder / description.probe_map)
         genes.how.append(f"probes named by {description.probe_map}")
-    _drop_other_rows(genes, gene_ids, has_probes=description.probe_map is not None)
+    _drop_other_rows(genes, gene_ids, keep, has_probes=description.probe_map is not None)
     if gene_ids == "as-is" or description.features == "other":
         genes.how.append("names as written")
     else:
@@ -88,13 +88,13 @@ def _name_probes(genes: GeneNames, path: Path) -> None:
     )
 
 
-def _drop_other_rows(genes: GeneNames, gene_ids: GeneIds, *, has_probes: bool) -> None:
+def _drop_other_rows(genes: GeneNames, gene_ids: GeneIds, keep: Collection[str], *, has_probes: bool) -> None:
     """Those without a name, totals, controls, and symbols that a spreadsheet took for dates."""
     names = list(filter(None, genes.names)) if has_probes else genes.names
     odd = list(filter(_MAY_BE_NO_GENE.match, names))  # One quick pass, before several slow ones.
     unnamed = list(filter(is_missing, odd))
     totals = list(filter(TOTALS.fullmatch, odd))
-    controls = list(filter(_CONTROL.fullmatch, odd))
+    controls = [name for name in filter(_CONTROL.fullmatch, odd) if name not in keep]
     dates = list(filter(_DATE.fullmatch, odd))
     if 2 * sum(map(str.isdigit, odd)) < len(names):
         dates += filter(_DAY_NUMBER.fullmatch, odd)

@@ -9,7 +9,7 @@ import pandas as pd
 from fedsurv_client.data.reading.cells import examples, is_missing, squashed
 from fedsurv_client.data.reading.matrix import SYMBOL_HEADER
 from fedsurv_client.data.reading.streams import lines_of, open_text
-from fedsurv_client.data.reading.string_tables import read_table, table_from_rows
+from fedsurv_client.data.reading.string_tables import read_table
 from fedsurv_common.errors import FedsurvError
 
 TRANSCRIPT = re.compile("ENST[0-9]{11}|[NX][MR]_[0-9]+")
@@ -77,19 +77,18 @@ def _platform_table(path: Path) -> pd.DataFrame | None:
         def is_row(line: str) -> bool:
             if line.startswith("!platform_table_"):
                 marks.append(line)
-            return bool(line.strip()) and not line.startswith(("^", "#", "!"))
+            return line[0] not in "^#!" and not line.isspace()
 
         before_samples = itertools.takewhile(lambda line: not line.startswith("^SAMPLE"), lines)
-        rows = (line.split("\t") for line in filter(is_row, before_samples))
-        header = [name.strip() for name in next(rows, [])]
+        body = filter(is_row, before_samples)
+        header = [name.strip() for name in next(body, "").split("\t")]
         if not (targets := _gene_columns(header)):
             raise _no_genes(path, header)
-        wanted = (0, header.index(targets[0]))
-        cells = (
-            [row[position].strip() if position < len(row) else "" for position in wanted]
-            for row in itertools.chain([header], rows)
-        )
-        table = table_from_rows(str(path), cells)
+        position = header.index(targets[0])
+        # The long descriptions after the gene's column are left whole.
+        rows = (line.split("\t", position + 1) for line in body)
+        pairs = [(row[0].strip(), row[position].strip() if position < len(row) else "") for row in rows]
+        table = pd.DataFrame(pairs, columns=["probe", "symbol"], dtype=object)
     if len(marks) == 1:
         raise FedsurvError(f"{path} is cut short: it has no line !platform_table_end. Download it again.")
     return table

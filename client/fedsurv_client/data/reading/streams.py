@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
+import chardet
 import pyarrow as pa
 
 from fedsurv_client.data.reading import limits
@@ -17,11 +17,8 @@ from fedsurv_common.errors import FedsurvError
 
 _COMPRESSED = {".gz", ".bgz", ".bz2", ".xz", ".zst", ".zip"}
 _ARROW_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
-# Excel on Windows saves "CSV UTF-8", "Unicode Text", and any other text in the Windows code page. That one
-# is kept from the library, which takes some good UTF-8 for it.
-_UNICODE = {"utf_8": "utf-8-sig", "utf_16": "utf-16"}
-_WINDOWS = "cp1252"
-_NOT_ASCII = bytes(range(128, 256))
+# Excel on Windows saves "CSV UTF-8", "Unicode Text", and any other text in the Windows code page.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 _BUFFER_BYTES = 1 << 18
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
@@ -39,7 +36,7 @@ def explained(path: Path, *faults: type[Exception]) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError as error:
-        raise FedsurvError(f'{path} is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).') from error
+        raise _not_text(path) from error
     except PermissionError as error:
         raise FedsurvError(f"Cannot read {path}: {error.strerror}.") from error
     except (*_DAMAGE, *faults) as error:
@@ -61,13 +58,10 @@ def open_bytes(path: Path, buffer_size: int = _BUFFER_BYTES) -> Iterator[io.Buff
 def open_text(path: Path, start_bytes: int = _BUFFER_BYTES) -> Iterator[IO[str]]:
     """The first `start_bytes` show the encoding."""
     with open_bytes(path, start_bytes) as stream:
-        start = stream.peek()
-        if len(start) == start_bytes:
-            start = start.rstrip(_NOT_ASCII)  # It may end within a character.
-        match = charset_normalizer.from_bytes(
-            start, cp_isolation=list(_UNICODE), threshold=1.0, preemptive_behaviour=False
-        ).best()
-        yield io.TextIOWrapper(stream, _UNICODE[match.encoding] if match else _WINDOWS)
+        found = chardet.detect(stream.peek(), max_bytes=start_bytes, include_encodings=_ENCODINGS)
+        if found["encoding"] is None:
+            raise _not_text(path)
+        yield io.TextIOWrapper(stream, found["encoding"])
 
 
 def read_line(text: IO[str], path: Path) -> str:
@@ -81,9 +75,17 @@ def read_line(text: IO[str], path: Path) -> str:
 
 
 def lines_of(text: IO[str], path: Path) -> Iterator[str]:
-    for count, line in enumerate(iter(lambda: read_line(text, path), ""), start=1):
-        limits.check_shape(str(path), count, 1)
+    source = str(path)
+    count = 0
+    while line := read_line(text, path):
+        count += 1
+        if count > limits.MAX_AXIS:
+            limits.check_shape(source, count, 1)
         yield line
+
+
+def _not_text(path: Path) -> FedsurvError:
+    return FedsurvError(f'{path} is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).')
 
 
 def _decompressed(path: Path, file: io.BufferedReader) -> Any:

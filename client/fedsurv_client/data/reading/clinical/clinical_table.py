@@ -21,6 +21,8 @@ _OUTSIDE_BRACKETS = r"(?![^()\[\]]*[)\]])"
 # A key ends at its first colon outside brackets, as a legend may hold colons of its own.
 _KEY_AND_VALUE = re.compile(rf"(.+?)\s*:{_OUTSIDE_BRACKETS}\s*(.*)|(.+?)\s*={_OUTSIDE_BRACKETS}\s*(.*)", re.S)
 _NEXT_PAIR = re.compile(rf"[;,|]{_OUTSIDE_BRACKETS}\s*(?=[A-Za-z](?:[^;,|:=(]|\([^)]*\))*[:=])")
+# GEO once put a general key before the submitter's own, as in "Clinical info: Follow up status: DEAD".
+_SECTION = re.compile(r"^(clinical|patient|sample)( (info|information|data))?: (?=[^:(]+: )", re.IGNORECASE)
 _TOTAL = re.compile("(grand )?totals?|sum|mean|average", re.IGNORECASE)  # A spreadsheet's last row.
 _LONGEST_CHARACTERISTIC = 5000  # A longer cell is prose, and slow to search.
 _ROWS_OF_NOTES = 20
@@ -158,7 +160,8 @@ def _unpacked(cells: pd.DataFrame) -> pd.DataFrame:
 def _pairs(cell: str) -> list[tuple[str, str]]:
     if len(cell) > _LONGEST_CHARACTERISTIC:
         return []
-    matches = (_KEY_AND_VALUE.fullmatch(part.strip(" ;")) for part in _NEXT_PAIR.split(cell))
+    parts = (_SECTION.sub("", part.strip(" ;")) for part in _NEXT_PAIR.split(cell))
+    matches = map(_KEY_AND_VALUE.fullmatch, parts)
     pairs = [((match[1] or match[3]).casefold(), match[2] or match[4]) for match in matches if match]
     return [(key, value) for key, value in pairs if value]
 

@@ -44,7 +44,7 @@ _TERMS: dict[str, str] = {
     "contact": "(last (known )?)?(follow up|followed|fup|fu|observation)"
     "|last (known )?(contact|seen|visit|news)"
     "|(visit|contact)(?= (date|days|months))|last (known |seen |date )?alive|last known(?= date)|lfu|lstalv",
-    "death": "deaths|death|dead|died|deceased|mortality|exitus|dth|dod",
+    "death": "deaths|death|dead|died|deceased|mortality|exitus|dth|dod|sterbe|todes|décès",
     "alive": "alive|living",
     "vital": "vital|life",
     "relapse": "relapsed?|recurrence|recurred|recur|progression|progressed|new tumou?r event",
@@ -57,13 +57,13 @@ _TERMS: dict[str, str] = {
     "any cause": "(any|all) causes?",
     "cause": "causes?|cod|reason (of|for)",
     "competing": "competing( risk)?",
-    "date": "dates?|dt",
+    "date": "dates?|dt|datum",
     "calendar": "(year|month|day) of|age at",
     "unit": "units?",
     "time": r"times|time|duration|length|interval|period|delay|tte|\bt\b",
     **{str(unit): pattern for unit, pattern in UNITS.items()},
-    "": r"patient|donor|observed|current|total|last|known|since|from|after|until|the"
-    r"|\b(is|has|or|and)\b|to|of|in|at",
+    "": r"patient|donor|observed|current|total|last|known|since|from|after|before|until|the"
+    r"|\b(is|has|or|and|de)\b|to|of|in|at",
 }
 _PATTERNS = {term: re.compile(f"(?:{pattern.replace(' ', ' ?')}) ?") for term, pattern in _TERMS.items()}
 _ANY_TERM = re.compile("|".join(pattern.pattern for pattern in _PATTERNS.values()))

@@ -17,6 +17,7 @@ _ONE_PAIR = re.compile(
     re.IGNORECASE,
 )
 _FILLER = re.compile(r"^(means|for|if|is|indicates|denotes|and|or) | (and|or|is|as|coded as)$")
+_OPENS_CLAUSE = re.compile(r"(^|[;,./(]|\b(and|or))\s*$")
 _LONGEST_NOTE = 2000
 
 
@@ -32,7 +33,11 @@ def parse_legend(text: str) -> dict[str, str]:
     codes = pieces[1::2]
     phrases = pieces[::2]
     ends_in_a_code = not words_of(re.split(r"[;,)]|\. ", phrases[-1])[0])
-    if ends_in_a_code:
+    # In "1, dead; 0, alive" each code opens a clause, and the comma ties it to its phrase.
+    is_tied_by_comma = bool(
+        codes and re.match(r"\s*,\s*\w", phrases[-1]) and _OPENS_CLAUSE.search(phrases[-2])
+    )
+    if ends_in_a_code and not is_tied_by_comma:
         phrases = [re.split(r"[:;,(](?=\s*\W?\w)", phrase)[-1] for phrase in phrases[:-1]]
     else:
         phrases = [re.split(r";|\. ", phrase)[0] for phrase in phrases[1:]]

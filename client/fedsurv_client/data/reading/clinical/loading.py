@@ -17,11 +17,12 @@ from fedsurv_client.data.reading.clinical.joining import (
     with_sample_sheet,
 )
 from fedsurv_client.data.reading.description import Description
-from fedsurv_client.data.reading.folders import describe, is_description
+from fedsurv_client.data.reading.folders import describe, is_description, other_files
 from fedsurv_client.data.reading.formats import geo, rdata
 from fedsurv_client.data.reading.matrix import Matrix, is_clinical
 from fedsurv_client.data.reading.one_table import split_one_table
 from fedsurv_client.data.reading.profiles import load_matrix, with_sample_names
+from fedsurv_client.data.reading.questions import Answer, Question
 from fedsurv_client.data.reading.streams import format_suffix
 from fedsurv_client.data.reading.string_tables import read_table, table_from_frame
 from fedsurv_common.errors import FedsurvError
@@ -58,9 +59,15 @@ def with_clinical_table(
     elif table is None or _is_same_table(matrix, table):
         matrix = split_one_table(matrix, description)
         if matrix.clinical is None:
-            raise FedsurvError(
+            names = other_files(folder, description) if description.expression else []
+            raise Question(
                 f"{folder} holds no clinical table, and {matrix.source} has no outcome. Name the table "
-                'clinical.tsv, or clinical.* for its format, or state clinical = "FILE" in cohort.toml.'
+                'clinical.tsv, or clinical.* for its format, or state clinical = "FILE" in cohort.toml.',
+                [
+                    Answer(f"It is {name!r}", {"clinical": name})
+                    for name in names
+                    if (folder / name).is_file()
+                ],
             )
         table = ClinicalTable.of(matrix.clinical, matrix.source)
         own_labels = set(matrix.clinical.columns)

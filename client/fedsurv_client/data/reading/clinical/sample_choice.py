@@ -15,7 +15,7 @@ from fedsurv_client.data.reading.clinical.headings import parse_heading
 from fedsurv_client.data.reading.clinical.joining import BARCODE, PATIENT_COLUMN, Join, patient_of
 from fedsurv_client.data.reading.clinical.outcome_records import Records
 from fedsurv_client.data.reading.clinical.survival import Survival, read_survival
-from fedsurv_client.data.reading.clinical.tissues import Tissue, tissues_of
+from fedsurv_client.data.reading.clinical.tissues import Tissue, tissues_of, unsure_values
 from fedsurv_client.data.reading.description import Description
 from fedsurv_client.data.reading.naming import TOTALS
 from fedsurv_client.data.reading.preparation import count_gaps
@@ -33,6 +33,8 @@ NEGATIVE_TIME = "negative time"
 REPEATED = "further sample of a patient"
 
 _FEWEST_PAIRS = 12
+_MOST_GROUPS = 3
+_BEYOND_CHANCE = 1e-5
 # What follows a patient's name in a sample's: "-T", "_rep2", or the N of "12N".
 _SAMPLE_SUFFIX = re.compile(r"(?<=.)[-_. ][A-Za-z0-9]{1,10}$|(?<=[0-9])[A-Za-z]{1,3}[0-9]?$")
 
@@ -92,6 +94,7 @@ def choose_patients(
     if patient_column is None and len(groups) == len(usable):
         groups = _grouped_by_name(usable, outcomes)
         _check_twins(groups, outcomes, table, join.column)
+        _check_echoes([group[0] for group in groups], outcomes, table, join.column)
     several = [group for group in groups if len(group) > 1]
     _check_groups(several, outcomes, table, description)
     chosen = sorted((_best_sample(group, profiles) for group in groups), key=lambda sample: sample.name)
@@ -105,6 +108,15 @@ def choose_patients(
     if tissue_columns:
         how_read["tissue"] = f"by {examples(tissue_columns, 5)}"
     unmatched = [name for name, own in zip(profiles.samples, join.rows, strict=True) if not own]
+    warnings = _warnings(left_out, unmatched, several, outcomes)
+    told_of = (
+        [sample.rows[0] for sample in chosen if not _has_typed_barcode(sample)] if tissue_columns else []
+    )
+    warnings += [
+        f"Samples whose {name!r} is {examples(values)} were kept. If they are no tumours, state "
+        "tissue_column and primary_values."
+        for name, values in unsure_values(told_of, table, description).items()
+    ]
     return Patients(
         [sample.position for sample in chosen],
         [sample.rows for sample in chosen],
@@ -112,7 +124,7 @@ def choose_patients(
         None if competing is None else competing[kept],
         patient_column,
         dict(+left_out),
-        _warnings(left_out, unmatched, several, outcomes),
+        warnings,
     )
 
 
@@ -217,6 +229,39 @@ def _check_twins(
     )
 
 
+def _check_echoes(
+    samples: list[_Sample], outcomes: dict[str, tuple[float, float]], table: ClinicalTable, joined: str
+) -> None:
+    """A group whose outcomes all recur among the other samples is a second tissue of the same patients."""
+    own = [outcomes[sample.name] for sample in samples]
+    if len(own) - len(set(own)) < 3:
+        return
+    for name in table.cells.columns:
+        if parse_heading(name).bears_on_outcome:
+            continue
+        cells = table.cells[name].array.take([sample.rows[0] for sample in samples]).tolist()
+        values = sorted(set(cells))
+        for value in values if 1 < len(values) <= _MOST_GROUPS else ():
+            inside = {outcome for outcome, cell in zip(own, cells, strict=True) if cell == value}
+            outside = Counter(outcome for outcome, cell in zip(own, cells, strict=True) if cell != value)
+            # How often an outcome recurs by chance shows among the other samples.
+            chance = (sum(count for count in outside.values() if count > 1) + 1) / (outside.total() + 2)
+            if inside <= outside.keys() and chance < 0.5 and chance ** len(inside) < _BEYOND_CHANCE:
+                answers = [
+                    _only_samples_with(name, each) for each in sorted(values, key=value.__eq__) if each
+                ]
+                raise Question(
+                    f"{table.source}: the {cells.count(value):,} samples whose {name!r} is {value!r} all "
+                    "have the outcome of another sample, as if they were second samples of those patients.",
+                    [*answers, Answer("Each sample is another patient's", {"patient_column": joined})],
+                )
+
+
+def _only_samples_with(column: str, value: str) -> Answer:
+    keys = {"tissue_column": column, "primary_values": [value]}
+    return Answer(f"Use only the samples whose {column!r} is {value!r}", keys)
+
+
 def _rivals(group: list[_Sample]) -> list[_Sample]:
     """Those of a patient's samples that have the best claim to be her primary tumour."""
     best = min(sample.tissue for sample in group)
@@ -274,8 +319,7 @@ def _ways_to_choose(
         cells = table.cells[name].tolist()
         if len(set(cells)) <= 8:
             for value in deciding([[cells[sample.rows[0]] for sample in group] for group in undecided]):
-                keys = {"tissue_column": name, "primary_values": [value]}
-                answers.append(Answer(f"Use only the samples whose {name!r} is {value!r}", keys))
+                answers.append(_only_samples_with(name, value))
     endings = {
         sample.name: sample.name.removeprefix(_SAMPLE_SUFFIX.sub("", sample.name))
         for group in undecided

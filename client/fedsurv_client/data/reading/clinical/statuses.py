@@ -16,7 +16,7 @@ from fedsurv_common.arrays import Floats
 Coding = dict[str, float]
 
 _DEAD = (
-    "dead|deceased|died|deaths?|expired|exitus|dod|doc|dooc|doo|dwd|dwod|dned"
+    "dead|deceased|died|deaths?|expired|exitus|dod|doc|dooc|doo|duc|dwd|dwod|dned"
     "|tot|verstorben|gestorben|décédée?|overleden|fallecid[oa]|muert[oa]|decedut[oa]|mort[oa]?"
 )
 _ALIVE = "alive|living|survived|surviving|survivor|ned|awd|awod|lebt|lebend|vivante?|levend|in leven|viv[oa]"
@@ -75,7 +75,9 @@ def read_status(records: Records, column: Column, endpoint: str) -> Status:
             meaning = float(numbered[1])
         if meaning is not None:
             coding[value] = meaning
-    if "vital" in column.heading.terms and set(codes) <= {"a", "l", "d"}:
+    terms = column.heading.terms
+    is_of_life = endpoint == "OS" and column.subject in ("", "OS", "contact", "death")
+    if ("vital" in terms and set(codes) <= {"a", "l", "d"}) or (is_of_life and codes == ["a", "d"]):
         coding |= {value: float(value == "d") for value in codes}
     has_words = any(value in coding for value in codes)
 

@@ -33,16 +33,21 @@ _TISSUE_COLUMN = re.compile(
 _DESCRIBING_COLUMN = re.compile(
     "source(name)?(ch1)?|(sample)?title|diseasestat(e|us)|timepoint|tumou?r(type|origin)"
 )
-_NO_TISSUE_COLUMN = re.compile("subtype|pam50|ch2$|cause|result|status$|response|history|prior|family")
+_NO_TISSUE_COLUMN = re.compile(
+    "subtype|pam50|ch2$|cause|result|response|history|prior|family|margin|cytolog|imaging|exam|finding"
+)
 _TUMOUR = (
-    r"(tumou?r\w*|cancer\w*|\w*(carcino|sarco|blasto|glio|melano|lympho)ma"
-    r"|neoplas\w+|malignant|hcc|leuka?emia)"
+    r"(tumou?r\w*|tumeur|cancer\w*|\w*(carcino|sarco|blasto|glio|melano|lympho)ma"
+    r"|neoplas\w+|malignant|borderline|hcc|leuka?emia)"
 )
 _NORMAL = re.compile(
-    rf"\b(normal(?! ?(like|karyo|cytogen|i[sz]))|non ?({_TUMOUR}|diseased|involved)|healthy"
-    r"|adjacent(?! (organ|structure))|nat|uninvolved"
-    rf"|(peri|para) ?{_TUMOUR}|tumou?r free|surrounding|benign|germline)\b|^(control|ctrl)( tissue| sample)?$"
+    rf"\b(normal(?! ?(like|karyo|cytogen|i[sz]))(s|es?|gewebe)?|no[nt] ?({_TUMOUR}|diseased|involved)"
+    r"|healthy|gesund\w*|sain|sano|adj(acent)?(?! (organ|structure))|nat|ant|uninvolved"
+    rf"|(peri|para) ?{_TUMOUR}|tumou?r free|surrounding|benign|germline)\b"
+    r"|^(matched |paired )?(control|ctrl)( tissue| sample)?$"
 )
+# What a test or a follow-up found, as in "tumour free", and not what was sampled.
+_FINDING = re.compile("free|with tumou?r|mutat|specific|marker|suspicio", re.IGNORECASE)
 # After a word for a tumour, these words start a remark on something else.
 _REMARK = re.compile(
     rf"(?<!non )\b({_TUMOUR}(?: \w+)*?) (invading|infiltrating|involving|extending|with|without"
@@ -59,7 +64,7 @@ _PRIMARY = re.compile(
 _INITIALS = {
     **dict.fromkeys(("n", "nt", "nb"), Tissue.NORMAL),
     **dict.fromkeys(("tr", "tm"), Tissue.LATER),
-    "t": Tissue.TUMOUR,
+    **dict.fromkeys(("t", "ca"), Tissue.TUMOUR),
     "tp": Tissue.PRIMARY,
 }
 # For a column of yes and no: the tissue that no means, and the one that yes means.
@@ -77,6 +82,7 @@ def tissues_of(
     """For each sample, given its clinical rows. Also returns the columns that told."""
     columns = _read_columns(table, description)
     is_stated = description.tissue_column is not None
+    by_name = {} if columns or is_stated else _kinds_of_names(samples)
     tissues = []
     for sample, own in zip(samples, rows, strict=True):
         barcode = BARCODE.match(sample)
@@ -84,14 +90,22 @@ def tissues_of(
             tissues.append(_of_barcode(int(barcode[2])))
             continue
         if not columns:
-            tissues.append(Tissue.UNKNOWN)
+            tissues.append(by_name.get(sample, Tissue.UNKNOWN))
             continue
         # A sample that is named by its patient finds the rows of all her samples, and is taken for the best.
         by_row = [
             _combined({name: kinds[row] for name, kinds in columns.items()}, sample, table) for row in own
         ]
         tissues.append(min(by_row, default=Tissue.UNKNOWN))
-    return tissues, list(columns)
+    return tissues, list(columns) or (["the samples' names"] if by_name else [])
+
+
+def _kinds_of_names(samples: Sequence[str]) -> dict[str, Tissue]:
+    """Names that spell it out, as P1_Normal does. A letter, as in P1-N, may stand for anything."""
+    normal = [sample for sample in samples if "normal" in sample.lower()]
+    kinds = {sample: tissue_named(re.sub("[0-9]+", " ", sample)) for sample in normal}
+    normal = [sample for sample, kind in kinds.items() if kind is Tissue.NORMAL]
+    return dict.fromkeys(normal, Tissue.NORMAL) if len(normal) < len(samples) else {}
 
 
 @functools.lru_cache(maxsize=4096)
@@ -107,6 +121,20 @@ def tissue_named(cell: str) -> Tissue:
     if is_primary:
         return Tissue.PRIMARY
     return Tissue.TUMOUR if re.search(rf"\b{_TUMOUR}\b", text) else Tissue.UNKNOWN
+
+
+def unsure_values(
+    rows: Sequence[int], table: ClinicalTable, description: Description
+) -> dict[str, list[str]]:
+    """For each column of tissues that calls some of these rows tumours, its values that say nothing."""
+    found = {}
+    for name in table.cells.columns if description.tissue_column is None else ():
+        if _TISSUE_COLUMN.fullmatch(squashed(name)):
+            kinds = _kinds(squashed(name), set(table.cells[name].take(list(rows))))
+            unsure = sorted(cell for cell, kind in kinds.items() if kind is Tissue.UNKNOWN)
+            if unsure and {Tissue.PRIMARY, Tissue.TUMOUR} & set(kinds.values()):
+                found[name] = unsure
+    return found
 
 
 def _of_barcode(sample_type: int) -> Tissue:
@@ -155,8 +183,9 @@ def _kinds(heading: str, cells: set[str]) -> dict[str, Tissue]:
     is_paired = Tissue.NORMAL in distinct and distinct & {Tissue.PRIMARY, Tissue.TUMOUR}
     is_ordered = distinct >= {Tissue.PRIMARY, Tissue.LATER}
     is_group = heading in ("type", "group", "class", "condition", "samplegroup")
-    has_findings = any("free" in cell.casefold() for cell in kinds)  # Such as "tumour free".
-    is_plain = (is_group or Tissue.UNKNOWN not in distinct) and not has_findings
+    is_plain = (is_group or Tissue.UNKNOWN not in distinct) and not any(map(_FINDING.search, kinds))
+    if heading.endswith("status"):  # Most such columns tell of the disease, and not of the sample.
+        return kinds if is_plain and is_paired and all(map(str.isalpha, kinds)) else {}
     return kinds if is_plain and (is_paired or is_ordered) else {}
 
 

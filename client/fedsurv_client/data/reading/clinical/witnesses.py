@@ -10,7 +10,7 @@ import numpy as np
 from fedsurv_client.data.reading.cells import is_number, squashed
 from fedsurv_client.data.reading.clinical import dates
 from fedsurv_client.data.reading.clinical.headings import ENDPOINTS, words_of
-from fedsurv_client.data.reading.clinical.outcome_records import Column, Records
+from fedsurv_client.data.reading.clinical.outcome_records import PARAMETER_COLUMNS, Column, Records
 from fedsurv_client.data.reading.clinical.statuses import (
     YES_OR_NO,
     Status,
@@ -23,7 +23,9 @@ from fedsurv_common.arrays import Floats
 
 MOST_CODES = 12
 _NO_CAUSE = re.compile(r"none|no|n|not dead|censored|lost.*", re.IGNORECASE)
-_OF_SOMEONE_ELSE = re.compile("mother|father|parent|sibling|spouse|family|relative|cell", re.IGNORECASE)
+_OF_SOMEONE_ELSE = re.compile(
+    "mother|father|parent|sibling|spouse|family|relative|cell|graft|donor.?(type|source)", re.IGNORECASE
+)
 _OF_NO_DEATH = re.compile(r"\b(no|not|free|available|known|unknown|missing|score|risk)\b")
 _NO_DURATION = re.compile(r"(0|-[0-9]+|9{3,})([.,]0*)?")
 
@@ -135,15 +137,30 @@ def vital_columns(records: Records) -> list[Column]:
         and not _OF_SOMEONE_ELSE.search(column.name)
         and column.heading.subject not in ENDPOINTS.keys() - {"OS"}
         and column.heading.measure != "cause"
-        and 2 * sum(vital_meaning(value) is not None for value in column.values) > len(column.values)
+        and not (records.parameter and squashed(column.name) in PARAMETER_COLUMNS)
+        and _are_vital_words(column.values)
     ]
+
+
+def _are_vital_words(values: list[str]) -> bool:
+    """Whether most tell of life or death. Beside such words alone, "censored" does too."""
+    others = [value for value in values if vital_meaning(value) is None or "donor" in value.casefold()]
+    is_censoring = [value.casefold() for value in others] == ["censored"] and len(values) > 1
+    return is_censoring or 2 * len(others) < len(values)
 
 
 def real_values(column: Column) -> set[str]:
     """Without the placeholders that the living get in a column about deaths."""
     if column.measure == "cause":
-        words = (value for value in column.values if not is_number(value) and not _NO_CAUSE.fullmatch(value))
-        return {value for value in words if vital_meaning(value) != 0}
+        # Where every cell is filled, any of the numbers may be the code for the living.
+        is_filled = set(column.cells) <= set(column.values)
+        return {
+            value
+            for value in column.values
+            if not (is_number(value) and (is_filled or _NO_DURATION.fullmatch(value)))
+            and not _NO_CAUSE.fullmatch(value)
+            and vital_meaning(value) != 0
+        }
     if column.measure == "date":
         return {
             value
