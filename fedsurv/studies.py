@@ -33,10 +33,11 @@ def train(
 ) -> StudyResult:
     """Train one signature on all cohorts, and write the result to `out` if that is given.
 
-    `cohorts` are folders or cohort.toml files, or a mapping from names to those or to pairs of DataFrames
-    (expression, clinical). With `rehearse`, each gets a site process of its own, under `policy`. With
-    `federation`, the coordinator's folder, they are at the hospitals, and the study waits `patience`
-    seconds for a site or its approval. `without` names sites to leave out, such as one that is lost.
+    `cohorts` are folders or cohort.toml files, or a mapping from names to those or to DataFrames:
+    (expression, clinical), or (expression, clinical, keys) with a dict of the keys of cohort.toml.
+    With `rehearse`, each gets a site process of its own, under `policy`. With `federation`, the
+    coordinator's folder, they are at the hospitals, and the study waits `patience` seconds for a site or
+    its approval. `without` names sites to leave out, such as one that is lost.
     """
     mode = StudyMode(
         name_cohorts(cohorts), rehearse, policy, federation, patience, progress or Progress(), without
