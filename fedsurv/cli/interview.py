@@ -43,4 +43,5 @@ def _ask(question: Question) -> Answer:
     while (reply := typer.prompt("Which is true?", prompt_suffix=" ", err=True).strip()) not in choices:
         if reply == "0":
             raise question
+        typer.echo(f"Type a number from 0 to {len(choices)}.", err=True)
     return choices[reply]

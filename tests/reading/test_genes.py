@@ -193,3 +193,9 @@ def test_controls_are_left_out_unless_a_signature_has_them():
     frame = expression().rename({"KIT": "POS_A"})
     assert "POS_A" not in read_expression(frame).genes
     assert "POS_A" in read_expression(frame, known_genes=["POS_A"]).genes
+
+
+def test_a_signature_with_two_names_for_one_gene_finds_both_rows():
+    frame = expression().rename({"KIT": "MT-CO1", "MYC": "ENSG00000198804"})
+    found = read_expression(frame, known_genes=["TP53", "COX1", "MT-CO1"])
+    assert found.genes == ("TP53", "EGFR", "COX1", "ESR1", "MT-CO1", "MKI67")

@@ -57,10 +57,13 @@ def map_names(
     return Renaming(list(map(new.get, names, names)), True, ambiguous, unknown)
 
 
-def as_signature_names(genes: Sequence[str], wanted: Collection[str], table: GeneTable) -> list[str]:
+def as_signature_names(
+    genes: Sequence[str], wanted: Collection[str], table: GeneTable, labels: Sequence[str] = ()
+) -> list[str]:
     """A cohort's current symbols, with those that a signature knows by an earlier name changed to that.
 
-    A signature keeps the names of its day: COX1 for MT-CO1, or an Ensembl ID in place of a symbol.
+    A signature keeps the names of its day: COX1 for MT-CO1, or an Ensembl ID in place of a symbol. It may
+    have both, from two rows of one gene, which `labels`, the rows' names in the file, tell apart.
     """
     lacking = sorted(set(wanted).difference(genes)) if wanted else []
     if not lacking:
@@ -73,7 +76,13 @@ def as_signature_names(genes: Sequence[str], wanted: Collection[str], table: Gen
         candidates = free.intersection(match.symbols) - earlier.keys()
         if len(candidates) == 1:
             earlier[candidates.pop()] = unmatched[key]
-    return [earlier.get(gene, gene) for gene in genes]
+    names = [earlier.get(gene, gene) for gene in genes]
+    as_written = set(wanted).intersection(labels)
+    second = {symbol: name for name, symbol in zip(lacking, current, strict=True) if symbol in as_written}
+    for row, label in enumerate(labels if second else ()):
+        if label != genes[row]:
+            names[row] = second.get(genes[row], names[row])
+    return names
 
 
 def _keys(name: str) -> tuple[str, ...]:

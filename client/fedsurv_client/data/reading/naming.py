@@ -123,7 +123,7 @@ def _use_current_symbols(genes: GeneNames, table: GeneTable, are_genes: bool, ke
         probes = list(filter(_PROBE.search, names))
         genes.warnings += _told(probes, "Rows are probes, which need a probe_map to meet other platforms")
         return
-    renamed = as_signature_names(renaming.names, keep, table)
+    renamed = as_signature_names(renaming.names, keep, table, names)
     changes = {old: new for old, new in zip(names, renamed, strict=True) if old != new}
     genes.names = list(map(changes.get, genes.names, genes.names))
     genes.notes += _told(renaming.ambiguous, "Ambiguous gene names were kept as they are")

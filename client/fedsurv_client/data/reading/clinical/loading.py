@@ -59,13 +59,13 @@ def with_clinical_table(
     elif table is None or _is_same_table(matrix, table):
         matrix = split_one_table(matrix, description)
         if matrix.clinical is None:
-            names = other_files(folder, description) if description.expression else []
+            files = other_files(folder, description) if description.expression else []
             raise Question(
                 f"{folder} holds no clinical table, and {matrix.source} has no outcome. Name the table "
                 'clinical.tsv, or clinical.* for its format, or state clinical = "FILE" in cohort.toml.',
                 [
                     Answer(f"It is {name!r}", {"clinical": name})
-                    for name in names
+                    for name in files
                     if (folder / name).is_file()
                 ],
             )
