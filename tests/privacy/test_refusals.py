@@ -296,7 +296,7 @@ def test_a_plan_cannot_loosen_the_policy_even_once_approved(sites, plan, permiss
     ("plan", "clinical", "code"),
     [
         ({}, lambda: with_events("a", 9), "COHORT_TOO_SMALL"),
-        ({}, lambda: with_events("a", 60).assign(os_months=3.0), "NO_COMPARABLE_PAIR"),
+        ({}, lambda: with_events("a", 60).assign(os_months=30.0), "NO_COMPARABLE_PAIR"),
         ({"endpoint": "PFS"}, lambda: None, "COHORT_UNREADABLE"),
         ({"strata": "grade"}, lambda: None, "STRATA_UNUSABLE"),
         ({"strata": "age"}, lambda: None, "STRATA_UNUSABLE"),
