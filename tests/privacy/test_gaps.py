@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 
 from benchmarks.leaks.read_back import added, profiles_of, read_back
+from fedsurv_client.privacy.ledger import Ledger
+from fedsurv_client.privacy.noise import GeneNoise
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import from_fixed_point
-from tests.privacy.federation import OTHER_RUN, RUN, Federation, draft, universe
+from tests.privacy.federation import OTHER_RUN, RUN, Federation, draft, screen, universe
 
 PATIENTS = 200
 GENES = pd.Index([f"g{number:04}" for number in range(1500)], name="gene")
@@ -63,3 +65,26 @@ def test_the_noise_of_a_sites_cohorts_is_independent_as_the_meta_z_assumes(aroun
     _, before, after = around_a_withdrawal
     noise = after / after.std() - before / before.std()
     assert abs(noise["a", "screen"].corr(noise["b", "screen"])) < 0.1
+
+
+def test_a_gap_ends_a_run_since_a_mask_would_else_cover_two_values(sites):
+    assert sites.begin().code("A", screen()) == "NONE"
+    Ledger(sites.folders["A"].path).note_gap()
+    assert sites.code("A", screen()) == "DATA_CHANGED"
+
+
+def test_each_site_adds_more_lasting_noise_than_it_states_by_a_secret_factor(sites, monkeypatch):
+    def note_factor(*arguments):
+        noise = lasting(*arguments)
+        factors.append(noise.variance / noise.stated_variance)
+        return noise
+
+    factors = []
+    lasting = GeneNoise._lasting
+    monkeypatch.setattr(GeneNoise, "_lasting", note_factor)
+    for folder in sites.folders.values():
+        Ledger(folder.path).note_gap()
+    sites.begin()
+    for site in sites.folders:
+        sites.words(site, screen())
+    assert min(factors) > 1 and 0.02 < np.ptp(factors) < 0.3

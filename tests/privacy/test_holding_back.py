@@ -1,13 +1,28 @@
 """The change in a cohort's counts and statistics does not give one patient's outcome away."""
 
+import secrets
+
 import numpy as np
 import pytest
 
 from benchmarks.leaks.inference import auc
+from fedsurv_client.privacy import small_counts
 from fedsurv_client.privacy.holding_back import HoldingBack
+from fedsurv_client.privacy.ledger import Ledger
+from fedsurv_client.privacy.life_tables import rounded_table
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import from_fixed_point
-from tests.privacy.federation import PATIENTS, cohorts, draft, gradients, propose, universe, vectors
+from tests.privacy.federation import (
+    PATIENTS,
+    cohorts,
+    draft,
+    evaluate,
+    gradients,
+    propose,
+    universe,
+    vectors,
+    with_one_outcome_changed,
+)
 
 
 def auc_of_her_status(smallest_count, event_rate=0.6, versions=1):
@@ -69,25 +84,71 @@ def test_the_weight_in_every_sum_follows_the_estimated_count_and_not_the_true_on
     assert weights != true_counts
 
 
-def test_half_the_clinical_noise_lasts_from_study_to_study_whoever_is_held_back(sites):
-    names = [f"marker{number}" for number in range(8)]
-    markers = np.random.default_rng(0).normal(size=(len(names), PATIENTS))
-    sites.replace_cohort("a", clinical=cohorts()["a"][1].assign(**dict(zip(names, markers, strict=True))))
+def answer_in_a_new_run(sites, question, **plan):
+    sites.study = sites.consortium(draft("validate", **plan)).study
+    return sites.ask("A", universe(), question, run=secrets.token_hex(16)).answers[-1]
+
+
+def held_back_from(sites, question):
+    return PATIENTS - answer_in_a_new_run(sites, question).evaluation.patients
+
+
+def test_another_score_under_the_same_plan_is_no_repeat(sites):
+    assert [held_back_from(sites, evaluate(weight=each)) for each in (1, -1, 1)] == [0, 4, 0]
+
+
+def test_nor_is_the_same_question_once_a_clinical_value_has_changed(sites):
+    for first_grade, held_back in ((1, 0), (2, 4)):
+        grades = [first_grade] + [1] * (PATIENTS - 1)
+        sites.replace_cohort("a", clinical=cohorts()["a"][1].assign(grade=grades))
+        assert held_back_from(sites, evaluate()) == held_back
+
+
+def test_after_a_gap_in_the_accounts_no_study_counts_as_the_first(sites):
+    Ledger(sites.folders["A"].path).note_gap()
+    assert held_back_from(sites, evaluate()) == 9
+
+
+def test_life_tables_are_rounded_alike_only_for_the_same_data(sites, monkeypatch):
+    """Under the same offsets, a step that moved between two studies would be the changed patient's."""
+
+    def keys_of_the_offsets(**plan):
+        keys = set()
+
+        def note_key(table, smallest_count, key):
+            keys.add(key)
+            return rounded_table(table, smallest_count, key)
+
+        monkeypatch.setattr(small_counts, "rounded_table", note_key)
+        answer_in_a_new_run(sites, evaluate(), **plan)
+        return keys
+
+    first = keys_of_the_offsets()
+    assert len(first) == 2 and keys_of_the_offsets(seed=1) == first
+    sites.replace_cohort("a", clinical=with_one_outcome_changed("a"))
+    assert keys_of_the_offsets().isdisjoint(first)
+
+
+def test_half_the_clinical_noise_lasts_whoever_is_held_back_but_only_for_the_same_data(sites):
+    rng = np.random.default_rng(0)
+    markers = {f"marker{number}": rng.normal(size=PATIENTS) for number in range(8)}
     terms = pb.ModelTerms(
-        variables=[pb.CodedVariable(name=name, means=[0]) for name in names],
+        variables=[pb.CodedVariable(name=name, means=[0]) for name in markers],
         gene_score=pb.Scorer(method="score", positions=[0], weights=[1]),
     )
-    likelihood = pb.Likelihood(terms=terms, points=[pb.Coefficients(values=[0] * (len(names) + 1))])
-    noises = []
-    for seed in range(5):
+    likelihood = pb.Likelihood(terms=terms, points=[pb.Coefficients(values=[0] * (len(markers) + 1))])
+    question = pb.Question(cohorts=["a"], likelihood=likelihood)
+
+    def noise_in_study(seed):
         # With this much noise, the exact values hardly count.
-        sites.study = sites.consortium(
-            draft("validate", covariates=names, gradient_noise=100, seed=seed)
-        ).study
-        reply = sites.ask(
-            "A", universe(), pb.Question(cohorts=["a"], likelihood=likelihood), run=f"{seed:032}"
-        )
-        (model,) = reply.answers[-1].expansions.models
-        noises.append(np.divide(model.information, model.information_noise))
-    between_studies = np.corrcoef(noises)[np.triu_indices(len(noises), 1)]
-    assert between_studies.mean() == pytest.approx(0.5, abs=0.2)
+        answer = answer_in_a_new_run(sites, question, covariates=list(markers), gradient_noise=100, seed=seed)
+        (model,) = answer.expansions.models
+        return np.divide(model.information, model.information_noise)
+
+    noises = []
+    for clinical in (cohorts()["a"][1], with_one_outcome_changed("a")):
+        sites.replace_cohort("a", clinical=clinical.assign(**markers))
+        noises += [noise_in_study(seed) for seed in range(3)]
+    correlations = np.corrcoef(noises)
+    assert correlations[[0, 0, 1, 3, 3, 4], [1, 2, 2, 4, 5, 5]].mean() == pytest.approx(0.5, abs=0.2)
+    assert correlations[:3, 3:].mean() == pytest.approx(0, abs=0.25)

@@ -120,3 +120,12 @@ def test_held_out_losses_and_c_indices_have_noise_that_repeats(alone):
     noisy, exact = (alone.sum(question, each, penalty="search") for each in ("", "gradient_noise = 0"))
     assert np.array_equal(alone.sum(question, penalty="search"), noisy)
     assert (noisy != exact).reshape(2, 3).tolist() == [[True, True, False]] * 2
+
+
+def test_a_gene_that_is_highest_in_all_but_one_patient_gets_a_typical_genes_noise(tmp_path):
+    expression, clinical = cohorts()["a"]
+    expression = expression.sort_index()
+    expression.iloc[0] = expression.max() + 1
+    expression.iloc[0, 0] = expression.iloc[1:, 0].nlargest(2).mean()
+    deviations = Alone(tmp_path / "site", frames={"a": (expression, clinical)}).noise(vectors(20)).std(axis=0)
+    assert deviations[0] > 0.5 * np.median(deviations)
