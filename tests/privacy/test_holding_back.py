@@ -152,3 +152,15 @@ def test_half_the_clinical_noise_lasts_whoever_is_held_back_but_only_for_the_sam
     correlations = np.corrcoef(noises)
     assert correlations[[0, 0, 1, 3, 3, 4], [1, 2, 2, 4, 5, 5]].mean() == pytest.approx(0.5, abs=0.2)
     assert correlations[:3, 3:].mean() == pytest.approx(0, abs=0.25)
+
+
+def test_later_studies_all_get_one_table_of_characteristics_so_that_none_can_be_averaged(sites):
+    wards = [f"ward {number % 6}" for number in range(PATIENTS)]
+    sites.replace_cohort("a", clinical=cohorts()["a"][1].assign(ward=wards))
+    question = pb.Question(cohorts=["a"], describe=pb.Describe())
+    first, *later = (
+        answer_in_a_new_run(sites, question, covariates=["ward"], seed=seed).characteristics
+        for seed in range(4)
+    )
+    assert (first.patients, later[0].patients) == (PATIENTS, PATIENTS - 4)
+    assert later[0] == later[1] == later[2]

@@ -21,7 +21,7 @@ from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_common.arrays import Flags, Floats
 from fedsurv_common.identity import derive_key
 from fedsurv_common.questions import kind_of
-from fedsurv_common.questions.kind import Mechanism
+from fedsurv_common.questions.kind import Draw, Mechanism
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 
@@ -95,17 +95,19 @@ class ProtectedCohort:
         kind = kind_of(question)
         if kind.mechanism is not Mechanism.STATISTICS:
             return self._participant
-        # Questions that build on each other must all be of the same patients. Any other has its own.
-        family = kind.name if kind.has_own_sample else "statistics"
-        occasion = hashlib.sha256(
-            self._proposal.hash.encode() + self._roll.records + self._data.covariates_digest
-        )
-        occasion.update(self._noise.names.tobytes())
-        occasion.update(question.SerializeToString() if kind.has_own_sample else b"")
-        if (key := occasion.digest()) not in self._remaining:
-            kept = self._kept(key, is_first=self._accounts.is_first(self._roll, family, key))
-            self._remaining[key] = self._participant if kept.all() else self._participant.of_patients(kept)
-        return self._remaining[key]
+        data = self._roll.records + self._data.covariates_digest
+        asked = hashlib.sha256(self._proposal.hash.encode() + data + self._noise.names.tobytes())
+        family = "statistics"
+        if kind.held_back is Draw.PER_QUESTION:
+            asked.update(question.SerializeToString())
+            family = kind.name
+        occasion = data if kind.held_back is Draw.PER_DATA else asked.digest()
+        if occasion not in self._remaining:
+            kept = self._kept(occasion, is_first=self._accounts.is_first(self._roll, family, asked.digest()))
+            self._remaining[occasion] = (
+                self._participant if kept.all() else self._participant.of_patients(kept)
+            )
+        return self._remaining[occasion]
 
     def _kept(self, occasion: bytes, *, is_first: bool) -> Flags:
         event = self._data.cohort.event

@@ -7,7 +7,7 @@ import numpy as np
 from fedsurv_common.conditions import column_of
 from fedsurv_common.plan import TIME_UNITS, Plan
 from fedsurv_common.questions.evaluation import check_scorers
-from fedsurv_common.questions.kind import Group, Kind, Mechanism
+from fedsurv_common.questions.kind import Draw, Group, Kind, Mechanism
 from fedsurv_common.refusals import require
 from fedsurv_common.risk.horizon import duration
 from fedsurv_common.study import Study
@@ -156,6 +156,7 @@ DESCRIBE = Kind(
     consent=_describe_characteristics,
     mechanism=Mechanism.STATISTICS,
     groups=lambda study: _each_alone(study.cohorts if is_clinical(study) else ()),
+    held_back=Draw.PER_DATA,
     message_fits=_characteristics_fit,
     most_message_bytes=1_000_000,
 )

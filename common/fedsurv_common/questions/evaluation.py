@@ -4,7 +4,7 @@ import numpy as np
 
 from fedsurv_common.comparators import RANDOM
 from fedsurv_common.plan import TIME_UNITS
-from fedsurv_common.questions.kind import Kind, Mechanism
+from fedsurv_common.questions.kind import Draw, Kind, Mechanism
 from fedsurv_common.refusals import require
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -93,7 +93,7 @@ EVALUATE = Kind(
     vectors=lambda question, cohort: len(question.evaluate.scorers),
     most_vectors=lambda study, cohort: study.most_scorers,
     once_per_run=True,
-    has_own_sample=True,
+    held_back=Draw.PER_QUESTION,
     message_fits=_fits,
     most_message_bytes=1_000_000,
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, auto
 from typing import Literal
 
 from fedsurv_common.study import Study
@@ -20,6 +20,14 @@ class Mechanism(Enum):
     RESULT_NOISE = "Noise of three times a patient's influence"
     STATISTICS = "Rounding, the small-count rule, and patients held back after a first study"
     DISCRETE_GAUSSIAN = "Differential privacy: discrete Gaussian noise, drawn once"
+
+
+class Draw(Enum):
+    """How often a site draws anew the patients whom it holds back from a statistic."""
+
+    PER_QUESTION = auto()  # For exact answers that the coordinator's weights shape.
+    PER_STUDY = auto()  # For questions that build on each other, and so must be of the same patients.
+    PER_DATA = auto()  # For answers that no plan shapes, which many draws would let one average.
 
 
 def _no_rule(question: pb.Question, study: Study, universe_size: int) -> None:
@@ -47,9 +55,7 @@ class Kind:
     most_vectors: Callable[[Study, str], int] = lambda study, cohort: 0
     once_per_run: bool = False
     step: Callable[[pb.Question], int] = lambda question: 0  # Each step of such a question comes once.
-    # For statistics: whether the patients who are held back are drawn for this very question. If not, they
-    # are the same for all such questions of the study.
-    has_own_sample: bool = False
+    held_back: Draw = Draw.PER_STUDY  # For statistics only.
 
     # The reply is either a sum of this many values, given the size of the universe, or else a message.
     sum_length: Callable[[pb.Question, int], int] = lambda question, universe_size: 0
