@@ -54,7 +54,8 @@ class Accounts:
             digests, sketches, first_records, gaps = list(zip(*patients, strict=True)) or [()] * 4
             rows = [np.frombuffer(row) for (row,) in database.execute("SELECT factor FROM exposure")]
         self._known = Marks(digests, np.frombuffer(b"".join(sketches), "<f4").reshape(-1, SKETCH_LENGTH))
-        self._first_records, self._gaps = list(first_records), list(gaps)
+        self._first_records = list(first_records)
+        self._gaps = list(gaps)
         factor = np.zeros((len(rows), len(digests)))
         for padded, row in zip(factor, rows, strict=True):
             padded[: len(row)] = row
@@ -192,4 +193,6 @@ class Accounts:
         new_rows = [(row.tobytes(),) for row in self.exposure.factor[self._stored_rows :]]
         database.executemany("INSERT INTO exposure VALUES (?)", new_rows)
         self._stored_rows += len(new_rows)
-        self._uncommitted, self._covers, self._ceilings = [], {}, {}
+        self._uncommitted.clear()
+        self._covers.clear()
+        self._ceilings.clear()

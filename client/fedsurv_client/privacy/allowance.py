@@ -54,7 +54,8 @@ def outlook(
     roll = accounts.enrol(cohort, endpoint, site.cohorts)
     now = dict(accounts.records_of(cohort, roll.patients).tolist())
 
-    changes, closest = None, (0, False)
+    changes = None
+    closest = 0, False  # The patients in common, and then whether the name is the same.
     for name, by_endpoint in ledger.last_cohorts().items():
         then = dict(np.frombuffer(by_endpoint.get(endpoint) or [*by_endpoint.values()][-1], RECORD).tolist())
         shared = now.keys() & then.keys()

@@ -33,8 +33,12 @@ class Cover:
     blurred: Floats  # For each patient, how much of her part carries her lasting noise.
 
     @property
+    def lasting_variance(self) -> float:
+        return BLUR**2 * float(self.blurred @ self.blurred)
+
+    @property
     def total_variance(self) -> float:
-        return self.variance + BLUR**2 * float(self.blurred @ self.blurred)
+        return self.variance + self.lasting_variance
 
 
 class Exposure:

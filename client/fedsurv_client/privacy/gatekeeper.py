@@ -31,6 +31,7 @@ from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import PROTOCOL, term_of_sum
 
 _RUNS_IN_MEMORY = 2
+_STALE = -1  # No ledger has this revision, so the next request reads the accounts anew.
 _log = logging.getLogger("fedsurv.site")
 
 
@@ -68,7 +69,7 @@ class Gatekeeper:
                 self._answer(_parse(message), reply, record)
             except Exception as error:
                 if self._accounts.has_uncommitted_changes:
-                    self._revision = -1  # Nothing left, so the next request starts again from the ledger.
+                    self._revision = _STALE  # Nothing was released, so nothing may stay charged.
                 if isinstance(error, OSError):
                     raise
                 code = _code_of(error)
@@ -107,7 +108,7 @@ class Gatekeeper:
             reply.answers.append(self._release(request, question, own))
             charge = hashlib.sha256(context + own.data.whole_digest).digest()
             charges.append(Charge(name, charge, kind_of(question).vectors(question, name)))
-        self._revision = -1  # Should the commit fail, the accounts in memory are ahead of the ledger.
+        self._revision = _STALE  # Should the commit fail, the accounts in memory are ahead of the ledger.
         with self._ledger.transaction() as database:
             revision = self._ledger.spend(database, request.study, charges, policy.gradient_budget)
             self._accounts.commit(database)

@@ -94,7 +94,7 @@ class GeneNoise:
             return sums.exact_sum()
 
         values = rounded.astype(float)
-        variances = np.empty((len(values), 2))
+        variances = np.empty((len(values), 2))  # Of the fresh and of the lasting noise, as they are stated.
         own_noise = self._patients_own_noise(covers, names)
         for row, (key, cover) in enumerate(zip(keys, covers, strict=True)):
             # Drawn anew for another size, as two sizes of the same noise would cancel each other.
@@ -167,7 +167,8 @@ class GeneNoise:
     ) -> _RowNoise:
         """The patients' own noise, and that for changes which the accounts must not or cannot size."""
         one_patient = (BLUR * part) ** 2
-        values, variance = own, BLUR**2 * float(cover.blurred @ cover.blurred)
+        values = own
+        variance = cover.lasting_variance
         stated = variance
         if self.roll.has_changed and cover.variance:
             # Noise of just the size that a changed patient needs would show how early or late her event is.
