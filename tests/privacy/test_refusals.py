@@ -332,7 +332,7 @@ def test_the_policy_file_states_the_defaults(tmp_path):
     (tmp_path / "policy.toml").write_text(DEFAULT_POLICY_TEXT)
     policy = Policy.load(tmp_path / "policy.toml")
     assert policy.model_dump() == Policy().model_dump()
-    assert policy.model_fields_set == set(Policy.model_fields) - {"expires"}
+    assert policy.model_fields_set == set(Policy.model_fields) - {"expires", "profiles_held_outside"}
 
 
 @pytest.mark.parametrize(
