@@ -122,7 +122,7 @@ def noisy_and_exact(hospitals, **plan):
 
 def test_noise_changes_the_scores_but_little(hospitals):
     _, scores = noisy_and_exact(hospitals)
-    assert 0.98 < np.corrcoef(*scores)[0, 1] < 0.99999
+    assert 0.99 < np.corrcoef(*scores)[0, 1] < 0.99999
 
 
 @pytest.mark.parametrize("plan", [{"l1_ratio": 0.5}, {"max_genes": 10}], ids=str)

@@ -14,7 +14,7 @@ from fedsurv_server.solver.stopping import StoppingRule
 
 # A held-out loss needs far less precision than a model that is tested, and that less than a published one.
 _FOLD = StoppingRule(tolerance=2e-2, most_rounds=60, rounds_at_floor=3)
-_TESTED = StoppingRule(tolerance=1e-3, most_rounds=2000, rounds_at_floor=12)
+_TESTED = StoppingRule(tolerance=1e-3, most_rounds=2000, rounds_at_floor=16)
 _PUBLISHED = replace(_TESTED, tolerance=1e-6)
 
 
