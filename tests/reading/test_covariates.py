@@ -89,3 +89,17 @@ def test_a_folder_s_covariates_need_no_outcome_and_follow_the_matrix_s_names(tmp
         {"age": np.arange(40.0) + 30}, pd.Index([name.lower() for name in NAMES], name="sample")
     )
     pd.testing.assert_frame_equal(read_covariates(tmp_path), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "numbers"),
+    [
+        ("stage", ["Stage \u2160", "Stage \u2161", "\u2162A", "IV"], [1, 2, 3, 4]),
+        ("grade", ["G1", "G2: moderately differentiated", "G3 - Poorly differentiated", "2"], [1, 2, 3, 2]),
+        ("grade", ["low", "Intermediate", "high", "low"], [1, 2, 3, 1]),
+        ("age", ["61", "> 89 years", "90+ years", "90 years or older"], [61, 90, 90, 90]),
+    ],
+)
+def test_more_spellings(name, cells, numbers):
+    cohort = read({"os_months": MONTHS, "os_event": FLAG, name: cells * 10})
+    assert cohort.covariates[name].tolist() == numbers * 10

@@ -641,3 +641,14 @@ def test_a_clinical_table_under_another_name_is_offered(tmp_path):
     table({"os_months": MONTHS, "os_event": FLAG}).to_csv(tmp_path / "export.csv")
     with pytest.raises(FedsurvError, match=r'clinical = "export\.csv"'):
         read_cohort(tmp_path)
+
+
+def test_a_date_last_seen_alive_is_no_status():
+    columns = {"Diagnosis date": START, "Date of death": of_dead(END), "Last seen alive": of_living(END)}
+    assert_is_right(read(columns), "days")
+
+
+def test_a_plain_event_may_belong_to_a_time_to_relapse():
+    columns = {"Survival months": MONTHS, "Event": FLAG, "Time to relapse": EARLIER}
+    assert_is_right(answered(columns, "may belong to", "says who died"))
+    assert_is_right(read(columns | {"Time to relapse": of_dead(EARLIER)}))

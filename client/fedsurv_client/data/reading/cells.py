@@ -45,7 +45,7 @@ class NotANumber(ValueError):
 
 
 def is_missing(cell: str) -> bool:
-    return _MISSING.fullmatch(cell) is not None
+    return not cell[:1].isdigit() and _MISSING.fullmatch(cell) is not None  # Most cells are numbers.
 
 
 def is_number(cell: str) -> bool:

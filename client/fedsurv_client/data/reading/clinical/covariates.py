@@ -1,6 +1,7 @@
 """The clinical columns that bear on no outcome, in codings that sites can share."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -34,7 +35,8 @@ Values = dict[str, float | str | None]  # What each distinct cell stands for. No
 _CDISC_OUTCOMES = {*CDISC_HEADINGS, "paramcd", "param", "paramn", "evntdesc", "cnsdtdsc", "ady"}
 _NUMBER = r"([0-9]+(?:[.,][0-9]+)?)"
 _BOUND = re.compile(
-    rf"([<>≤≥]=?|over|under) ?{_NUMBER}|{_NUMBER} ?(?:\+|(?:or|and) (?:older|over|above|more))"
+    rf"(?:([<>≤≥]=?|over|under) ?{_NUMBER}|{_NUMBER}(?: years)? ?(?:\+|(?:or|and) (?:older|over|above|more)))"
+    r"(?: ?(?:years|yrs|y))?"
 )
 _OVER_89 = re.compile("89|90")
 _FEWEST_TO_COMPARE = 20
@@ -44,9 +46,11 @@ _CODES_FOR_GAPS = (99, 888, 998, 999, 8888, 9999, 99999, -1, -9, -88, -99, -888,
 _ROMAN = {"i": 1, "ii": 2, "iii": 3, "iv": 4}
 _STAGE = re.compile(
     r"(?:(?:figo|ajcc|uicc|who|stage|stadium|grade|grad|st|g|y?[pc]?[tnm]|[pc])[ .:_-]*)*"
-    r"(is(?<=tis)|iv|i{1,3}|[0-4]|x|a)(?:[.,]0)?(?: ?(?:[a-es][0-9]?|mi|is|nos))?(?: ?\(.*\))?"
+    r"(is(?<=tis)|iv|i{1,3}|[0-4]|x|a)(?:[.,]0)?(?: ?(?:[a-es][0-9]?|mi|is|nos))?"
+    r"(?: ?\(.*\)|[ :,-]+\w+ differentiated)?"
 )
 _GRADE_WORDS = {"well": 1, "moderately": 2, "moderate": 2, "poorly": 3, "poor": 3, "undifferentiated": 4}
+_THREE_GRADES = {"low": 1, "intermediate": 2, "high": 3}  # Low and high alone are another scale.
 _SEXES = {
     **dict.fromkeys(("m", "male", "man", "männlich"), "male"),
     **dict.fromkeys(("f", "female", "woman", "w", "weiblich"), "female"),
@@ -191,11 +195,13 @@ class _Column:
     def _stages(self, cells: list[str]) -> Values | None:
         """Stage, grade, T, N and M as numbers: "Stage IIIA", "3b" and "pT3" are all 3."""
         key = squashed(self._name)
-        if not re.search("stag(e|ing)|stadium|grad(e|ing)|figo|^(path(ologic)?|clinical|[pc])?[tnm]$", key):
+        if not re.search(
+            "stag(e|ing)|stadium|grad(e|ing)|figo|^ajcc$|^(path(ologic)?|clinical|[pc])?[tnm]$", key
+        ):
             return None
         values: Values = {}
         for cell in cells:
-            text = cell.casefold()
+            text = unicodedata.normalize("NFKC", cell).casefold()  # Roman numerals have signs of their own.
             if match := _STAGE.fullmatch(text):
                 level = match[1]
                 values[cell] = (
@@ -207,6 +213,8 @@ class _Column:
                 and text.split()[0] in _GRADE_WORDS
             ):
                 values[cell] = _GRADE_WORDS[text.split()[0]]
+        if "grad" in key and not values and set(map(str.casefold, cells)) == _THREE_GRADES.keys():
+            return {cell: _THREE_GRADES[cell.casefold()] for cell in cells}
         others = [cell for cell in cells if cell not in values]
         # Other numbers show another scale, as Gleason's. Dukes' A is no stage 0.
         is_other_scale = any(

@@ -42,8 +42,8 @@ _TERMS: dict[str, str] = {
     **ENDPOINTS,
     "survival": "survival|survived|surv|srv",
     "contact": "(last (known )?)?(follow up|followed|fup|fu|observation)"
-    "|last (known )?(contact|seen|visit|news)"
-    "|(visit|contact)(?= (date|days|months))|last (known |seen |date )?alive|last known(?= date)|lfu|lstalv",
+    "|last (known |seen |date )?alive|last (known )?(contact|seen|visit|news)"
+    "|(visit|contact)(?= (date|days|months))|last known(?= date)|lfu|lstalv",
     "death": "deaths|death|dead|died|deceased|mortality|exitus|dth|dod|sterbe|todes|décès",
     "alive": "alive|living",
     "vital": "vital|life",

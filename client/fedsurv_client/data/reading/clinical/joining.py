@@ -1,5 +1,6 @@
 """Matches a matrix's samples to rows of the clinical table. Identifiers are text: "007" is not "7"."""
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -104,6 +105,7 @@ def with_sample_sheet(patients: pd.DataFrame, sheet: pd.DataFrame, source: str) 
     return patients.merge(sheet, on=theirs, how="left").fillna("")
 
 
+@functools.lru_cache(maxsize=1 << 14)  # A table of TCGA has the same barcodes in several columns.
 def patient_of(identifier: str) -> str | None:
     """The patient's part of a TCGA barcode."""
     barcode = BARCODE.match(identifier)

@@ -251,8 +251,10 @@ def _check_plain_status(records: Records, status: Status, time: Column, others: 
 
     if squashed(time.name) == "time" or any(each.column.subject in ("OS", "death") for each in others):
         return
-    for endpoint in sorted(ENDPOINTS.keys() - {records.endpoint}):
+    for endpoint in [*sorted(ENDPOINTS.keys() - {records.endpoint}), "relapse"]:
         times = records.having(endpoint, "duration")
+        if endpoint == "relapse":  # A time that only the relapsed have needs no status.
+            times = [column for column in times if set(column.cells) <= real_values(column)]
         if times and not records.having(endpoint, "status"):
             raise records.ask(
                 f"column {name!r} may belong to {time.name!r} or to {times[0].name!r}", [confirmation]
