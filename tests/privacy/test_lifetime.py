@@ -90,6 +90,22 @@ def test_a_chain_of_updates_needs_the_accounts(tmp_path, monkeypatch):
     assert added_by(changes.ten_updates, tmp_path) > 0.45
 
 
+def test_nor_can_its_noise_be_averaged_over_endpoints_that_are_nearly_the_same(tmp_path):
+    def upgrade_and_repeat_under_other_names(sites, name, study):
+        changed = changes.upgrade(sites, name, study)
+        for strata in ("all", "everyone", "whole", "total", "each", "any"):
+            for cohort, (_, clinical) in sites.frames.items():
+                sites.update(cohort, clinical=clinical.assign(**{strata: "same"}))
+            study(
+                strata=strata,
+                min_genes=len(strata) * 100,
+                z_score="noether" if "a" in strata else "permutation",
+            )
+        return changed
+
+    assert added_by(upgrade_and_repeat_under_other_names, tmp_path) <= 0.45
+
+
 def test_an_upgraded_site_needs_to_know_of_its_gap(tmp_path, monkeypatch):
     monkeypatch.setattr(Ledger, "note_gap", lambda _: None)
     assert added_by(changes.upgrade, tmp_path) > 0.7

@@ -8,6 +8,7 @@ therefore draws other noise.
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -29,6 +30,7 @@ _ON_LEVELS = 3.0
 _SHARE_OF_ROOM = 1 / 3  # One release leaves the rest of an approval's allowance to those after it.
 _LEAST_ROOM = 1e-12
 _JITTER = 0.3
+_GAP_SOURCES = 128
 
 
 class KeyedNormals:
@@ -58,7 +60,6 @@ class NoiseSettings:
     limit: float  # The largest exposure that a patient may ever have.
     study: str
     cohort: str
-    outcome: bytes  # The endpoint and the strata, with which the patients' parts change as a whole.
     events: int  # As released.
 
 
@@ -179,13 +180,32 @@ class GeneNoise:
             variance += padding
         if self.roll.gap:
             # An earlier, exact screen may have differed from this cohort by a patient whom nobody knows.
-            # Each cohort has its own noise, or an unchanged one would show it, and it could be subtracted.
-            purpose = b"gap " + self.roll.gap + self.roll.origin + self.settings.outcome
-            size = np.sqrt(one_patient) * (parts @ sums.baseline) / (sums.baseline @ sums.baseline)
-            values = values + size * np.sqrt(self._jitter(purpose)) * self.normals.draw(purpose, names)
-            variance += size**2 * self._jitter(purpose)
-            stated += size**2
+            # This noise is linear in the parts. However the coordinator combines releases to match that
+            # screen, under whatever endpoint or strata, the same noise comes with them.
+            scale = one_patient / (sums.baseline @ sums.baseline)
+            amounts = np.sqrt(scale * self._jitter(self._gap)) * (parts @ self._gap_signs)
+            values = values + amounts @ self._gap_normals[:, sums.genes]
+            variance += amounts @ amounts
+            stated += scale * (parts @ parts)
         return _RowNoise(values, variance, one_patient * np.round(2 * stated / one_patient) / 2)
+
+    @property
+    def _gap(self) -> bytes:
+        """Each cohort has its own noise, or an unchanged one would show it, and it could be subtracted."""
+        return b"gap " + self.roll.gap + self.roll.origin
+
+    @cached_property
+    def _gap_signs(self) -> Floats:
+        """Patients × sources, from each patient's key. A few sources stand in for one for every patient."""
+        keys = b"".join(self.accounts.key_of(patient)[: _GAP_SOURCES // 8] for patient in self.roll.patients)
+        bits = np.unpackbits(np.frombuffer(keys, dtype=np.uint8)).reshape(-1, _GAP_SOURCES)
+        return np.asarray((2.0 * bits - 1) / np.sqrt(_GAP_SOURCES))
+
+    @cached_property
+    def _gap_normals(self) -> Floats:
+        return np.array(
+            [self.normals.draw(self._gap + b"%d" % each, self.names) for each in range(_GAP_SOURCES)]
+        )
 
     def _jitter(self, purpose: bytes) -> float:
         """A secret factor, so that the size of the difference between two releases tells nothing either."""

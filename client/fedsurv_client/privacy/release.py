@@ -120,13 +120,11 @@ class ProtectedCohort:
 
     @cached_property  # The universe must be known first.
     def _noise(self) -> GeneNoise:
-        plan = self._proposal.study.plan
         settings = NoiseSettings(
             level=self._noise_level,
             limit=self._policy.exposure_limit,
             study=self._proposal.hash,
             cohort=self._data.cohort.name,
-            outcome=repr((plan.endpoint, plan.strata)).casefold().encode(),
             events=self._participant.size.events,
         )
         names = gene_names(self._participant.ranked.universe)
