@@ -114,8 +114,8 @@ def audit(task, trials, *, colluding, noise=1.0):
         evidence += seen @ (change / variance)
         squared_distance += change @ (change / variance)
 
-    # The threshold is fixed beforehand, so that about ten trials without her pass it.
-    false, true = (evidence > -ndtri(10 / trials) * np.sqrt(squared_distance)).sum(axis=1)
+    # The threshold is fixed beforehand, so that about three trials without her pass it.
+    false, true = (evidence > -ndtri(3 / trials) * np.sqrt(squared_distance)).sum(axis=1)
     most_false = beta.ppf(_CONFIDENCE, false + 1, trials - false)
     least_true = beta.ppf(1 - _CONFIDENCE, true, trials - true + 1) if true else 0.0
     bound = np.log(max((least_true - accounting.DELTA) / most_false, 1))
@@ -124,7 +124,7 @@ def audit(task, trials, *, colluding, noise=1.0):
     return Audit(accounting.epsilon_of(rho), float(bound), squared_distance * noise**2 / 2 / rho)
 
 
-def measure_audit(trials=3000):
+def measure_audit(trials=20_000):
     rows = []
     for task in ("train", "validate"):
         for colluding in (False, True):
@@ -165,7 +165,7 @@ def _order_learnt(patients, weights):
     return max(inference.outcome_test(patients, weights), scored)
 
 
-def measure_outcomes(draws=3):
+def measure_outcomes(draws=5):
     """Half of each cohort is attacked, with signatures that it trained and with ones that the rest did."""
     rows = []
     for consortium in ("glioma", "breast", "ovarian", "metabric", "mirna_kidney", "mirna_nsclc"):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from fedsurv_common.differential.schedule import Statistic, models_of, schedule_of
 from fedsurv_common.study import Study
 
-# Both were fitted to the public consortia by `benchmarks.differential accuracy`.
+# Both are rough. `benchmarks.private_accuracy curve` checks the forecast on the public consortia.
 _SIGNAL = 0.005  # A patient's mean gradient along the score, against noise of deviation 1.
 _SPREAD = 0.5  # A profile's distance from the mean profile, over that from the middle rank.
 _LEAST_KEPT = 0.7

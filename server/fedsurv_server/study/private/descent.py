@@ -10,6 +10,7 @@ from fedsurv_common.differential.schedule import GRADIENT_STEPS, Group, Statisti
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.rounds import Step, together
 from fedsurv_server.study.panel import balanced_best
+from fedsurv_server.study.prior import prior_variances
 from fedsurv_server.study.private.asking import Asker
 from fedsurv_server.study.private.description import Description
 
@@ -17,6 +18,9 @@ from fedsurv_server.study.private.description import Description
 _FIRST_RATE = 8.0
 _RATES = (2.0, 20.0)
 _AVERAGED_STEPS = 2
+_MEDIAN_SIZE_OF_Z = 0.6745
+# Times the mean. A gene that merely varies much stands out too, and could make the steps overshoot.
+_LARGEST_PRIOR = 2.0
 # Noise alone may move a patient's log hazard by this much in all, so a small study takes short steps.
 _MOST_SCORE_NOISE = 0.25
 
@@ -65,6 +69,7 @@ def _ascend(
     members = [pb.PrivateMember(hazard_scale=described.hazard_scales[cohort]) for cohort in group]
     patients = described.size(group)
     iterates = [np.zeros(len(centre))]
+    prior: Floats = np.ones(len(centre))
     previous = None
     rate = _FIRST_RATE
     for number in range(GRADIENT_STEPS):
@@ -80,15 +85,27 @@ def _ascend(
         )
         gradient = total.values / patients
         noise = total.deviation / patients
-        if previous is not None:
+        if previous is None:
+            prior = prior if panel else _prior(gradient)
+        else:
             # The last step holds the last gradient's noise, which would pass for curvature.
-            fall = ((previous - gradient) * previous).sum() - len(gradient) * noise**2
-            curvature = fall / (rate * np.square(previous).sum())
+            fall = (prior * ((previous - gradient) * previous - noise**2)).sum()
+            curvature = fall / (rate * (prior * previous**2).sum())
             rate = 1 / float(np.clip(curvature, 1 / _RATES[1], 1 / _RATES[0]))
-        rate = min(rate, _MOST_SCORE_NOISE / (noise * GRADIENT_STEPS**0.5))
-        iterates.append(iterates[-1] + rate * gradient)
+        rate = min(rate, _MOST_SCORE_NOISE / (noise * np.sqrt(GRADIENT_STEPS * np.mean(prior**2))))
+        iterates.append(iterates[-1] + rate * prior * gradient)
         previous = gradient
     return _of_length_one(np.sum(iterates[-_AVERAGED_STEPS:], axis=0))
+
+
+def _prior(gradient: Floats) -> Floats:
+    """Each gene's multiple of a step, with a mean of 1. It is flat unless a few genes stand out.
+
+    Most genes' first gradients are chance and noise, so their median size gives the scale of a z-score.
+    """
+    variances = prior_variances(gradient * _MEDIAN_SIZE_OF_Z / np.median(np.abs(gradient)))
+    variances = np.minimum(variances, _LARGEST_PRIOR * variances.mean())
+    return np.asarray(variances / variances.mean())
 
 
 def _of_length_one(weights: Floats | int) -> Floats:
