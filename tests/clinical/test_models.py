@@ -11,6 +11,7 @@ import fedsurv
 from benchmarks.sites import temporary_sites
 from fedsurv import FedsurvError
 from fedsurv_common.conditions import Condition
+from fedsurv_common.version import VERSION
 from tests.clinical.cohorts import PLAN, SIGNATURE, across_sites, answers, cohorts, patients, study_at
 from tests.evidence.studies import undrawn, words
 
@@ -216,10 +217,20 @@ def test_the_report_has_all_that_a_paper_needs():
         "Subdistribution hazard ratios",
         "The risk at 36 months",
         "Interaction",
+        "Errors in opposite directions cancel",
+        f"against {protected().pooled['c_index'][0]:.3f} among all tested patients",
+        f"Made by fedsurv {VERSION}",
         "TRIPOD+AI",
     ):
         assert part in text
     assert "with clinical" not in text and "nan" not in text.split()
+
+
+def test_the_added_value_follows_the_verdict_on_the_same_cohorts():
+    hospitals = fedsurv.simulate(sites=3, patients=80, genes=100, missing_genes=0, seed=1)
+    plan = {"covariates": ["age"], "validation_only": ["hospital-3"], "comparators": [], "agreement": False}
+    text = words(fedsurv.validate(hospitals.cohorts, plan=plan).details)
+    assert text.index("held out in turn") < text.index(" to age.") < text.index("kept for validation only")
 
 
 def test_the_checklists_have_every_item():

@@ -11,6 +11,7 @@ from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results
 from fedsurv_server.results.report.sections.covariates_section import covariates_used
 from fedsurv_server.results.report.sections.subgroups_section import within_rows
+from fedsurv_server.results.report.sections.validation_section import our_rows
 from fedsurv_server.results.report.wording import KeyNumber, counted, interval, listed, number
 
 _UNTESTED = "Whether it adds anything to clinical variables, such as age or stage, was not tested"
@@ -47,7 +48,10 @@ def absolute_risk(results: Results, tables: Tables) -> str:
         f"{overall['expected']:.0%} of patients would have the event within "
         f"{duration(plan.horizon, plan.time_unit)}, and {overall['observed']:.0%} did."
     ]
-    if len(cohorts) > 1:  # Errors in opposite directions cancel in the mean.
+    errors = [row["observed"] - row["expected"] for row in cohorts]
+    if min(errors) < 0 < max(errors):
+        sentences.append("Errors in opposite directions cancel in that total.")
+    if len(cohorts) > 1:
         worst = max(cohorts, key=lambda row: abs(row["observed"] - row["expected"]))
         risks = f"{worst['expected']:.0%} predicted against {worst['observed']:.0%} observed"
         sentences.append(f"It was furthest off in {worst['cohort']}, with {risks}.")
@@ -58,7 +62,11 @@ def within_subgroups(tables: Tables) -> str:
     parts = [f"{interval(row, 'c_index')} by {row['variable']}" for row in within_rows(tables)]
     if not parts:
         return ""
-    return f"Comparing only patients of the same subgroup, the signature's c-index was {listed(parts)}."
+    everyone = number(our_rows(tables["pooled.csv"])[0]["c_index"])
+    return (
+        f"Comparing only patients of the same subgroup, the signature's c-index was {listed(parts)}, "
+        f"against {everyone} among all tested patients."
+    )
 
 
 def _held_out_gain(clinical: Row, combined: Row, names: list[str]) -> AddedValue:

@@ -80,7 +80,8 @@ def opening(results: Results, tables: Tables) -> Opening:
         headline=_headline(results, summaries),
         paragraphs=tuple(filter(None, paragraphs)),
         numbers=(*numbers, *added.numbers),
-        lead=" ".join(filter(None, [*map(_other_verdict, apart), added.headline])),
+        # The added value is of the headline's cohorts, so it comes before any word of the others.
+        lead=" ".join(filter(None, [added.headline, *map(_other_verdict, apart)])),
     )
 
 

@@ -1,12 +1,12 @@
 """Puts the report's sections in order, draws their figures and fills the templates."""
 
 from collections.abc import Callable, Iterable, Mapping
-from importlib.metadata import version
 
 import jinja2
 import pandas as pd
 
 from fedsurv_common.spreadsheet import to_csv
+from fedsurv_common.version import VERSION
 from fedsurv_server.results.cohort_tables import rows_of
 from fedsurv_server.results.drawing import Drawing, draw
 from fedsurv_server.results.evidence import Tables
@@ -63,7 +63,7 @@ def render(results: Results, tables: Tables) -> dict[str, bytes | str]:
         checklist=items,
         numbering=Numbering(),
         cohort_form=wording.cohort_form(results.mode),
-        version=version("fedsurv"),
+        version=VERSION,
     )
     page = templates.get_template("report.html").render(opening=opening(results, tables))
     files: dict[str, bytes | str] = {"report.html": page}
