@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fedsurv.inputs import Frames, frame_parts
+from fedsurv.inputs import Frames, Location, frame_parts
 from fedsurv.models import ModelSource, as_model
 from fedsurv.risks import Patients, Table, clinical_table, is_cohort
 from fedsurv.scoring import read_profiles, score_profiles
@@ -28,16 +28,20 @@ from fedsurv_common.statistics.subdistribution import PartialLikelihood
 _LEAST_EVENTS = 10  # By the horizon, and as many patients followed beyond it.
 
 
-def calibrate(model: ModelSource, cohort: Table | Frames, **stated: Any) -> Reference:
+def calibrate(
+    model: ModelSource, cohort: Table | Frames, *, clinical: Location | None = None, **stated: Any
+) -> Reference:
     """Make the reference against which `score` places one patient of this laboratory.
 
     `cohort` is an expression file or DataFrame, a cohort's folder or cohort.toml, or a pair of DataFrames
     (expression, clinical). Its patients should be like those who will be scored, and measured in the same
     way. No outcomes are needed. With enough of them, the reference gets its own baseline hazard.
-    Further keywords are the keys of cohort.toml, as for `score`.
+    `clinical` is the file of their variables and any outcomes, if `cohort` holds only profiles. Further
+    keywords are the keys of cohort.toml, as for `score`.
     """
     signature, locked = as_model(model, prefers_model=True)
-    expression, clinical, keys = frame_parts(cohort) if isinstance(cohort, tuple) else (cohort, None, {})
+    expression, frame, keys = frame_parts(cohort) if isinstance(cohort, tuple) else (cohort, None, {})
+    given = clinical if frame is None else frame
     stated = keys | stated
     profiles = read_profiles(signature, expression, **stated)
     scored, notes = score_profiles(signature, profiles)
@@ -51,9 +55,9 @@ def calibrate(model: ModelSource, cohort: Table | Frames, **stated: Any) -> Refe
 
     table = None
     try:
-        table = clinical_table(clinical, expression, locked, **stated)
+        table = clinical_table(given, expression, locked, **stated)
     except FedsurvError as error:
-        if clinical is not None:
+        if given is not None:
             raise
         _warn(f"No clinical variables were read, so the reference holds every profile and no means. {error}")
     if table is not None:
@@ -68,11 +72,11 @@ def calibrate(model: ModelSource, cohort: Table | Frames, **stated: Any) -> Refe
     means = known_means(terms)
 
     baseline = None
-    if locked.horizon and (clinical is not None or is_cohort(expression)):
+    if locked.horizon and (given is not None or is_cohort(expression)):
         try:
             by_sample = pd.DataFrame(filled(terms, means), scored["sample"])
             baseline = _own_baseline(
-                _with_outcomes(expression, clinical, locked, stated), by_sample, locked, locked.horizon
+                _with_outcomes(expression, given, locked, stated), by_sample, locked, locked.horizon
             )
         except FedsurvError as error:
             _warn(f"The baseline was not updated, so risks rest on the consortium's. {error}")
@@ -101,14 +105,20 @@ def _likeness(profiles: Expression, scored: pd.DataFrame) -> Likeness | None:
 
 
 def _with_outcomes(
-    expression: Table, clinical: pd.DataFrame | None, model: RiskModel, stated: dict[str, Any]
+    expression: Table, clinical: Table | None, model: RiskModel, stated: dict[str, Any]
 ) -> Cohort:
     endpoint, gene_ids = model.endpoint, model.signature.gene_ids
+    if clinical is not None and not isinstance(clinical, pd.DataFrame):
+        stated = stated | {"clinical": str(Path(clinical).resolve())}
+        clinical = None
     if isinstance(expression, pd.DataFrame):
         return cohort_from_frames(
             "The cohort", expression, clinical, endpoint=endpoint, gene_ids=gene_ids, **stated
         )
     path = Path(expression)
+    if not is_cohort(path):
+        stated = stated | {"expression": str(path.resolve())}
+        return read_cohort(path.resolve().parent, endpoint=endpoint, gene_ids=gene_ids, stated=stated)
     is_described = path.is_file() or (path / "cohort.toml").exists()
     return read_cohort(path, endpoint=endpoint, gene_ids=gene_ids, stated=None if is_described else stated)
 

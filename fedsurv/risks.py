@@ -12,7 +12,7 @@ from fedsurv_client.data.reading import read_covariates
 from fedsurv_common.arrays import Flags, Floats
 from fedsurv_common.conditions import Condition
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.risk.coding import encode, filled, normal_scores, percentiles
+from fedsurv_common.risk.coding import Variable, encode, filled, normal_scores, percentiles
 from fedsurv_common.risk.model import RiskModel
 from fedsurv_common.risk.patient import predictor, risk_with_interval
 from fedsurv_common.risk.reference import Reference
@@ -20,6 +20,7 @@ from fedsurv_common.risk.reference import Reference
 Table = pd.DataFrame | str | PathLike[str]
 
 _MOST_DEVIATIONS = 10  # A number further from the consortium's mean is in another unit, or mistyped.
+_USUAL_DEVIATIONS = 3  # Beyond this, few patients stand behind a linear term.
 
 
 def clinical_table(
@@ -65,24 +66,34 @@ class Patients:
         for text in model.include:
             self._object(~self._meet(Condition.parse(text)), f"not known to meet {text}")
         for variable in model.variables:
-            if not variable.levels:
-                distances = np.abs(variable.encode(self._column(variable.name))[:, 0])
-                is_far = distances > max(_MOST_DEVIATIONS * variable.deviation, 1)
-                self._object(is_far, f"{variable.name} is far outside what the model has seen")
+            is_far = self._lies_beyond(variable, _MOST_DEVIATIONS)
+            self._object(is_far, f"{variable.name} is far outside what the model has seen")
 
     def terms(self, gene_term: Floats) -> Floats:
         """Patients × terms, with NaN where a value is unknown."""
         variables = self._model.variables
         return encode(variables, {each.name: self._column(each.name) for each in variables}, gene_term)
 
-    def unknown(self) -> list[str]:
-        """For each patient, the variables that have no value which the model knows."""
+    def cautions(self) -> list[str]:
+        """For each patient, which variables have no value that the model knows, and which an unusual one."""
         variables = self._model.variables
-        gaps = [np.isnan(each.encode(self._column(each.name))[:, 0]) for each in variables]
+        unknown = self._names([np.isnan(each.encode(self._column(each.name))[:, 0]) for each in variables])
+        unusual = self._names([self._lies_beyond(each, _USUAL_DEVIATIONS) for each in variables])
+        gaps = [names and f"no usable {names}: the reference's mean stands in" for names in unknown]
+        extremes = [names and f"unusual {names}: check it, as the model extrapolates" for names in unusual]
+        return ["; ".join(filter(None, pair)) for pair in zip(gaps, extremes, strict=True)]
+
+    def _names(self, flags: list[Flags]) -> list[str]:
+        """For each patient, the variables whose flag is set."""
+        flagged = list(zip(self._model.variables, flags, strict=True))
         return [
-            ", ".join(each.name for each, gap in zip(variables, gaps, strict=True) if gap[row])
-            for row in range(len(self._table))
+            ", ".join(each.name for each, flag in flagged if flag[row]) for row in range(len(self._table))
         ]
+
+    def _lies_beyond(self, variable: Variable, deviations: float) -> Flags:
+        """From the consortium's mean. No category does, and no value of a number that is 0 or 1."""
+        distances = np.abs(variable.encode(self._column(variable.name))[:, 0])
+        return np.asarray(distances > max(deviations * variable.deviation, 1))
 
     def _column(self, name: str) -> "pd.Series":
         return self._numbers[name] if name in self._numbers else self._as_read(name)
@@ -162,8 +173,7 @@ def _with_model(
             "The model has no baseline, so it gives no absolute risk. Its plan needs a `horizon`."
         )
 
-    unknown = [names and f"no usable {names}: the reference's mean stands in" for names in patients.unknown()]
-    reasons = np.where(patients.obstacles == "", unknown, patients.obstacles)
+    reasons = np.where(patients.obstacles == "", patients.cautions(), patients.obstacles)
     notes = pd.Series(np.where(is_scored, reasons, ""), scores.index, dtype="str")
     for note, count in notes[notes != ""].value_counts().items():
         warnings.append(f"{count:,} of the samples: {note}.")

@@ -23,6 +23,9 @@ def calibrate(
         typer.Argument(help="The laboratory's own profiles: a file, a cohort's folder or a cohort.toml."),
     ],
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("reference.json"),
+    clinical: Annotated[
+        Path | None, typer.Option(help="A table of the patients' variables and any outcomes, by sample.")
+    ] = None,
     scale: Scale = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -31,11 +34,14 @@ def calibrate(
 
     if out.exists() and not (overwrite and out.is_file()):
         raise FedsurvError(f"{out} exists. Choose another file, or pass --overwrite.")
+    stated = {"scale": scale} if scale else {}
     with warnings.catch_warnings(record=True) as notes:
         warnings.simplefilter("always", FedsurvWarning)
-        reference = fedsurv.calibrate(model, cohort, **({"scale": scale} if scale else {}))
-    for note in notes:
-        warn(note.message)
+        try:
+            reference = fedsurv.calibrate(model, cohort, clinical=clinical, **stated)
+        finally:  # If too few profiles remain, the warnings say why.
+            for note in notes:
+                warn(note.message)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(out, reference.to_json(), private=True)
     baseline = ", with their own baseline" if reference.baseline else ""

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import ndtri
+from typer.testing import CliRunner
 
 import fedsurv
 from benchmarks.risk import simulated_study
 from fedsurv import FedsurvError, FedsurvWarning, Reference, RiskModel
+from fedsurv.cli import app
 from fedsurv_common.risk.baseline import Baseline
 from fedsurv_common.risk.coding import Variable, normal_scores
 from fedsurv_common.risk.model import Equation
@@ -124,6 +126,44 @@ def test_a_number_in_another_unit_gets_no_risk():
     variables = pd.DataFrame({"size": [60, 6000], "type": "ductal"}, clinical.index[:2])
     table = fedsurv.score(by_size, expression.iloc[:, :2], reference=own, clinical=variables)
     assert table["note"].tolist() == ["", "size is far outside what the model has seen"]
+
+
+def test_an_unusual_number_gets_a_risk_and_a_caution():
+    variables = pd.DataFrame(
+        {"age": [60, 6, 6], "type": ["ductal", "ductal", None]}, laboratory()[2].index[:3]
+    )
+    table = risks(variables, samples=[0, 1, 2])
+    caution = "unusual age: check it, as the model extrapolates"
+    assert table["note"].tolist() == [
+        "",
+        caution,
+        f"no usable type: the reference's mean stands in; {caution}",
+    ]
+    assert table["risk"].notna().all()
+
+
+def test_calibrate_takes_a_file_of_profiles_and_a_clinical_file(tmp_path, monkeypatch):
+    model, expression, clinical = laboratory()
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model.json").write_text(model.to_json())
+    expression.to_csv("profiles.csv")
+    clinical.to_csv("patients.csv")
+    CliRunner().invoke(app, ["calibrate", "model.json", "profiles.csv", "--clinical", "patients.csv"])
+    for found in (
+        Reference.load("reference.json"),
+        fedsurv.calibrate(model, expression, clinical="patients.csv"),
+    ):
+        assert found.means == pytest.approx(reference().means)
+        assert found.baseline.log_hazard == pytest.approx(reference().baseline.log_hazard)
+
+
+def test_calibrate_says_why_too_few_profiles_remain(tmp_path):
+    model, expression, _ = laboratory()
+    (tmp_path / "model.json").write_text(model.to_json())
+    expression.iloc[:, :15].join(expression.iloc[:, 15:30] * 0).to_csv(tmp_path / "profiles.csv")
+    files = [str(tmp_path / name) for name in ("model.json", "profiles.csv", "reference.json")]
+    result = CliRunner().invoke(app, ["calibrate", *files[:2], "--out", files[2]])
+    assert "at least 20" in str(result.exception) and "constant or failed assay" in result.output
 
 
 def test_with_no_reference_there_is_no_risk():
