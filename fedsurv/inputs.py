@@ -112,6 +112,11 @@ def load_published(files: Iterable[Path], plan: Plan) -> list[pb.Scorer]:
         if is_model or is_built_in(file.stem) or file.stem in (each.method for each in scorers):
             raise FedsurvError(f"Another comparator is named like '{file.stem}'. Rename {file}.")
         table = read_table(file)
+        if "example_rank" in table.columns:
+            raise FedsurvError(
+                f"{file} explains a fedsurv panel, whose weights are for ranks and not for log values. To "
+                "test the panel, give its signature.json or model.json to `validate --signature`."
+            )
         heading = gene_column(file.stem, table)
         names = ["" if TOTALS.fullmatch(name) else name for name in table[heading].fillna("")]
         table[heading] = pd.array(names if plan.gene_ids == "as-is" else map_gene_names(names), dtype="str")

@@ -136,3 +136,16 @@ def test_a_universe_is_as_if_the_cohorts_had_measured_no_more(hospitals, tmp_pat
 def test_a_mistake_is_named(hospitals, plan, message):
     with pytest.raises(FedsurvError, match=message):
         fedsurv.train(hospitals.cohorts, plan=plan)
+
+
+def test_panel_csv_is_not_taken_for_a_published_table(hospitals, panel, tmp_path):
+    panel.tables["panel.csv"].to_csv(tmp_path / "panel.csv", index=False)
+    with pytest.raises(FedsurvError, match="weights are for ranks"):
+        fedsurv.validate(hospitals.cohorts, signature=tmp_path / "panel.csv")
+
+
+def test_a_panel_that_is_smaller_than_planned_says_so(hospitals, panel):
+    assay = list(panel.signature.universe[:8])
+    result = fedsurv.train(hospitals.cohorts, plan={"panel": 20, "universe": assay})
+    assert any("The panel has 8 genes and not 20" in warning for warning in result.run["warnings"])
+    assert not any("The panel has" in warning for warning in panel.run["warnings"])

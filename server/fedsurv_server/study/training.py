@@ -179,6 +179,11 @@ def findings(screened: Screened, model: Model) -> Findings:
         panel=panel_table(signature) if model.is_panel else None,
     )
     warnings = [*fit_warnings("The signature", fitted), *assay_warnings(plan, screened.universe)]
+    if plan.panel and len(genes.selected) < plan.panel:
+        warnings.append(
+            f"The panel has {len(genes.selected)} genes and not {plan.panel}, since no more are in every "
+            "cohort with ranks that vary."
+        )
     if not genes.significant:
         warnings.insert(
             0, f"No gene passed the screen at q < {plan.fdr:g}, so the signature may be all noise."

@@ -14,8 +14,8 @@ _KIND_WARNINGS: dict[ValueKind, str] = {
     "standardised": "The values are standardised per gene, which distorts ranks within a patient.",
     "log-ratios": "The values are centred on 0, as log-ratios are. Their ranks within a patient agree less "
     "with other platforms', but still carry signal.",
-    "counts": "The values are whole numbers, as raw counts are. In counts of mRNA long genes rank higher, so "
-    "prefer TPM, unless all cohorts hold counts.",
+    "counts": "The values are whole numbers, as raw counts are. In RNA-seq counts long genes rank higher, "
+    "so prefer TPM, unless all cohorts hold counts. NanoString's counts can stay as they are.",
 }
 
 
