@@ -230,7 +230,12 @@ def test_the_added_value_follows_the_verdict_on_the_same_cohorts():
     hospitals = fedsurv.simulate(sites=3, patients=80, genes=100, missing_genes=0, seed=1)
     plan = {"covariates": ["age"], "validation_only": ["hospital-3"], "comparators": [], "agreement": False}
     text = words(fedsurv.validate(hospitals.cohorts, plan=plan).details)
+    assert "cohorts that it never saw. On the same patients" in text
     assert text.index("held out in turn") < text.index(" to age.") < text.index("kept for validation only")
+
+
+def test_an_existing_signature_is_not_said_never_to_have_seen_the_cohorts():
+    assert "that it never saw" not in words(protected().details)
 
 
 def test_the_checklists_have_every_item():

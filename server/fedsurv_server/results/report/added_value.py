@@ -31,7 +31,7 @@ def added_value(results: Results, tables: Tables, role: str) -> AddedValue:
     models = results.clinical.models if results.clinical else None
     if models and models.variables and not isnan(by_method.get(COMBINED, {}).get("gain", nan)):
         return _held_out_gain(
-            by_method[CLINICAL], by_method[COMBINED], [each.name for each in models.variables]
+            results, by_method[CLINICAL], by_method[COMBINED], [each.name for each in models.variables]
         )
     return _adjusted_hazard_ratio(results, tables, role)
 
@@ -44,7 +44,7 @@ def absolute_risk(results: Results, tables: Tables) -> str:
     *cohorts, overall = (row for row in rows if row["baseline"] == TRANSPORTED)
     plan = results.plan
     sentences = [
-        f"In {counted(len(cohorts), 'cohort')} that it never saw, the model predicted that "
+        f"In {_tested_in(len(cohorts), results)}, the model predicted that "
         f"{overall['expected']:.0%} of patients would have the event within "
         f"{duration(plan.horizon, plan.time_unit)}, and {overall['observed']:.0%} did."
     ]
@@ -69,7 +69,12 @@ def within_subgroups(tables: Tables) -> str:
     )
 
 
-def _held_out_gain(clinical: Row, combined: Row, names: list[str]) -> AddedValue:
+def _tested_in(cohorts: int, results: Results) -> str:
+    """Nothing tells whether what was made in another study has seen these patients."""
+    return counted(cohorts, "cohort") + (" that it never saw" if results.training else "")
+
+
+def _held_out_gain(results: Results, clinical: Row, combined: Row, names: list[str]) -> AddedValue:
     variables = listed(names)
     if combined["gain_low"] > 0:
         headline = f"It added to {variables}."
@@ -79,7 +84,7 @@ def _held_out_gain(clinical: Row, combined: Row, names: list[str]) -> AddedValue
         headline = f"It was not shown to add to {variables}."
     paragraph = (
         f"A model of {variables} alone had a c-index of {number(clinical['c_index'])} in "
-        f"{counted(clinical['cohorts'], 'cohort')} that it never saw. On the same patients, adding the genes "
+        f"{_tested_in(clinical['cohorts'], results)}. On the same patients, adding the genes "
         f"changed that by {interval(combined, 'gain', '+.3f')}, where 0 means no added value."
     )
     return AddedValue(
