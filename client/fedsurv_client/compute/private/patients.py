@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -85,12 +86,12 @@ class Patients:
         terms = terms_of(self.plan)
         coded = np.full((len(self.cohort.time), len(terms)), np.nan)
         for place, term in enumerate(terms):
-            for row, value in enumerate(covariate(self.cohort.covariates, term.covariate).tolist()):
+            for row, value in enumerate(covariate(self.cohort.covariates, term.covariate)):
                 coded[row, place] = _code(value, term)
         return coded
 
 
-def _code(value: float | str, term: Term) -> float:
+def _code(value: Any, term: Term) -> float:
     """A value that the plan does not foresee is unknown."""
     if pd.isna(value):
         return np.nan
