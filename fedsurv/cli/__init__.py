@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from fedsurv.cli import agree, calibrate, check, consent, coordinator, demo, score, site, site_records, study
+from fedsurv.cli import agree, approval, calibrate, check, coordinator, demo, score, site, site_records, study
 from fedsurv.cli.terminal import printable
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.version import VERSION
@@ -25,8 +25,8 @@ app.add_typer(demo.app)
 app.add_typer(calibrate.app)
 app.add_typer(score.app)
 app.add_typer(agree.app)
-coordinator.app.add_typer(consent.coordinator_app)
-site.app.add_typer(consent.site_app)
+coordinator.app.add_typer(approval.coordinator_app)
+site.app.add_typer(approval.site_app)
 site.app.add_typer(site_records.app)
 app.add_typer(coordinator.app, name="coordinator")
 app.add_typer(site.app, name="site")

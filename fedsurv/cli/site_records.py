@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fedsurv.cli.consent import Page, login, write_page
+from fedsurv.cli.approval import Page, login, make_way, write_page
 from fedsurv.cli.site import DEFAULT_DIRECTORY, SiteDirectory, apply
 from fedsurv.cli.study import Overwrite
 from fedsurv.cli.terminal import on_one_line
@@ -66,9 +66,7 @@ def backup(
     from fedsurv_client.backup import back_up
     from fedsurv_client.folder import SiteFolder
 
-    if out.exists() and not (overwrite and out.is_file()):
-        raise FedsurvError(f"{out} exists. Choose another file, or pass --overwrite.")
-    out.parent.mkdir(parents=True, exist_ok=True)
+    make_way(out, overwrite)
     back_up(SiteFolder.open(directory), out)
     print(f"Wrote {out}. It holds the site's secret key: guard it as you do the cohorts.")
 

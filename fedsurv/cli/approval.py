@@ -23,12 +23,16 @@ Page = Annotated[Path | None, typer.Option(help="Also write this HTML page, to r
 _POINT = textwrap.TextWrapper(100, initial_indent="  - ", subsequent_indent="    ", break_on_hyphens=False)
 
 
-def write_page(out: Path, page: str, overwrite: bool) -> None:
-    from fedsurv_common.storage import write_atomically
-
+def make_way(out: Path, overwrite: bool) -> None:
     if out.exists() and not (overwrite and out.is_file()):
         raise FedsurvError(f"{out} exists. Choose another file, or pass --overwrite.")
     out.parent.mkdir(parents=True, exist_ok=True)
+
+
+def write_page(out: Path, page: str, overwrite: bool) -> None:
+    from fedsurv_common.storage import write_atomically
+
+    make_way(out, overwrite)
     write_atomically(out, page, private=True)
     print(f"Wrote {out}.")
 
