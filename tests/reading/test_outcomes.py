@@ -359,6 +359,7 @@ def save(folder, text, name="clinical.csv"):
         ("# status\n#   0 = dead\n#   1 = alive\n# os_time: months\n", "", ""),
         ("# dead: 0\n# alive: 1\n# times in months\n", "", ""),
         ("# 0 -> dead\n# times in months\n", "", ""),
+        ("# status: zero = dead, one = alive\n# times in months\n", "", ""),
         ("#Name,Time (months),0=dead 1=alive,Sex\n", "", ""),
         ("", ",months,1=alive; 0=dead,\n", ""),
         ("", ",(months),,\n", "\n* status: 0 - dead, 1 - alive\n"),

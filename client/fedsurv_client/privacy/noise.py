@@ -185,8 +185,8 @@ class GeneNoise:
             scale = one_patient / (sums.baseline @ sums.baseline)
             amounts = np.sqrt(scale * self._jitter(self._gap)) * (parts @ self._gap_signs)
             values = values + amounts @ self._gap_normals[:, sums.genes]
-            variance += amounts @ amounts
-            stated += scale * (parts @ parts)
+            variance += float(amounts @ amounts)
+            stated += float(scale * (parts @ parts))
         return _RowNoise(values, variance, one_patient * np.round(2 * stated / one_patient) / 2)
 
     @property

@@ -18,18 +18,22 @@ _ONE_PAIR = re.compile(
 )
 _FILLER = re.compile(r"^(means|for|if|is|indicates|denotes|and|or) | (and|or|is|as|coded as)$")
 _OPENS_CLAUSE = re.compile(r"(^|[;,./(]|\b(and|or))\s*$")
+_SPELLED_CODES = ("zero", "one", "two")
+_SPELLED = re.compile(
+    r"\b(CODE)(?=\s*(=|means\b))|(?<==)\s*(CODE)\b".replace("CODE", "|".join(_SPELLED_CODES)), re.IGNORECASE
+)
 _LONGEST_NOTE = 2000
 
 
 def is_legend(text: str) -> bool:
     """Whether a line of prose defines codes. One number in a title, as in "Table 1: deaths", does not."""
-    text = text[:_LONGEST_NOTE]
+    text = _with_digits(text)
     return bool(_DEFINES.search(text) or _ONE_PAIR.search(text)) or len(parse_legend(text)) > 1
 
 
 def parse_legend(text: str) -> dict[str, str]:
     """Each code's phrase, in lower case. The phrases may follow their codes, or precede them."""
-    pieces = _CODE.split(text[:_LONGEST_NOTE])
+    pieces = _CODE.split(_with_digits(text))
     codes = pieces[1::2]
     phrases = pieces[::2]
     ends_in_a_code = not words_of(re.split(r"[;,)]|\. ", phrases[-1])[0])
@@ -68,3 +72,8 @@ def remarks_by_column(remarks: Sequence[str], columns: Collection[str]) -> dict[
             start = match.end()
         found.setdefault(column, []).append(text[start:])
     return found
+
+
+def _with_digits(note: str) -> str:
+    """The start of a note, with "zero = dead" as "0 = dead"."""
+    return _SPELLED.sub(lambda code: str(_SPELLED_CODES.index(code[0].strip().lower())), note[:_LONGEST_NOTE])
