@@ -182,11 +182,11 @@ class GeneNoise:
             # An earlier, exact screen may have differed from this cohort by a patient whom nobody knows.
             # This noise is linear in the parts. However the coordinator combines releases to match that
             # screen, under whatever endpoint or strata, the same noise comes with them.
-            scale = one_patient / (sums.baseline @ sums.baseline)
-            amounts = np.sqrt(scale * self._jitter(self._gap)) * (parts @ self._gap_signs)
-            values = values + amounts @ self._gap_normals[:, sums.genes]
-            variance += float(amounts @ amounts)
-            stated += float(scale * (parts @ parts))
+            amounts = parts @ self._gap_signs * BLUR * part / np.linalg.norm(sums.baseline @ self._gap_signs)
+            jitter = self._jitter(self._gap)
+            values = values + np.sqrt(jitter) * amounts @ self._gap_normals[:, sums.genes]
+            variance += jitter * float(amounts @ amounts)
+            stated += float(amounts @ amounts)
         return _RowNoise(values, variance, one_patient * np.round(2 * stated / one_patient) / 2)
 
     @property
@@ -199,7 +199,7 @@ class GeneNoise:
         """Patients × sources, from each patient's key. A few sources stand in for one for every patient."""
         keys = b"".join(self.accounts.key_of(patient)[: _GAP_SOURCES // 8] for patient in self.roll.patients)
         bits = np.unpackbits(np.frombuffer(keys, dtype=np.uint8)).reshape(-1, _GAP_SOURCES)
-        return np.asarray((2.0 * bits - 1) / np.sqrt(_GAP_SOURCES))
+        return np.asarray(2.0 * bits - 1)
 
     @cached_property
     def _gap_normals(self) -> Floats:
