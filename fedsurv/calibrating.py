@@ -11,7 +11,7 @@ from fedsurv.inputs import Frames, Location, frame_parts
 from fedsurv.models import ModelSource, as_model
 from fedsurv.risks import Patients, Table, clinical_table, is_cohort
 from fedsurv.scoring import read_profiles, score_profiles
-from fedsurv_client.compute.clinical.patients import cases_and_survivors, fates_of
+from fedsurv_client.compute.clinical.modelled_patients import cases_and_survivors, fates_of
 from fedsurv_client.data.cohort import Cohort, Expression
 from fedsurv_client.data.reading import cohort_from_frames, read_cohort
 from fedsurv_common.errors import FedsurvError, FedsurvWarning

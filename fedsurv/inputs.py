@@ -14,7 +14,7 @@ from fedsurv.gene_lists import assay_genes
 from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.data.eligibility import eligible
 from fedsurv_client.data.reading import cohort_from_frames, cohort_name, read_cohort, read_table
-from fedsurv_client.data.reading.description import FILE_KEYS, Description
+from fedsurv_client.data.reading.cohort_toml import FILE_KEYS, Description
 from fedsurv_client.data.reading.folders import write_description
 from fedsurv_client.data.reading.naming import TOTALS
 from fedsurv_common.comparators import CLINICAL, COMBINED, is_built_in

@@ -13,7 +13,7 @@ import typer.main
 
 import fedsurv
 from fedsurv.cli import app
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

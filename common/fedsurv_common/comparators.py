@@ -1,7 +1,7 @@
 """One record for each comparator: the scores that validation sets beside the signature's.
 
 The plan, a site's rules, its consent text and the report all read these records. The code that trains each
-comparator is in fedsurv_server.study.comparators.
+comparator is in fedsurv_server.study.comparator_training.
 """
 
 from dataclasses import dataclass

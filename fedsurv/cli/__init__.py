@@ -8,7 +8,18 @@ from typing import Annotated
 
 import typer
 
-from fedsurv.cli import agree, approval, calibrate, check, coordinator, demo, score, site, site_records, study
+from fedsurv.cli import (
+    agree,
+    approval,
+    calibrate,
+    check,
+    coordinator,
+    demo,
+    score,
+    site,
+    site_records,
+    study_commands,
+)
 from fedsurv.cli.terminal import printable
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.version import VERSION
@@ -20,7 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(check.app)
-app.add_typer(study.app)
+app.add_typer(study_commands.app)
 app.add_typer(demo.app)
 app.add_typer(calibrate.app)
 app.add_typer(score.app)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fedsurv.cli.study import Overwrite
+from fedsurv.cli.study_commands import Overwrite
 from fedsurv.cli.terminal import printable, warn
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ import typer
 
 from fedsurv.cli import coordinator
 from fedsurv.cli.site import DEFAULT_DIRECTORY, SiteDirectory
-from fedsurv.cli.study import Existing, Overwrite, PlanFile, Without
+from fedsurv.cli.study_commands import Existing, Overwrite, PlanFile, Without
 from fedsurv.cli.terminal import on_one_line
 from fedsurv_common.errors import FedsurvError
 

@@ -8,7 +8,7 @@ import typer
 
 import fedsurv
 from fedsurv.cli.score import Scale
-from fedsurv.cli.study import Overwrite
+from fedsurv.cli.study_commands import Overwrite
 from fedsurv.cli.terminal import warn
 from fedsurv_common.errors import FedsurvError, FedsurvWarning
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import typer
 
 import fedsurv
-from fedsurv.cli.study import Out, Overwrite
+from fedsurv.cli.study_commands import Out, Overwrite
 
 app = typer.Typer()
 

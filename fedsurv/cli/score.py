@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import fedsurv
-from fedsurv.cli.study import Overwrite
+from fedsurv.cli.study_commands import Overwrite
 from fedsurv.cli.terminal import warn
 from fedsurv_common.errors import FedsurvError, FedsurvWarning
 

@@ -11,7 +11,7 @@ from lifelines import KaplanMeierFitter
 from fedsurv.checking import check, check_together
 from fedsurv_client.data.checks.follow_up import median_follow_up
 from fedsurv_client.data.reading import cohort_from_frames, near_duplicates, read_cohort, read_expression
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_common.errors import FedsurvError
 from tests.reading.examples import EVENTS, TIMES, assert_is_the_example, clinical, expression, save_expression
 

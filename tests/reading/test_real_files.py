@@ -10,7 +10,7 @@ from fedsurv_client.data.reading import near_duplicates, read_cohort, read_expre
 from fedsurv_client.data.reading.clinical.loading import read_clinical
 from fedsurv_client.data.reading.clinical.outcome_records import Records
 from fedsurv_client.data.reading.clinical.survival import read_survival
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.formats import read_matrix
 from fedsurv_client.data.reading.probes import read_probe_map
 from fedsurv_common.errors import FedsurvError

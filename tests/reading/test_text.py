@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from fedsurv_client.data.reading import limits, read_cohort, read_expression, read_table
 from fedsurv_client.data.reading.cells import NotANumber, to_numbers
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.formats import delimited, read_matrix
 from fedsurv_common.errors import FedsurvError
 from tests.reading.examples import assert_is_the_example, clinical, expression, save_clinical, save_expression

@@ -15,7 +15,7 @@ from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_common.plan import Plan
 from fedsurv_common.questions import KINDS
 from fedsurv_common.questions.kind import Group, Kind, Mechanism
-from fedsurv_common.questions.training import SCREEN
+from fedsurv_common.questions.screen_and_fit import SCREEN
 from fedsurv_common.refusals import Refused
 from fedsurv_common.study import Study
 

@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 import pandas as pd
 
-from fedsurv_server.results.clinical.tables import clinical_tables
+from fedsurv_server.results.clinical.clinical_tables import clinical_tables
 from fedsurv_server.results.cohort_tables import adjusted_table, validation_table
 from fedsurv_server.results.pooled_tables import pooled_adjusted, pooled_by_role, pooled_table
 from fedsurv_server.results.records import Results

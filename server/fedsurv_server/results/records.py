@@ -12,7 +12,7 @@ from fedsurv_common.plan import Plan
 from fedsurv_common.signature import Coverage
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.traffic import Traffic
-from fedsurv_server.results.clinical.findings import ClinicalFindings
+from fedsurv_server.results.clinical.clinical_findings import ClinicalFindings
 from fedsurv_server.results.private.findings import PrivateFindings
 from fedsurv_server.solver.diagnostics import Convergence, PenaltyPoint, SizePoint
 

@@ -24,8 +24,8 @@ from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.consortium import Consortium
 from fedsurv_server.exchange.rounds import Step, run, together
 from fedsurv_server.solver.diagnostics import SizePoint
-from fedsurv_server.study import comparators
-from fedsurv_server.study.comparators import PooledCox, Trained, ridge_cox, weighted_ranks
+from fedsurv_server.study import comparator_training
+from fedsurv_server.study.comparator_training import PooledCox, Trained, ridge_cox, weighted_ranks
 from fedsurv_server.study.training import Findings, Model, Screened, findings, fit_warnings
 from fedsurv_server.study.universe import agree_on_genes, coverage_warnings, universe_of
 
@@ -48,10 +48,12 @@ def validate(consortium: Consortium, summaries: Mapping[str, pb.Summary], publis
     tested = tuple(dict.fromkeys(study.trained_without.values()))
 
     ours = (screened.train(g, published=g == study.training) for g in groups)
-    others = [comparators.of_size(limit, screened, g) for g in tested for limit in study.other_sizes]
+    others = [comparator_training.of_size(limit, screened, g) for g in tested for limit in study.other_sizes]
     if STRATIFIED_COX.name in study.comparators:
         others += [ridge_cox(STRATIFIED_COX.name, screened, g) for g in tested]
-    cox_screens = (comparators.pool_cox(group) for group in groups if RIESTER.name in study.comparators)
+    cox_screens = (
+        comparator_training.pool_cox(group) for group in groups if RIESTER.name in study.comparators
+    )
     steps: list[Step[list[Any]]] = [together(ours), together(cox_screens), together(others)]
     fits, pooled_list, rivals = run(consortium, together(steps))
     models: dict[Cohorts, Model] = dict(zip(groups, fits, strict=True))
@@ -63,9 +65,11 @@ def validate(consortium: Consortium, summaries: Mapping[str, pb.Summary], publis
     for cohort, group in study.trained_without.items():
         scorers = [models[group].scorer(OURS)]
         scorers += (
-            comparators.single_genes(models[group].screen) if SINGLE_GENES.name in study.comparators else ()
+            comparator_training.single_genes(models[group].screen)
+            if SINGLE_GENES.name in study.comparators
+            else ()
         )
-        scorers += [comparators.riester(pooled[group])] if pooled else ()
+        scorers += [comparator_training.riester(pooled[group])] if pooled else ()
         scorers += [rival.scorer for rival in (*rivals, *merged) if rival.cohorts == group]
         scorers += [rival.scorer for rival in single if cohort not in rival.cohorts]
         requests[cohort] = pb.Evaluate(scorers=[*scorers, *published])
@@ -87,7 +91,9 @@ def validate(consortium: Consortium, summaries: Mapping[str, pb.Summary], publis
         agreement = _agreement(screened, models[study.training], pooled.get(study.training), answers)
     evaluations = {cohort: answer.evaluation for cohort, answer in answers.items()}
     if study.other_sizes and result.training:
-        curve = _size_curve(evaluations.values(), {OURS, *map(comparators.size_name, study.other_sizes)})
+        curve = _size_curve(
+            evaluations.values(), {OURS, *map(comparator_training.size_name, study.other_sizes)}
+        )
         result = replace(result, training=replace(result.training, size_curve=curve))
     result = replace(result, warnings=tuple(dict.fromkeys(warnings)))
     gene_scores = {cohort: request.scorers[0] for cohort, request in requests.items()}

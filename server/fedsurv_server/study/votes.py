@@ -4,7 +4,7 @@ import numpy as np
 
 from fedsurv_common.arrays import Integers
 from fedsurv_common.landmarks import Landmarks
-from fedsurv_common.questions.levels import MOST_GENES
+from fedsurv_common.questions.level_votes import MOST_GENES
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.rounds import Step
 from fedsurv_server.study.universe import Universe

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fedsurv_client.compute.clinical.calibration import calibration
-from fedsurv_client.compute.clinical.patients import ModelledPatients
+from fedsurv_client.compute.clinical.modelled_patients import ModelledPatients
 from fedsurv_client.compute.clinical.safeguards import Safeguards
-from fedsurv_client.compute.clinical.subgroups import subgroup_results
+from fedsurv_client.compute.clinical.subgroup_results import subgroup_results
 from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_common.arrays import Floats
 from fedsurv_common.plan import Plan

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fedsurv_client.compute.clinical.patients import ModelledPatients, cases_and_survivors
+from fedsurv_client.compute.clinical.modelled_patients import ModelledPatients, cases_and_survivors
 from fedsurv_client.compute.clinical.safeguards import Safeguards
 from fedsurv_common.arrays import Floats, Integers
 from fedsurv_common.questions.clinical import THRESHOLDS

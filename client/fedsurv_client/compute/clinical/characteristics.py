@@ -4,7 +4,7 @@ from math import nan
 
 import numpy as np
 
-from fedsurv_client.compute.clinical.patients import column_named
+from fedsurv_client.compute.clinical.modelled_patients import column_named
 from fedsurv_client.compute.clinical.safeguards import Column, Safeguards
 from fedsurv_client.compute.evaluation.time_scale import in_study_unit
 from fedsurv_client.data.cohort import Cohort

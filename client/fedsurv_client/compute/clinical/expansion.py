@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fedsurv_client.compute.clinical.patients import ModelledPatients
+from fedsurv_client.compute.clinical.modelled_patients import ModelledPatients
 from fedsurv_client.compute.clinical.safeguards import Safeguards
 from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_common.arrays import Floats

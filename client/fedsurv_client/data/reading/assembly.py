@@ -11,11 +11,11 @@ import pandas as pd
 from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.data.reading.cells import examples, squashed
 from fedsurv_client.data.reading.clinical.clinical_table import ClinicalTable, with_rows_of_notes
-from fedsurv_client.data.reading.clinical.covariates import read_covariates_of
+from fedsurv_client.data.reading.clinical.covariate_codings import read_covariates_of
 from fedsurv_client.data.reading.clinical.joining import Join, join
 from fedsurv_client.data.reading.clinical.loading import stated_table, with_clinical_table
 from fedsurv_client.data.reading.clinical.sample_choice import Patients, choose_patients
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.folders import cohort_name, describe, files_of
 from fedsurv_client.data.reading.formats.dataframes import from_frame
 from fedsurv_client.data.reading.matrix import Matrix, clinical_labels, is_clinical, text_warnings

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fedsurv_client.data.cohort import Expression
 from fedsurv_client.data.reading.cells import examples
-from fedsurv_client.data.reading.description import Axis, Description
+from fedsurv_client.data.reading.cohort_toml import Axis, Description
 from fedsurv_client.data.reading.folders import describe, is_description
 from fedsurv_client.data.reading.formats.dataframes import from_frame
 from fedsurv_client.data.reading.matrix import Matrix, check_wide, clinical_labels, text_warnings

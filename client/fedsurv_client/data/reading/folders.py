@@ -7,7 +7,7 @@ from typing import Any
 
 import tomli_w
 
-from fedsurv_client.data.reading.description import FILE_KEYS, Description
+from fedsurv_client.data.reading.cohort_toml import FILE_KEYS, Description
 from fedsurv_client.data.reading.formats import sample_files
 from fedsurv_client.data.reading.questions import Answer, Question
 from fedsurv_common.errors import FedsurvError

@@ -21,7 +21,7 @@ from fedsurv_client.data.reading.cells import (
     to_numbers,
 )
 from fedsurv_client.data.reading.clinical.headings import names_outcome
-from fedsurv_client.data.reading.description import Axis, Description
+from fedsurv_client.data.reading.cohort_toml import Axis, Description
 from fedsurv_client.data.reading.measures import choose_measure
 from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from fedsurv_client.data.reading.cells import examples, is_missing
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.matrix import CONTROL_ROW
 from fedsurv_client.data.reading.probes import read_probe_map
 from fedsurv_client.data.reading.string_tables import read_table

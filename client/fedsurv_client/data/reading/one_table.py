@@ -10,7 +10,7 @@ import pandas as pd
 from fedsurv_client.data.checks.values import spread_out
 from fedsurv_client.data.reading.cells import as_text, squashed
 from fedsurv_client.data.reading.clinical.headings import names_outcome, parse_heading
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.matrix import Matrix, is_clinical
 from fedsurv_client.data.reading.profiles import Profiles, oriented
 from fedsurv_common.genes.mapping import map_names

@@ -9,7 +9,7 @@ import numpy as np
 from fedsurv_client.data.checks.values import excerpt, flat_profiles, value_kind, value_warnings
 from fedsurv_client.data.cohort import ValueKind
 from fedsurv_client.data.reading.cells import examples
-from fedsurv_client.data.reading.description import Axis, Description
+from fedsurv_client.data.reading.cohort_toml import Axis, Description
 from fedsurv_client.data.reading.formats import read_matrix, sample_files
 from fedsurv_client.data.reading.matrix import UNDETECTED_CYCLE, Matrix, check_unique
 from fedsurv_client.data.reading.preparation import bound_infinities

@@ -9,7 +9,7 @@ import pandas as pd
 from fedsurv_common.comparators import COMBINED
 from fedsurv_common.risk.coding import GENE_SCORE
 from fedsurv_common.statistics.estimate import Estimate
-from fedsurv_server.results.clinical.findings import SharedModels
+from fedsurv_server.results.clinical.clinical_findings import SharedModels
 from fedsurv_server.results.cohort_tables import hazard_ratio_columns
 
 

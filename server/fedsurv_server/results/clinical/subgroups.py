@@ -13,8 +13,8 @@ from fedsurv_common.statistics.discrimination import c_index_interval
 from fedsurv_common.statistics.estimate import Estimate
 from fedsurv_common.statistics.pooling import weighted_mean
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_server.results.clinical.characteristics import OVERALL
 from fedsurv_server.results.clinical.columns import estimate_of
+from fedsurv_server.results.clinical.table_one import OVERALL
 from fedsurv_server.results.cohort_tables import hazard_ratio_columns
 
 WITHIN = "(within)"  # The level of the row that pools all of a variable's subgroups.

@@ -15,8 +15,8 @@ from fedsurv_server.results.drawing.forest import Forest, Interval
 from fedsurv_server.results.drawing.plots import Band, Line, Plot, Plots
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results
+from fedsurv_server.results.report.building_blocks import Figure, Numbering
 from fedsurv_server.results.report.page import figure_files, template_environment
-from fedsurv_server.results.report.parts import Figure, Numbering
 from fedsurv_server.results.report.wording import counted, with_interval
 
 

@@ -5,7 +5,7 @@ from math import isnan, nan
 
 from fedsurv_common.comparators import CLINICAL, COMBINED
 from fedsurv_common.risk.horizon import duration
-from fedsurv_server.results.clinical.calibration import TRANSPORTED
+from fedsurv_server.results.clinical.calibration_tables import TRANSPORTED
 from fedsurv_server.results.cohort_tables import Row, rows_of
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results

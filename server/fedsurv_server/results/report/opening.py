@@ -7,7 +7,7 @@ from typing import Literal
 import pandas as pd
 
 from fedsurv_common.comparators import OURS, SIZE_LIMIT_PREFIX
-from fedsurv_server.results.clinical.tables import without_models
+from fedsurv_server.results.clinical.clinical_tables import without_models
 from fedsurv_server.results.cohort_tables import IN_TURN, Row, rows_of
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results

@@ -12,8 +12,8 @@ from fedsurv_server.results.drawing import Drawing, draw
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results
 from fedsurv_server.results.report import wording
+from fedsurv_server.results.report.building_blocks import Figure, Numbering, Section
 from fedsurv_server.results.report.opening import opening
-from fedsurv_server.results.report.parts import Figure, Numbering, Section
 from fedsurv_server.results.report.sections.agreement_section import agreement_section
 from fedsurv_server.results.report.sections.checklist_section import checklist, checklist_section
 from fedsurv_server.results.report.sections.comparators_section import comparators_section

@@ -19,8 +19,8 @@ from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.consortium import Consortium, sites_before
 from fedsurv_server.exchange.rounds import Step, run
-from fedsurv_server.results.clinical.characteristics import lacks
-from fedsurv_server.results.clinical.findings import ClinicalFindings, SharedModels
+from fedsurv_server.results.clinical.clinical_findings import ClinicalFindings, SharedModels
+from fedsurv_server.results.clinical.table_one import lacks
 from fedsurv_server.study.clinical import cautions
 from fedsurv_server.study.clinical.newton import Fits, fit_models
 from fedsurv_server.study.clinical.variables import agree_on_coding

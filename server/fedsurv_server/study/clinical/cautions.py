@@ -8,8 +8,8 @@ from fedsurv_common.risk.coding import Variable, term_names
 from fedsurv_common.risk.horizon import duration
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_server.results.clinical.characteristics import column_in, lacks
-from fedsurv_server.results.clinical.findings import SharedModels
+from fedsurv_server.results.clinical.clinical_findings import SharedModels
+from fedsurv_server.results.clinical.table_one import column_in, lacks
 from fedsurv_server.study.clinical.newton import Fits
 
 _MOST_TIMES = 5  # A number whose mean and spread are both so many times another cohort's is in another unit.

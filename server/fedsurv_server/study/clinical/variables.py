@@ -6,7 +6,7 @@ from fedsurv_common.errors import FedsurvError
 from fedsurv_common.questions.clinical import MOST_TERMS
 from fedsurv_common.risk.coding import Variable, term_names
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_server.results.clinical.characteristics import (
+from fedsurv_server.results.clinical.table_one import (
     column_in,
     pooled_levels,
     pooled_mean_and_deviation,

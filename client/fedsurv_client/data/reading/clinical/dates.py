@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from fedsurv_client.data.reading.description import DateOrder
+from fedsurv_client.data.reading.cohort_toml import DateOrder
 
 _CLOCK = r"(?:[T :]+[0-9]{1,2}:[0-9]{2}.*)?"
 _YEAR_FIRST = re.compile(rf"([0-9]{{4}})[-/.]([0-9]{{1,2}})[-/.]([0-9]{{1,2}}){_CLOCK}")

@@ -12,7 +12,7 @@ from fedsurv_client.data.reading.cells import NotANumber, check_points, to_numbe
 from fedsurv_client.data.reading.clinical import dates
 from fedsurv_client.data.reading.clinical.headings import unit_named
 from fedsurv_client.data.reading.clinical.outcome_records import PARAMETER_COLUMNS, Column, Records
-from fedsurv_client.data.reading.description import DateOrder
+from fedsurv_client.data.reading.cohort_toml import DateOrder
 from fedsurv_client.data.reading.questions import Answer
 from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError

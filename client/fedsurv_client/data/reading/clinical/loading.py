@@ -9,14 +9,14 @@ import pandas as pd
 
 from fedsurv_client.data.reading import workbooks
 from fedsurv_client.data.reading.clinical.clinical_table import ClinicalTable, tidied
-from fedsurv_client.data.reading.clinical.covariates import read_covariates_of
+from fedsurv_client.data.reading.clinical.covariate_codings import read_covariates_of
 from fedsurv_client.data.reading.clinical.joining import (
     identifier_columns,
     join,
     rows_by_identifier,
     with_sample_sheet,
 )
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.folders import describe, is_description, other_files
 from fedsurv_client.data.reading.formats import geo, rdata
 from fedsurv_client.data.reading.matrix import Matrix, is_clinical

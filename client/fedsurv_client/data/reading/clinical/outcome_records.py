@@ -23,7 +23,7 @@ from fedsurv_client.data.reading.clinical.headings import (
     words_of,
 )
 from fedsurv_client.data.reading.clinical.legends import remarks_by_column
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.questions import Answer, Question
 from fedsurv_common.arrays import Flags, Floats
 

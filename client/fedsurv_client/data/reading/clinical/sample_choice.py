@@ -16,7 +16,7 @@ from fedsurv_client.data.reading.clinical.joining import BARCODE, PATIENT_COLUMN
 from fedsurv_client.data.reading.clinical.outcome_records import Records
 from fedsurv_client.data.reading.clinical.survival import Survival, read_survival
 from fedsurv_client.data.reading.clinical.tissues import Tissue, tissues_of, unsure_values
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.naming import TOTALS
 from fedsurv_client.data.reading.preparation import count_gaps
 from fedsurv_client.data.reading.profiles import Profiles

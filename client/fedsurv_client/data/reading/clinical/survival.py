@@ -12,7 +12,7 @@ from fedsurv_client.data.reading.clinical import events, times
 from fedsurv_client.data.reading.clinical.outcome_records import Records
 from fedsurv_client.data.reading.clinical.statuses import Status
 from fedsurv_client.data.reading.clinical.witnesses import Witness, check_status, find_witnesses
-from fedsurv_client.data.reading.description import Endpoint
+from fedsurv_client.data.reading.cohort_toml import Endpoint
 from fedsurv_client.data.reading.questions import Answer
 from fedsurv_common.arrays import Flags, Floats
 from fedsurv_common.plan import TimeUnit

@@ -10,7 +10,7 @@ from fedsurv_client.data.reading.clinical.clinical_table import ClinicalTable
 from fedsurv_client.data.reading.clinical.headings import words_of
 from fedsurv_client.data.reading.clinical.joining import BARCODE
 from fedsurv_client.data.reading.clinical.statuses import YES_OR_NO, code
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.questions import Answer, Question
 
 

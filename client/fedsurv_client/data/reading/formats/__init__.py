@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fedsurv_client.data.reading import statistical_files, workbooks
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.formats import (
     anndata,
     dataframes,

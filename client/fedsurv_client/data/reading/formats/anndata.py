@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fedsurv_client.data.reading import limits
 from fedsurv_client.data.reading.cells import as_text, examples
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.matrix import Matrix, value_type
 from fedsurv_client.data.reading.streams import explained
 from fedsurv_client.data.reading.string_tables import table_from_frame

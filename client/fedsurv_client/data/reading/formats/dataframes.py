@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fedsurv_client.data.reading import limits, statistical_files, workbooks
 from fedsurv_client.data.reading.cells import NotANumber, as_text, is_text
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.layout import HEAD_ROWS
 from fedsurv_client.data.reading.matrix import Matrix, assign_columns, to_values, value_type
 from fedsurv_common.arrays import Floats

@@ -26,7 +26,7 @@ from fedsurv_client.data.reading.cells import (
     is_text,
     is_undetected,
 )
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.layout import END_MARKS, Head, read_head, split_lines
 from fedsurv_client.data.reading.matrix import (
     ColumnRoles,

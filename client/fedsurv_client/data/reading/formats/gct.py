@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fedsurv_client.data.reading import limits
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.formats.delimited import Body, read_body
 from fedsurv_client.data.reading.layout import split_lines
 from fedsurv_client.data.reading.matrix import ColumnRoles, Matrix

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.formats.delimited import read_below
 from fedsurv_client.data.reading.layout import read_head, split_lines
 from fedsurv_client.data.reading.matrix import Matrix

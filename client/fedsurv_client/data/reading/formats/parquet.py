@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from fedsurv_client.data.reading import limits
 from fedsurv_client.data.reading.cells import as_text, is_text
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.formats.dataframes import parse_columns
 from fedsurv_client.data.reading.layout import HEAD_ROWS
 from fedsurv_client.data.reading.matrix import Matrix, assign_columns, value_type

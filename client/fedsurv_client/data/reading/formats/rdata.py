@@ -12,7 +12,7 @@ import pandas as pd
 
 from fedsurv_client.data.reading import limits
 from fedsurv_client.data.reading.cells import examples, squashed
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.formats.dataframes import from_frame
 from fedsurv_client.data.reading.formats.r_classes import Experiment, Surv, as_experiment, constructors
 from fedsurv_client.data.reading.matrix import SYMBOL_HEADER, Matrix, check_unique

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fedsurv_client.data.reading import limits
 from fedsurv_client.data.reading.cells import examples, squashed
-from fedsurv_client.data.reading.description import Description
+from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.formats import delimited
 from fedsurv_client.data.reading.matrix import Matrix, value_type
 from fedsurv_client.data.reading.probes import TRANSCRIPT, read_probe_map

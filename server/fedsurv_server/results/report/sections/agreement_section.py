@@ -19,7 +19,7 @@ from fedsurv_server.results.drawing.depth_curves import curve_band, curve_line, 
 from fedsurv_server.results.drawing.plots import Line, Plot, Plots
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results
-from fedsurv_server.results.report.parts import Figure, Section
+from fedsurv_server.results.report.building_blocks import Figure, Section
 
 _SPREAD = "Spread of ranks"
 _GENES = "Depth, in genes"

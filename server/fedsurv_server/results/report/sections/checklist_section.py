@@ -12,7 +12,7 @@ import pandas as pd
 
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results
-from fedsurv_server.results.report.parts import Section
+from fedsurv_server.results.report.building_blocks import Section
 
 
 def checklist_section(results: Results, tables: Tables) -> Section | None:

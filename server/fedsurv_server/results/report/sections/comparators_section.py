@@ -3,13 +3,13 @@
 import pandas as pd
 
 from fedsurv_common.comparators import RANDOM, SIZE_LIMIT_PREFIX, comparator_of
-from fedsurv_server.results.clinical.tables import without_models
+from fedsurv_server.results.clinical.clinical_tables import without_models
 from fedsurv_server.results.cohort_tables import Row, rows_of
 from fedsurv_server.results.drawing.forest import Forest
 from fedsurv_server.results.drawing.heat_map import HeatMap
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results
-from fedsurv_server.results.report.parts import Figure, Section
+from fedsurv_server.results.report.building_blocks import Figure, Section
 from fedsurv_server.results.report.sections.validation_section import forest_figure, forest_row
 from fedsurv_server.results.report.wording import method_name, method_phrases
 

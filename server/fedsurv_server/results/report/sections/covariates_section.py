@@ -2,7 +2,7 @@
 
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results
-from fedsurv_server.results.report.parts import Section
+from fedsurv_server.results.report.building_blocks import Section
 
 
 def covariates_section(results: Results, tables: Tables) -> Section | None:

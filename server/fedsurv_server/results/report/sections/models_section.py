@@ -7,7 +7,7 @@ from fedsurv_server.results.cohort_tables import Row, rows_of
 from fedsurv_server.results.drawing.forest import Forest
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results
-from fedsurv_server.results.report.parts import Figure, Section
+from fedsurv_server.results.report.building_blocks import Figure, Section
 from fedsurv_server.results.report.sections.validation_section import forest_figure, forest_row
 from fedsurv_server.results.report.wording import cohort_form
 

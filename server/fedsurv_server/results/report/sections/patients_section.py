@@ -4,12 +4,12 @@ from collections.abc import Container, Iterator
 
 import pandas as pd
 
-from fedsurv_server.results.clinical.characteristics import MISSING, OTHER, OVERALL
+from fedsurv_server.results.clinical.table_one import MISSING, OTHER, OVERALL
 from fedsurv_server.results.cohort_tables import Row, rows_of
 from fedsurv_server.results.drawing.flow import Box, Flow
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results
-from fedsurv_server.results.report.parts import Figure, Section
+from fedsurv_server.results.report.building_blocks import Figure, Section
 from fedsurv_server.results.report.wording import count, counted, number
 
 _COHORTS_PER_TABLE = 5  # More would not fit a printed page.

@@ -13,7 +13,7 @@ from fedsurv_server.results.drawing.colours import AMBER, BLUE, GREEN, PURPLE, R
 from fedsurv_server.results.drawing.plots import Band, Counts, Line, Plot, Plots
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results
-from fedsurv_server.results.report.parts import Figure, Section
+from fedsurv_server.results.report.building_blocks import Figure, Section
 from fedsurv_server.results.report.wording import counted, duration, listed
 from fedsurv_server.results.survival_tables import (
     LEAST_AT_RISK_IN_ROUNDINGS,

@@ -5,14 +5,14 @@ import pandas as pd
 
 from fedsurv_common.comparators import CLINICAL, COMBINED
 from fedsurv_common.risk.horizon import duration
-from fedsurv_server.results.clinical.calibration import TRANSPORTED, TREAT_ALL, UPDATED
-from fedsurv_server.results.clinical.characteristics import OVERALL
+from fedsurv_server.results.clinical.calibration_tables import TRANSPORTED, TREAT_ALL, UPDATED
+from fedsurv_server.results.clinical.table_one import OVERALL
 from fedsurv_server.results.cohort_tables import rows_of
 from fedsurv_server.results.drawing.colours import AMBER, BLUE, INK, MUTED
 from fedsurv_server.results.drawing.plots import Line, Plot, Plots
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results
-from fedsurv_server.results.report.parts import Figure, Section
+from fedsurv_server.results.report.building_blocks import Figure, Section
 
 _MOST_POINTS = 10
 _PATIENTS_PER_POINT = 70

@@ -11,7 +11,7 @@ from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.results.drawing.plots import Line, Plot, Plots
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results, Training
-from fedsurv_server.results.report.parts import Figure, Section
+from fedsurv_server.results.report.building_blocks import Figure, Section
 
 # The report gets passed around, and the z-scores of all genes would give away too much of the patients.
 _MOST_GENES_IN_FULL = 100

@@ -1,12 +1,12 @@
 """The gene score within the plan's subgroups."""
 
-from fedsurv_server.results.clinical.characteristics import OVERALL
 from fedsurv_server.results.clinical.subgroups import WITHIN
+from fedsurv_server.results.clinical.table_one import OVERALL
 from fedsurv_server.results.cohort_tables import Row, rows_of
 from fedsurv_server.results.drawing.forest import Forest, Interval
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results
-from fedsurv_server.results.report.parts import Section
+from fedsurv_server.results.report.building_blocks import Section
 from fedsurv_server.results.report.sections.validation_section import forest_figure, forest_row, our_rows
 
 

@@ -11,7 +11,7 @@ from fedsurv_server.results.cohort_tables import Row, rows_of
 from fedsurv_server.results.drawing.forest import Forest, Interval
 from fedsurv_server.results.evidence import Tables
 from fedsurv_server.results.records import Results
-from fedsurv_server.results.report.parts import Figure, Section
+from fedsurv_server.results.report.building_blocks import Figure, Section
 from fedsurv_server.results.report.wording import cohort_form, interval
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fedsurv_client.compute.clinical.patients import ModelledPatients, column_named
+from fedsurv_client.compute.clinical.modelled_patients import ModelledPatients, column_named
 from fedsurv_client.compute.clinical.safeguards import Column, Safeguards
 from fedsurv_client.data.cohort import Cohort
 from fedsurv_common.arrays import Flags

@@ -14,9 +14,9 @@ from fedsurv_common.statistics.estimate import Estimate
 from fedsurv_common.statistics.pooling import weighted_mean
 from fedsurv_common.statistics.prediction import net_benefit
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_server.results.clinical.characteristics import OVERALL
+from fedsurv_server.results.clinical.clinical_findings import MODELS
 from fedsurv_server.results.clinical.columns import estimate_of, with_interval
-from fedsurv_server.results.clinical.findings import MODELS
+from fedsurv_server.results.clinical.table_one import OVERALL
 
 TRANSPORTED, UPDATED = "transported", "updated"
 TREAT_ALL = "treat all"

@@ -5,12 +5,16 @@ from collections.abc import Mapping
 import pandas as pd
 
 from fedsurv_common.questions.clinical import described_columns
-from fedsurv_server.results.clinical.calibration import calibration_table, decision_curves_table, groups_table
-from fedsurv_server.results.clinical.characteristics import table1
+from fedsurv_server.results.clinical.calibration_tables import (
+    calibration_table,
+    decision_curves_table,
+    groups_table,
+)
+from fedsurv_server.results.clinical.clinical_findings import MODELS
 from fedsurv_server.results.clinical.coefficients import coefficients_table
-from fedsurv_server.results.clinical.discrimination import model_rows, pooled_model_rows
-from fedsurv_server.results.clinical.findings import MODELS
+from fedsurv_server.results.clinical.gain_from_genes import model_rows, pooled_model_rows
 from fedsurv_server.results.clinical.subgroups import subgroups_table
+from fedsurv_server.results.clinical.table_one import table1
 from fedsurv_server.results.records import Results
 
 ANALYSED = "analysed"

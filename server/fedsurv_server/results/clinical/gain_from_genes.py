@@ -9,8 +9,8 @@ import pandas as pd
 from fedsurv_common.comparators import COMBINED, OURS
 from fedsurv_common.statistics.discrimination import c_index_interval
 from fedsurv_common.statistics.estimate import Estimate
+from fedsurv_server.results.clinical.clinical_findings import MODELS, ClinicalFindings
 from fedsurv_server.results.clinical.columns import estimate_of, with_interval
-from fedsurv_server.results.clinical.findings import MODELS, ClinicalFindings
 from fedsurv_server.results.cohort_tables import Row, hazard_ratio_columns, interval_columns, rows_of
 from fedsurv_server.results.pooled_tables import mean_by_size, pooled_table
 

@@ -26,7 +26,7 @@ from fedsurv_client.data.reading.clinical.clinical_table import ClinicalTable
 from fedsurv_client.data.reading.clinical.headings import names_outcome, parse_heading, words_of
 from fedsurv_client.data.reading.clinical.outcome_records import CDISC_HEADINGS
 from fedsurv_client.data.reading.clinical.statuses import code, vital_meaning
-from fedsurv_client.data.reading.description import Covariate, Description
+from fedsurv_client.data.reading.cohort_toml import Covariate, Description
 from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError
 
