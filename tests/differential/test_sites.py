@@ -6,11 +6,13 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.leaks.differential import question_for
 from fedsurv import FedsurvError
 from fedsurv.cli import site as site_commands
+from fedsurv_client.data.cache import CohortCache
 from fedsurv_client.folder import POLICY
 from fedsurv_client.node.health import site_status
 from fedsurv_client.node.responder import Responder
@@ -26,6 +28,7 @@ from fedsurv_client.privacy.review import review
 from fedsurv_common.differential.accounting import UNIT, epsilon_of, rho_of
 from fedsurv_common.differential.schedule import schedule_of
 from fedsurv_common.enrolment import Invitation
+from fedsurv_common.plan import Plan
 from fedsurv_common.refusals import Refused
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import from_fixed_point
@@ -150,6 +153,42 @@ def test_strangers_under_an_old_name_inherit_the_largest_loss(sites):
     sites.replace_cohort("a", *cohorts()["b"])
     spend(sites, seed=1)
     assert spent(sites) > 5.5
+
+
+def test_patients_with_two_places_in_the_accounts_pay_for_the_studies_of_both(sites):
+    """Plans can bring this about, by naming the genes as probes and as symbols in turn."""
+    codes = []
+    for seed, name in enumerate("abab"):
+        sites.replace_cohort("a", *cohorts()[name])
+        codes.append(spend(sites, seed=seed))
+    assert codes == ["NONE", "NONE", "NONE", "EPSILON_SPENT"]
+
+
+def test_max_epsilon_holds_for_a_patient_in_two_cohorts_of_a_study(tmp_path):
+    sites = Federation(tmp_path, {"A": ["a", "b"], "C": ["c"]}, cohorts() | {"b": cohorts()["a"]})
+    sites.set_policy("lifetime_epsilon = 20")
+    assert "in her cohorts, past max_epsilon" in reviewed(sites, epsilon=4)
+    assert spend(sites) == "EPSILON_REQUIRED"
+    assert spent(sites) == 0
+
+
+def test_the_review_foretells_that_a_small_cohort_is_refused(sites):
+    assert "REFUSE" not in reviewed(sites, epsilon=4)
+    sites.set_policy("min_patients = 61")
+    assert "60 patients, where the policy demands 61: the site will REFUSE" in reviewed(sites, epsilon=4)
+
+
+@pytest.mark.parametrize("exceptions", [0, 1])
+def test_no_outcome_decides_which_covariates_the_summary_names(sites, exceptions):
+    """The ward follows the status, for all patients or for all but one."""
+    expression, clinical = cohorts()["a"]
+    status = CohortCache(sites.folders["A"].cohorts).get("a", Plan()).cohort
+    wards = pd.Series(np.where(status.event, "x", "y"), status.expression.samples)
+    wards.iloc[:exceptions] = wards.iloc[:exceptions].map({"x": "y", "y": "x"})
+    sites.replace_cohort("a", expression, clinical.assign(ward=wards))
+    sites.begin("validate", epsilon=4, covariates=["ward"], covariate_values={"ward": ["x", "y"]})
+    (answer,) = sites.ask("A", pb.Question(cohorts=["a"], propose=pb.Propose(study=sites.study.text))).answers
+    assert [field.name for field, _ in answer.summary.ListFields()] == ["genes"]
 
 
 def test_a_patient_in_two_cohorts_of_a_study_is_charged_for_twice_the_distance(tmp_path):

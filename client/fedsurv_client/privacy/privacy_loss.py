@@ -6,7 +6,7 @@ A request changes this in memory. `commit` stores a charge and its answers toget
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -86,6 +86,12 @@ class PrivacyLosses:
             pb.EPSILON_SPENT,
             f"a patient of {charge.cohort} would reach ε = {lifetime:.2f}, past lifetime_epsilon",
         )
+        in_study = epsilon_of(policy.counted_rho(self._largest_in_study(charge, planned or [charge])))
+        require(
+            in_study <= policy.max_epsilon,
+            pb.EPSILON_REQUIRED,
+            f"a patient of {charge.cohort} would lose ε = {in_study:.2f} in her cohorts, past max_epsilon",
+        )
 
     def once(
         self, charge: LossCharge, policy: Policy, step: Step, question: bytes, draw: Callable[[], Integers]
@@ -141,6 +147,16 @@ class PrivacyLosses:
         self._answers = {}
         self._unprotected = set()
 
+    def _largest_in_study(self, charge: LossCharge, planned: Sequence[LossCharge]) -> Loss:
+        """What its study alone costs a patient of this charge. She may be in other cohorts of it too."""
+        by_cohort = {
+            each.cohort: replace(each, may_be_known=False)
+            for each in (*planned, *self._charges)
+            if each.study == charge.study
+        }
+        losses = _losses(list(by_cohort.values()), 0)
+        return Loss(*losses[charge.patients].max(axis=0, initial=0).tolist())
+
     def _earlier(self, charge: LossCharge) -> LossCharge | None:
         same = (each for each in self._charges if (each.study, each.cohort) == (charge.study, charge.cohort))
         return next(same, None)
@@ -156,6 +172,7 @@ def _losses(charges: list[LossCharge], last_place: int) -> Floats:
     losses = np.zeros((places, 2))
     was_charged = np.zeros(places, dtype=bool)
     roots: dict[str, Floats] = defaultdict(lambda: np.zeros((places, 2)))
+    namesakes = _namesakes(charges)
     for charge in charges:
         cost = np.array(astuple(charge.loss))
         if charge.study == _EVERYONE:
@@ -164,7 +181,19 @@ def _losses(charges: list[LossCharge], last_place: int) -> Floats:
         if charge.may_be_known:
             losses[charge.patients[~was_charged[charge.patients]]] = losses.max(axis=0)
         was_charged[charge.patients] = True
-        before = roots[charge.study][charge.patients]
-        roots[charge.study][charge.patients] = before + np.sqrt(cost)
-        losses[charge.patients] += cost + 2 * before * np.sqrt(cost)
+        payers = namesakes.get(charge.cohort, charge.patients)
+        before = roots[charge.study][payers]
+        roots[charge.study][payers] = before + np.sqrt(cost)
+        losses[payers] += cost + 2 * before * np.sqrt(cost)
     return losses
+
+
+def _namesakes(charges: list[LossCharge]) -> dict[str, Integers]:
+    """For each cohort that strangers took over, all who were ever charged under its name.
+
+    One patient may hold two of those places, as when plans name her genes in two ways. So each pays for all.
+    """
+    return {
+        name: np.unique(np.concatenate([charge.patients for charge in charges if charge.cohort == name]))
+        for name in {charge.cohort for charge in charges if charge.may_be_known}
+    }

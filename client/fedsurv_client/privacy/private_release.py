@@ -48,7 +48,7 @@ class PrivateCohort:
         )
 
     def _public_facts(self) -> pb.Summary:
-        """Which rows and columns the cohort's files have. No count, and nothing judged from the values."""
+        """Which rows and columns the cohort's files have. No count, and nothing judged from the outcomes."""
         names = self._study.plan.covariates
         return pb.Summary(
             genes=sorted(self._cohort.expression.genes),

@@ -56,7 +56,13 @@ def accounts(
     """By cohort."""
     losses, charges = _planned_charges(site, proposal, data)
     has_gap = bool(Ledger(site.path).gap())
-    return {charge.cohort: list(_account(losses, charge, charges, policy, has_gap)) for charge in charges}
+    return {
+        charge.cohort: [
+            *_account(losses, charge, charges, policy, has_gap),
+            *_shortfalls(data[charge.cohort], policy),
+        ]
+        for charge in charges
+    }
 
 
 def lifetime_objection(site: SiteFolder, proposal: Proposal, data: Mapping[str, CachedCohort]) -> str | None:
@@ -81,6 +87,14 @@ def _planned_charges(
         roll = copy.enrol(each.cohort, proposal.study.plan.endpoint, site.cohorts)
         charges.append(copy.loss_charge(proposal, each, roll))
     return copy.losses, charges
+
+
+def _shortfalls(data: CachedCohort, policy: Policy) -> Iterator[str]:
+    for shortfall in policy.shortfalls(len(data.cohort.time), int(data.cohort.event.sum())):
+        yield (
+            f"It has {shortfall}: the site will REFUSE the study, even if it is approved. That refusal tells "
+            "the coordinator, without noise, that the cohort is too small."
+        )
 
 
 def _account(

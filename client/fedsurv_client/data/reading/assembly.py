@@ -111,8 +111,9 @@ def _assemble(request: _Request, matrix: Matrix, table: ClinicalTable | None) ->
         description,
         identifiers=(joined.column, patients.patient_column),
         outcomes=survival.endpoint.columns,
-        time=survival.time,
-        event=survival.event,
+        # One patient's outcome can decide whether a column counts as a copy of it, and that is released.
+        time=None if request.separately else survival.time,
+        event=None if request.separately else survival.event,
     )
 
     strays = own_labels or _stray_labels(profiles.labels, table, survival.endpoint.columns)
