@@ -52,6 +52,11 @@ def require_free(folder: Path, overwrite: bool) -> None:
         raise FedsurvError(f"Cannot write in {nearest}. Choose another folder for the result.")
 
 
+def require_free_file(path: Path, overwrite: bool) -> None:
+    if path.exists() and not (overwrite and path.is_file()):
+        raise FedsurvError(f"{path} exists. Choose another file, or pass --overwrite.")
+
+
 def publish(
     folder: Path, files: Mapping[str, bytes | str], *, overwrite: bool, private: Container[str] = ()
 ) -> None:

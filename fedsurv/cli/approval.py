@@ -13,7 +13,6 @@ from fedsurv.cli import coordinator
 from fedsurv.cli.site import DEFAULT_DIRECTORY, SiteDirectory
 from fedsurv.cli.study_commands import Existing, Overwrite, PlanFile, Without
 from fedsurv.cli.terminal import on_one_line
-from fedsurv_common.errors import FedsurvError
 
 site_app, coordinator_app = typer.Typer(), typer.Typer()
 
@@ -24,8 +23,9 @@ _POINT = textwrap.TextWrapper(100, initial_indent="  - ", subsequent_indent="   
 
 
 def make_way(out: Path, overwrite: bool) -> None:
-    if out.exists() and not (overwrite and out.is_file()):
-        raise FedsurvError(f"{out} exists. Choose another file, or pass --overwrite.")
+    from fedsurv_common.storage import require_free_file
+
+    require_free_file(out, overwrite)
     out.parent.mkdir(parents=True, exist_ok=True)
 
 
@@ -129,13 +129,12 @@ def propose(
     """Write a study to a file, which sites can review and approve ahead of time."""
     from fedsurv.inputs import load_plan
     from fedsurv.study_request import request_of
-    from fedsurv_common.storage import write_atomically
+    from fedsurv_common.storage import require_free_file, write_atomically
     from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
     from fedsurv_server.federation.withdrawal import without_sites
     from fedsurv_server.results.private.forecast import foretell
 
-    if out.exists() and not overwrite:
-        raise FedsurvError(f"{out} exists. Choose another file, or pass --overwrite.")
+    require_free_file(out, overwrite)
     folder = CoordinatorFolder.open(directory)
     draft = request_of("validate" if validate else "train", load_plan(plan)[0], signature).draft
     admitted = [site.card for site in folder.sites()]

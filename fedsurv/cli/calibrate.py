@@ -1,6 +1,5 @@
 """`fedsurv calibrate`."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -9,8 +8,7 @@ import typer
 import fedsurv
 from fedsurv.cli.score import Scale
 from fedsurv.cli.study_commands import Overwrite
-from fedsurv.cli.terminal import warn
-from fedsurv_common.errors import FedsurvError, FedsurvWarning
+from fedsurv.cli.terminal import printing_warnings
 
 app = typer.Typer()
 
@@ -30,18 +28,12 @@ def calibrate(
     overwrite: Overwrite = False,
 ) -> None:
     """Make a laboratory's reference, which `score` needs for a patient's risk. It needs no outcomes."""
-    from fedsurv_common.storage import write_atomically
+    from fedsurv_common.storage import require_free_file, write_atomically
 
-    if out.exists() and not (overwrite and out.is_file()):
-        raise FedsurvError(f"{out} exists. Choose another file, or pass --overwrite.")
+    require_free_file(out, overwrite)
     stated = {"scale": scale} if scale else {}
-    with warnings.catch_warnings(record=True) as notes:
-        warnings.simplefilter("always", FedsurvWarning)
-        try:
-            reference = fedsurv.calibrate(model, cohort, clinical=clinical, **stated)
-        finally:  # If too few profiles remain, the warnings say why.
-            for note in notes:
-                warn(note.message)
+    with printing_warnings():
+        reference = fedsurv.calibrate(model, cohort, clinical=clinical, **stated)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(out, reference.to_json(), private=True)
     baseline = ", with their own baseline" if reference.baseline else ""

@@ -1,6 +1,5 @@
 """`fedsurv score`."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -8,8 +7,7 @@ import typer
 
 import fedsurv
 from fedsurv.cli.study_commands import Overwrite
-from fedsurv.cli.terminal import warn
-from fedsurv_common.errors import FedsurvError, FedsurvWarning
+from fedsurv.cli.terminal import printing_warnings
 
 app = typer.Typer()
 
@@ -34,16 +32,12 @@ def score(
 ) -> None:
     """Score new patients. A higher score means a higher risk. A sample that cannot be right gets none."""
     from fedsurv_common.spreadsheet import to_csv
-    from fedsurv_common.storage import write_atomically
+    from fedsurv_common.storage import require_free_file, write_atomically
 
-    if out.exists() and not (overwrite and out.is_file()):
-        raise FedsurvError(f"{out} exists. Choose another file, or pass --overwrite.")
+    require_free_file(out, overwrite)
     stated = {"scale": scale} if scale else {}
-    with warnings.catch_warnings(record=True) as notes:
-        warnings.simplefilter("always", FedsurvWarning)
+    with printing_warnings():
         scores = fedsurv.score(signature, expression, reference=reference, clinical=clinical, **stated)
-    for note in notes:
-        warn(note.message)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(out, to_csv(scores), private=True)
     print(f"Wrote {out}: {scores['score'].count():,} of {len(scores):,} samples scored.")

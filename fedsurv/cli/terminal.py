@@ -1,6 +1,11 @@
 """Shows text that came from files and from other machines, as text."""
 
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fedsurv_common.errors import FedsurvWarning
 
 
 def printable(text: str) -> str:
@@ -15,3 +20,15 @@ def on_one_line(text: str) -> str:
 
 def warn(text: object) -> None:
     print(f"Warning: {printable(str(text))}", file=sys.stderr)
+
+
+@contextmanager
+def printing_warnings() -> Iterator[None]:
+    """Also if the work fails, as the warnings may say why."""
+    with warnings.catch_warnings(record=True) as notes:
+        warnings.simplefilter("always", FedsurvWarning)
+        try:
+            yield
+        finally:
+            for note in notes:
+                warn(note.message)
