@@ -6,10 +6,12 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.sparse
 
 import fedsurv
+from fedsurv_client.data.reading.streams import explained
 from tests.federation.lab import FEDSURV, approve_training, audit_logs_verify
 
 MEMORY = 4 * 2**30
@@ -58,3 +60,9 @@ def test_a_site_says_that_it_ran_out_of_memory_and_stays_up(lab):
     assert doctor.returncode == 2
     assert doctor.stderr.startswith("Error: This machine ran out of memory")
     assert "Traceback" not in doctor.stderr
+
+
+def test_a_lack_of_memory_in_arrow_is_not_blamed_on_the_file(tmp_path):
+    (path := tmp_path / "expression.tsv").touch()
+    with pytest.raises(MemoryError), explained(path):
+        raise pa.ArrowMemoryError("realloc of size 223232 failed")

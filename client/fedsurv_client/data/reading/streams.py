@@ -39,6 +39,8 @@ def explained(path: Path, *faults: type[Exception]) -> Iterator[None]:
         raise _not_text(path) from error
     except PermissionError as error:
         raise FedsurvError(f"Cannot read {path}: {error.strerror}.") from error
+    except MemoryError:  # Arrow's is also an ArrowException, and would pass for damage.
+        raise
     except (*_DAMAGE, *faults) as error:
         raise FedsurvError(
             f"Cannot read {path}: {error}. It may be damaged, cut short or in another format than its "
