@@ -3,6 +3,8 @@
 import resource
 import subprocess
 import sys
+import threading
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ import pytest
 import scipy.sparse
 
 import fedsurv
+from fedsurv_client.data.reading import read_cohort
 from fedsurv_client.data.reading.streams import explained
 from tests.federation.lab import FEDSURV, approve_training, audit_logs_verify
 
@@ -66,3 +69,10 @@ def test_a_lack_of_memory_in_arrow_is_not_blamed_on_the_file(tmp_path):
     (path := tmp_path / "expression.tsv").touch()
     with pytest.raises(MemoryError), explained(path):
         raise pa.ArrowMemoryError("realloc of size 223232 failed")
+
+
+def test_no_room_for_a_reading_thread_is_a_lack_of_memory(tmp_path):
+    cohorts = fedsurv.simulate(sites=1, patients=60, genes=150).write(tmp_path)
+    no_room = RuntimeError("can't start new thread")
+    with mock.patch.object(threading.Thread, "start", side_effect=no_room), pytest.raises(MemoryError):
+        read_cohort(cohorts[0])

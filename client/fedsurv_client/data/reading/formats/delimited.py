@@ -172,7 +172,10 @@ def _parsed_blocks(body: Body, start: str, text: IO[str], line: int) -> Iterator
             start = ""
             lines = pa.array(block.removesuffix("\n").split("\n"), pa.string())
             limits.check_shape(body.source, line + len(lines), len(body.roles.header))
-            pending.append(pool.submit(_parse, body, lines, line))
+            try:
+                pending.append(pool.submit(_parse, body, lines, line))
+            except RuntimeError as error:  # Python's only sign that a new thread's stack did not fit.
+                raise MemoryError(str(error)) from error
             line += len(lines)
             if len(pending) > 2 * CORES:
                 yield pending.popleft().result()
