@@ -3,7 +3,14 @@ import sys
 import pytest
 
 from fedsurv.cli import main
+from fedsurv_client.privacy import ledger
 from tests.privacy.federation import Federation
+
+
+@pytest.fixture(autouse=True)
+def seeded_gap(monkeypatch):
+    """A gap's random name keys its noise, so tests that measure it would differ from run to run."""
+    monkeypatch.setattr(ledger, "NOTE_GAP", ledger.NOTE_GAP.replace("randomblob(16)", "zeroblob(16)"))
 
 
 @pytest.fixture
