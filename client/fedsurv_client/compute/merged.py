@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fedsurv_client.compute.evaluation.time_scale import DAYS
 from fedsurv_client.compute.learner import Learner
+from fedsurv_client.data.cohort import DAYS_IN
 from fedsurv_common.arrays import Floats
 from fedsurv_common.statistics.cox import cox_loss
 from fedsurv_common.statistics.outcomes import Outcomes
@@ -37,7 +37,7 @@ class Merged:
     def _outcomes(self) -> Outcomes:
         """In days if every cohort states its unit. Otherwise in each cohort's own mean time."""
         cohorts = [learner.ranked.cohort for learner in self.learners]
-        days = [cohort.time * DAYS[cohort.time_unit] for cohort in cohorts if cohort.time_unit]
+        days = [cohort.time * DAYS_IN[cohort.time_unit] for cohort in cohorts if cohort.time_unit]
         times = (
             days if len(days) == len(cohorts) else [cohort.time / cohort.time.mean() for cohort in cohorts]
         )

@@ -13,7 +13,7 @@ import numpy as np
 from fedsurv_client.data.cache import CachedCohort
 from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.privacy.exposure import Cover, Exposure
-from fedsurv_client.privacy.ledger import Ledger, approval_of
+from fedsurv_client.privacy.ledger import NOTE_GAP, SITE, Ledger, approval_of
 from fedsurv_client.privacy.privacy_loss import LossCharge, PrivacyLosses
 from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_client.privacy.recognition import SKETCH_LENGTH, Marks, marks_of, recognise
@@ -59,7 +59,7 @@ class Accounts:
         factor = np.zeros((len(rows), len(digests)))
         for padded, row in zip(factor, rows, strict=True):
             padded[: len(row)] = row
-        written_off = ledger.fact("site", "written off")
+        written_off = ledger.fact(SITE, "written off")
         self.exposure = Exposure(factor, None if written_off is None else np.frombuffer(written_off))
         self._stored_rows = len(rows)
 
@@ -116,14 +116,14 @@ class Accounts:
         return self._ledger.settle(f"records {roll.records.hex()}", family, occasion)
 
     def note_gap(self) -> None:
-        self._uncommitted.append(("REPLACE INTO facts VALUES ('site', 'gap', randomblob(16))", ()))
+        self._uncommitted.append((NOTE_GAP, ()))
 
     def write_off(self, exposure: float) -> None:
         """Some releases are lost. They left no patient more exposed than this, so each now counts as that."""
         self.note_gap()
         self.exposure = self.exposure.raised_to(exposure)
-        statement = "REPLACE INTO facts VALUES ('site', 'written off', ?)"
-        self._uncommitted.append((statement, (self.exposure.written_off.tobytes(),)))
+        statement = "REPLACE INTO facts VALUES (?, 'written off', ?)"
+        self._uncommitted.append((statement, (SITE, self.exposure.written_off.tobytes())))
 
     def loss_charge(self, proposal: Proposal, data: CachedCohort, roll: Roll) -> LossCharge:
         """What a private study would cost this cohort. It is not charged yet."""

@@ -1,7 +1,6 @@
 """What a site remembers across restarts: approvals, runs, budgets and its patients' accounts."""
 
 import json
-import secrets
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +17,8 @@ from fedsurv_common.refusals import require
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 LEDGER = "ledger.sqlite"
-_SITE = "site"  # Stands in for a run, for facts about the whole site.
+SITE = "site"  # Stands in for a run, for facts about the whole site.
+NOTE_GAP = f"REPLACE INTO facts VALUES ('{SITE}', 'gap', randomblob(16))"
 
 # Each brings a ledger from the format before it to the next. A new ledger takes them all.
 _MIGRATIONS = (
@@ -44,7 +44,7 @@ _MIGRATIONS = (
         "CREATE TABLE unprotected (patients BLOB PRIMARY KEY)",
         "INSERT INTO totals SELECT cohort, SUM(vectors) FROM spending GROUP BY cohort",
         # Format 1 did not record whose data its runs released.
-        f"INSERT INTO facts SELECT '{_SITE}', 'gap', randomblob(16) FROM facts WHERE name LIKE 'data of %' "
+        f"INSERT INTO facts SELECT '{SITE}', 'gap', randomblob(16) FROM facts WHERE name LIKE 'data of %' "
         "LIMIT 1",
         "INSERT INTO facts SELECT 'approval of ' || hash, 'kinds', "
         """CAST('["propose", "universe", "screen", "cox_screen", "gradients", "held_out", "evaluate"]' """
@@ -108,15 +108,15 @@ class Ledger:
 
     def gap(self) -> bytes:
         """Not empty if the site made releases that its accounts lack. It names the last such gap."""
-        return self.fact(_SITE, "gap") or b""
+        return self.fact(SITE, "gap") or b""
 
     def note_gap(self) -> None:
         with self.transaction() as database:
-            database.execute("REPLACE INTO facts VALUES (?, 'gap', ?)", (_SITE, secrets.token_bytes(16)))
+            database.execute(NOTE_GAP)
 
     def revision(self) -> int:
         """How many replies have been charged. The audit log holds it too, so a ledger set back shows."""
-        return int(self.fact(_SITE, "revision") or 0)
+        return int(self.fact(SITE, "revision") or 0)
 
     def last_cohorts(self) -> dict[str, dict[str, bytes]]:
         """By name and endpoint, the records that each cohort had in its last study."""
@@ -155,13 +155,13 @@ class Ledger:
                 "REPLACE INTO facts VALUES (?, ?, ?)",
                 (approval_of(study_hash), f"vectors of {cohort}", approved),
             )
-        database.execute("REPLACE INTO facts VALUES (?, 'revision', ?)", (_SITE, b"%d" % revision))
+        database.execute("REPLACE INTO facts VALUES (?, 'revision', ?)", (SITE, b"%d" % revision))
         return revision
 
     def raise_to(self, database: sqlite3.Connection, revision: int, spent: Mapping[str, int]) -> None:
         """For a recovery, within the caller's transaction."""
         database.executemany("REPLACE INTO totals VALUES (?, ?)", spent.items())
-        database.execute("REPLACE INTO facts VALUES (?, 'revision', ?)", (_SITE, b"%d" % revision))
+        database.execute("REPLACE INTO facts VALUES (?, 'revision', ?)", (SITE, b"%d" % revision))
 
     def select(self, query: str, *values: str | bytes) -> list[Any]:
         with self.transaction() as database:

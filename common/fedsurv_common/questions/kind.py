@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal
 
+import numpy as np
+
+from fedsurv_common.arrays import Integers
+from fedsurv_common.refusals import require
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
@@ -66,3 +70,9 @@ class Kind:
         """Who may be asked this in the study."""
         belongs = self.studies in ("all", "plain" if study.plan.epsilon is None else "private")
         return self.groups(study) if belongs else ()
+
+
+def require_positions(genes: Integers, universe_size: int) -> None:
+    """A question names genes by their ascending positions in the universe."""
+    ascending = np.diff(genes, append=universe_size).min() > 0
+    require(ascending, pb.MALFORMED, "genes that are unsorted, repeated or outside the universe")

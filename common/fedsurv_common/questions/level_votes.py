@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fedsurv_common.questions.kind import Kind, Mechanism
+from fedsurv_common.questions.kind import Kind, Mechanism, require_positions
 from fedsurv_common.refusals import require
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -13,8 +13,7 @@ MOST_GENES = 1000
 def _check(question: pb.Question, study: Study, universe_size: int) -> None:
     genes = np.array(question.levels.genes, dtype=np.int64)
     require(2 <= len(genes) <= MOST_GENES, pb.OUTSIDE_PLAN, "the levels of too few or too many genes")
-    ascending = np.diff(genes, append=universe_size).min() > 0
-    require(ascending, pb.MALFORMED, "genes that are unsorted, repeated or outside the universe")
+    require_positions(genes, universe_size)
 
 
 LEVELS = Kind(

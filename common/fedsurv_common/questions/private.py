@@ -6,7 +6,7 @@ import numpy as np
 
 from fedsurv_common.differential import scales
 from fedsurv_common.differential.schedule import Statistic, Step, fits_covariates, schedule_of
-from fedsurv_common.questions.kind import Group, Kind, Mechanism
+from fedsurv_common.questions.kind import Group, Kind, Mechanism, require_positions
 from fedsurv_common.refusals import Refused, require
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -82,8 +82,7 @@ def _count_genes(panel: Sequence[int], study: Study, universe_size: int) -> int:
     if not panel:
         return universe_size
     require(len(panel) == min(study.plan.panel or 0, universe_size), pb.OUTSIDE_PLAN, "not the plan's panel")
-    ascending = np.diff(np.array(panel, dtype=np.int64), append=universe_size).min() > 0
-    require(ascending, pb.MALFORMED, "genes that are unsorted, repeated or outside the universe")
+    require_positions(np.array(panel, dtype=np.int64), universe_size)
     return len(panel)
 
 

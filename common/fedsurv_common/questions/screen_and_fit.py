@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from fedsurv_common.plan import SMALLEST_PANEL
-from fedsurv_common.questions.kind import Group, Kind, Mechanism
+from fedsurv_common.questions.kind import Group, Kind, Mechanism, require_positions
 from fedsurv_common.refusals import require
 from fedsurv_common.study import Folds, Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -44,8 +44,7 @@ def _check_models(models: Models, question: pb.Question, study: Study, universe_
     require(models.weights.size > 0, pb.MALFORMED, "no weights")
     require(np.isfinite(models.weights).all(), pb.MALFORMED, "a weight that is not a number")
 
-    ascending = np.diff(models.genes, append=universe_size).min() > 0
-    require(ascending, pb.MALFORMED, "genes that are unsorted, repeated or outside the universe")
+    require_positions(models.genes, universe_size)
     if isinstance(study.plan.genes, int):
         require(len(models.genes) <= study.plan.genes, pb.OUTSIDE_PLAN, "more genes than the plan has")
 

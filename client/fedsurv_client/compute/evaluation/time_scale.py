@@ -5,11 +5,10 @@ from math import floor, log10, nan
 
 import numpy as np
 
-from fedsurv_client.data.cohort import Cohort
+from fedsurv_client.data.cohort import DAYS_IN, Cohort
 from fedsurv_common.arrays import Floats
 from fedsurv_common.plan import Plan, TimeUnit
 
-DAYS: dict[TimeUnit, float] = {"days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
 _SHARE_BEYOND_HORIZON = 0.2
 _LEAST_HORIZON_STEPS = 4
 _LEAST_GRID_STEPS = 10
@@ -23,7 +22,7 @@ def in_study_unit(cohort: Cohort, plan: Plan) -> tuple[Floats, TimeUnit | None]:
         return cohort.time, None
     unit = plan.time_unit or "years"
     # Rounded, or 60 months might fall a hair short of a horizon of 5 years.
-    return np.round(cohort.time * (DAYS[cohort.time_unit] / DAYS[unit]), 10), unit
+    return np.round(cohort.time * (DAYS_IN[cohort.time_unit] / DAYS_IN[unit]), 10), unit
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ def shared_grid(unit: TimeUnit) -> Floats:
     first = _FIRST_SHARED_STEP[unit]
     steps = first * np.concatenate([np.ones(20), np.repeat(2.0 ** np.arange(1, 10), 10)])
     grid: Floats = np.concatenate([[0], np.cumsum(steps)])
-    return grid[grid * DAYS[unit] <= _LONGEST_FOLLOW_UP_DAYS]
+    return grid[grid * DAYS_IN[unit] <= _LONGEST_FOLLOW_UP_DAYS]
 
 
 def _round_times(end: float, least_steps: int) -> Floats:
