@@ -4,6 +4,7 @@ Debian's iproute2 and nftables make the hosts and their firewalls; vde-switch an
 """
 
 import os
+import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,6 +13,13 @@ from pathlib import Path
 from tests.federation.lab import eventually
 
 PROGRAMS = ("ip", "nft", "vde_switch", "wirefilter", "tinyproxy", "tc")
+
+
+def are_available(part: str) -> bool:
+    if os.geteuid() or not all(map(shutil.which, PROGRAMS)):
+        print(f"\nSkipped `{part}`: it needs root, and {', '.join(PROGRAMS)}.")
+        return False
+    return True
 
 
 class Network:
@@ -70,10 +78,11 @@ class Network:
             for host in hosts:
                 self._nft(host, "delete table inet fault")
 
-    def throttle(self, host: str, bytes_per_second: int) -> None:
-        """Limit what a host sends, behind a buffer of two seconds."""
-        shape = f"qdisc add dev eth0 root tbf rate {bytes_per_second}bps burst 4kb latency 2s"
-        subprocess.run([*self.inside(host), "tc", *shape.split()], check=True)
+    def throttle(self, host: str, bytes_per_second: int, *, both_ways: bool = False) -> None:
+        """Limit what a host sends, and perhaps what it receives, behind a buffer of two seconds."""
+        for sender, device in [(host, "eth0"), *([("switch", host)] if both_ways else [])]:
+            shape = f"qdisc add dev {device} root tbf rate {bytes_per_second}bps burst 4kb latency 2s"
+            subprocess.run([*self.inside(sender), "tc", *shape.split()], check=True)
 
     def delay(self, host: str, milliseconds: int, scratch: Path) -> None:
         """Hold back each packet to and from a host."""

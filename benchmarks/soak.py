@@ -6,7 +6,6 @@ Linux, and `upgrade` the project's Git history.
 
 import os
 import secrets
-import shutil
 import sys
 import tempfile
 import time
@@ -29,22 +28,15 @@ from tests.federation.lab import FEDSURV, RESPONDERS, Lab, eventually
 from tests.federation.stock import start_stock_flower
 
 
-def _has_network(part: str) -> bool:
-    if os.geteuid() or not all(map(shutil.which, namespaces.PROGRAMS)):
-        print(f"\nSkipped `{part}`: it needs root, and {', '.join(namespaces.PROGRAMS)}.")
-        return False
-    return True
-
-
 def survive_faults(root: Path) -> None:
-    if _has_network("faults"):
+    if namespaces.are_available("faults"):
         header = ["Fault", "Phases hit", "Same signature", "Budget spent once", "Logs verify", "Seconds"]
         print_table(header, faults.rows(root))
 
 
 def slow_uplink(root: Path) -> None:
     """One reply that takes longer than a signature's time may be off, at 25 kB/s."""
-    if not _has_network("uplink"):
+    if not namespaces.are_available("uplink"):
         return
     with ExitStack() as cleanup:
         network = namespaces.Network(cleanup)

@@ -1,4 +1,4 @@
-# Times R's survival and glmnet on the data that benchmarks/speed.py wrote, and prints seconds.
+# Times R's survival and glmnet on the data that measuring.py wrote, and prints seconds.
 arguments <- commandArgs(trailingOnly = TRUE)
 data <- as.matrix(read.csv(arguments[2]))
 outcome <- survival::Surv(data[, 1], data[, 2])
