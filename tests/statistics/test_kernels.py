@@ -111,3 +111,15 @@ def test_ranks_equal_scipys(patients, genes, levels):
     np.testing.assert_array_equal(doubled_ranks(values, reference=reference).T[:2, :50], placed)
     chosen = np.arange(genes)[::-2]
     np.testing.assert_array_equal(doubled_ranks(values, chosen).T, 2 * rankdata(values[:, chosen], axis=1))
+    dense = np.asfortranarray(rankdata(values, "dense", axis=1), np.uint16)
+    np.testing.assert_array_equal(
+        doubled_ranks(dense, None, reference), doubled_ranks(values, None, reference)
+    )
+
+
+def test_ranks_tell_the_last_bit_and_put_any_gap_last():
+    values = np.array(
+        [[np.nextafter(1, 2), 1, -np.nan, np.inf, 0.0, -0.0, -1, np.nextafter(-1, -2), -np.inf]]
+    )
+    assert doubled_ranks(values).ravel().tolist() == [14, 12, 18, 16, 9, 9, 6, 4, 2]
+    assert doubled_ranks(values[:, 1:-2]).ravel().tolist() == [8, 12, 10, 5, 5, 2]
