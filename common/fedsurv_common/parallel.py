@@ -6,8 +6,9 @@ Plain threads over kernels that release the GIL compile several times faster tha
 
 import os
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -37,11 +38,31 @@ def in_blocks(work: Callable[[slice], Result], count: int, block: int) -> list[R
 
 def on_all_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Nested calls share the cores: each takes only those that the calls around it leave free."""
+    return list(_in_order(work, items, most_workers=len(items), most_pending=len(items)))
+
+
+def streamed(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """As `on_all_cores`, for items that are too large to hold all at once."""
+    return _in_order(work, items, most_workers=CORES, most_pending=2 * CORES)
+
+
+def _in_order(
+    work: Callable[[Item], Result], items: Iterable[Item], most_workers: int, most_pending: int
+) -> Iterator[Result]:
     cores = getattr(_thread, "cores", CORES)
-    if (workers := min(cores, len(items))) <= 1:
-        return [work(item) for item in items]
+    if (workers := min(cores, most_workers)) <= 1:
+        yield from map(work, items)
+        return
     pool = ThreadPoolExecutor(workers, initializer=setattr, initargs=(_thread, "cores", cores // workers))
+    pending: deque[Future[Result]] = deque()
     try:
-        return list(pool.map(work, items))
+        for item in items:
+            try:
+                pending.append(pool.submit(work, item))
+            except RuntimeError as error:  # Python's only sign that a new thread's stack did not fit.
+                raise MemoryError(str(error)) from error
+            if len(pending) > most_pending:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
     finally:
         pool.shutdown(cancel_futures=True)

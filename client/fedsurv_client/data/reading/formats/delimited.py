@@ -6,9 +6,7 @@ for each column of each block, that costs the same per value however wide the ta
 
 import csv
 import re
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import IO
@@ -40,7 +38,7 @@ from fedsurv_client.data.reading.measures import is_measure
 from fedsurv_client.data.reading.streams import explained, lines_of, open_text, read_line
 from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.parallel import CORES
+from fedsurv_common.parallel import streamed
 
 BLOCK_CHARACTERS = 1 << 20
 _ALIGNMENT = re.compile(r"([._]?(Aligned|sorted\w*|out))*\.(bam|sam|cram)$", re.IGNORECASE)
@@ -109,7 +107,8 @@ def read_body(body: Body, lines: list[str], text: IO[str], first_line: int) -> t
     values = np.empty((0, len(roles.values)))
     count = 0
     has_end_mark = False
-    for block in _parsed_blocks(body, "".join(lines), text, first_line):
+    blocks = _blocks_of_lines(body, "".join(lines), text, first_line)
+    for block in streamed(lambda numbered: _parse(body, *numbered), blocks):
         for position, cells in zip(roles.texts, block.texts, strict=True):
             texts[position] += cells
         start = count
@@ -165,21 +164,14 @@ def _sample_names(paths: list[str]) -> list[str]:
     return next((names for names in (files, folders) if all(names) and len(set(names)) == len(names)), paths)
 
 
-def _parsed_blocks(body: Body, start: str, text: IO[str], line: int) -> Iterator[_Block]:
-    pending: deque[Future[_Block]] = deque()
-    with ThreadPoolExecutor(CORES) as pool:
-        while block := start + text.read(BLOCK_CHARACTERS) + read_line(text, Path(body.source)):
-            start = ""
-            lines = pa.array(block.removesuffix("\n").split("\n"), pa.string())
-            limits.check_shape(body.source, line + len(lines), len(body.roles.header))
-            try:
-                pending.append(pool.submit(_parse, body, lines, line))
-            except RuntimeError as error:  # Python's only sign that a new thread's stack did not fit.
-                raise MemoryError(str(error)) from error
-            line += len(lines)
-            if len(pending) > 2 * CORES:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
+def _blocks_of_lines(body: Body, start: str, text: IO[str], line: int) -> Iterator[tuple[pa.Array, int]]:
+    """`start` and the rest of `text`, in blocks of whole lines, each with the number of its first line."""
+    while block := start + text.read(BLOCK_CHARACTERS) + read_line(text, Path(body.source)):
+        start = ""
+        lines = pc.split_pattern(pa.array([block.removesuffix("\n")], pa.string()), "\n").flatten()
+        limits.check_shape(body.source, line + len(lines), len(body.roles.header))
+        yield lines, line
+        line += len(lines)
 
 
 def _parse(body: Body, lines: pa.Array, first_line: int) -> _Block:

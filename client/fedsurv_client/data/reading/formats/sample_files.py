@@ -13,7 +13,9 @@ from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.formats import delimited
 from fedsurv_client.data.reading.matrix import Matrix, value_type
 from fedsurv_client.data.reading.probes import TRANSCRIPT, read_probe_map
+from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError
+from fedsurv_common.parallel import on_all_cores
 
 _SAMPLE_FILE = re.compile(
     r"(?![.]).*?(star_gene_counts\.tsv|\.htseq[._]counts(\.txt)?|\.FPKM(-UQ)?\.txt|(genes|isoforms)\.results"
@@ -52,20 +54,13 @@ def read(path: Path, description: Description, probe_map: Path | None = None) ->
     genes, gene_of_row = _genes(first, kinds.pop(), probe_map)
     limits.check_shape(str(path), len(genes), len(files))
     values = np.empty((len(files), len(genes)), value_type(len(files) * len(genes)))
-    for row, file in zip(values, files, strict=True):
-        sample = first if file == files[0] else _read_sample(file, description)
-        measured = sample.values[:, 0]
-        if sample.rows != first.rows:
-            if sorted(sample.rows) != sorted(first.rows):
-                raise FedsurvError(
-                    f"{file} lists other genes than {files[0]}. It may be cut short, or from another "
-                    "release: download all files again together."
-                )
-            # salmon lists the genes in another order for each sample.
-            measured = measured[np.argsort(sample.rows, kind="stable")][
-                np.argsort(np.argsort(first.rows, kind="stable"))
-            ]
-        row[:] = measured if gene_of_row is None else np.bincount(gene_of_row, measured)
+
+    def fill(row: int) -> None:
+        sample = _read_sample(files[row], description) if row else first
+        measured = _in_order_of(first, sample)
+        values[row] = measured if gene_of_row is None else np.bincount(gene_of_row, measured)
+
+    on_all_cores(fill, range(len(files)))
     format = first.format if gene_of_row is None else f"{first.format}, summed over transcripts"
     return Matrix(
         str(path), format, genes, _sample_names(files), values.T, "rows", is_mapped=gene_of_row is not None
@@ -83,6 +78,20 @@ def named_by_sheet(matrix: Matrix, sheet: pd.DataFrame) -> Matrix:
         name = samples.get(stem, stem)
         names[f"{name} ({stem})" if name in names else name] = None
     return replace(matrix, columns=list(names)) if len(names) == len(matrix.columns) else matrix
+
+
+def _in_order_of(first: Matrix, sample: Matrix) -> Floats:
+    """The sample's values for the rows of `first`. salmon lists the genes in another order each time."""
+    if sample.rows == first.rows:
+        return sample.values[:, 0]
+    if sorted(sample.rows) != sorted(first.rows):
+        raise FedsurvError(
+            f"{sample.source} lists other genes than {first.source}. It may be cut short, or from another "
+            "release: download all files again together."
+        )
+    measured = np.empty(len(first.rows))
+    measured[np.argsort(first.rows, kind="stable")] = sample.values[np.argsort(sample.rows, kind="stable"), 0]
+    return measured
 
 
 def _kind(path: Path) -> str:
