@@ -10,7 +10,7 @@ from fedsurv_common.genes.table import IDENTIFIER_COLUMNS, MISNAMED, GeneTable, 
 
 _ENSEMBL = re.compile(r"(?:[^|_ ]++[|_ ]\(?)?(ENSG[0-9]{11})(?:\.[0-9]+)?\)?(?:[|_ ](?!PAR_Y).*)?")
 # Also as "X7157" (R), "7157.0" (pandas), "7157_at" (Brainarray), "TP53|7157" (TCGA) and "TP53 (7157)".
-_ENTREZ = re.compile(r"(?:(?:ENTREZ|GENE|NCBI)[A-Z_ ]*[:_.]|X|[^|]+\||\S+ \()?([0-9]{1,10})(?:_AT|\.0|\))?")
+_ENTREZ = re.compile(r"(?:(?:ENTREZ|GENE|NCBI)[A-Z_ ]*[:_.]|X|[^|]++\||\S++ \()?([0-9]{1,10})(?:_AT|\.0|\))?")
 _PHOSPHOSITE = re.compile(r"[_.-]p[STY][0-9]+")
 
 
@@ -28,13 +28,13 @@ def map_names(
     """Unless `are_genes`, names that look like miRNAs, proteins or row numbers all stay as they are."""
     distinct = dict.fromkeys(names)
     others = list(itertools.filterfalse(table.symbols.__contains__, distinct))
-    keys = {name: _keys(name) for name in others}
-    found = table.find(set(itertools.chain.from_iterable(keys.values())))
+    keys = _keys(others)
+    hyphenated = {name: key.replace(".", "-") for name, key in keys.items() if "." in key}  # As R's HLA.A.
+    found = table.find({*keys.values(), *hyphenated.values()})
     # A few aliases are bare numbers, which must not stand in for a retired Entrez ID.
     found = {key: match for key, match in found.items() if key.isdigit() == (match.column == "entrez_id")}
-    matches = {
-        name: match for name, forms in keys.items() if (match := found.get(forms[0]) or found.get(forms[-1]))
-    }
+    matches = {name: found[key] for name, key in keys.items() if key in found}
+    matches |= {name: found[key] for name, key in hyphenated.items() if key in found and name not in matches}
     if not are_genes:
         matches = _without_chance_numbers(matches, keys, len(distinct))
         if not _look_like_genes(len(distinct), others, matches):
@@ -85,21 +85,19 @@ def as_signature_names(
     return names
 
 
-def _keys(name: str) -> tuple[str, ...]:
-    """The forms under which the table may know a name, the surest first."""
-    name = name.upper()
-    if "ENSG" in name and (ensembl := _ENSEMBL.fullmatch(name)):
-        return (ensembl[1],)
-    if entrez := _ENTREZ.fullmatch(name):
-        return (entrez[1],)
-    return (name, name.replace(".", "-"))  # R writes HLA-A as HLA.A.
+def _keys(names: list[str]) -> dict[str, str]:
+    """The form under which the table may know each name: the ID in it, else the name in capitals."""
+    capitals = list(map(str.upper, names))
+    ids = {match[0]: match[1] for match in filter(None, map(_ENTREZ.fullmatch, capitals))}
+    ids |= {name: match[1] for name in capitals if "ENSG" in name and (match := _ENSEMBL.fullmatch(name))}
+    return dict(zip(names, map(ids.get, capitals, capitals), strict=True))
 
 
 def _without_chance_numbers(
-    matches: dict[str, Match], keys: Mapping[str, tuple[str, ...]], count: int
+    matches: dict[str, Match], keys: Mapping[str, str], count: int
 ) -> dict[str, Match]:
     """Most small numbers are some gene's Entrez ID. A real list has nearly all right, and has gaps."""
-    numbered = {name: int(forms[0]) for name, forms in keys.items() if forms[0].isdecimal()}
+    numbered = {name: int(key) for name, key in keys.items() if key.isdecimal()}
     if not numbered:
         return matches
     numbers = set(numbered.values())
@@ -120,7 +118,7 @@ def _look_like_genes(count: int, others: list[str], matches: dict[str, Match]) -
     votes += sum(
         match.column in IDENTIFIER_COLUMNS or _is_spelled_as_a_symbol(name) for name, match in matches.items()
     )
-    votes += sum(1 for name in others if name not in matches and _ENSEMBL.fullmatch(name))
+    votes += sum(1 for name in others if "ENSG" in name and name not in matches and _ENSEMBL.fullmatch(name))
     return 2 * votes >= count
 
 

@@ -41,7 +41,7 @@ class GeneTable:
         """What the table knows of these upper-case names, each by the first of `columns` that has it."""
         wanted = pa.array(list(filter(None, keys)), pa.string())
         present = [column for column in columns if len(wanted) and column in self.rows.column_names]
-        if not any(key.isdigit() or key.startswith("ENSG") for key in keys):
+        if not pc.or_(pc.utf8_is_digit(wanted), pc.starts_with(wanted, "ENSG")).true_count:
             present = [column for column in present if column not in IDENTIFIER_COLUMNS[1:]]
         # Ensembl has reused some names, so the release that knows most of this list speaks first.
         releases = [column for column in present if column in _ENSEMBL_NAME_COLUMNS]

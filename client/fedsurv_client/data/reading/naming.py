@@ -50,7 +50,8 @@ def name_genes(
         _name_probes(genes, folder / description.probe_map)
         genes.how.append(f"probes named by {description.probe_map}")
     _drop_other_rows(genes, gene_ids, keep, has_probes=description.probe_map is not None)
-    if gene_ids == "as-is" or description.features == "other":
+    are_all_kept = bool(keep) and set(keep).issuperset(genes.names)  # Then no table need be loaded.
+    if gene_ids == "as-is" or description.features == "other" or are_all_kept:
         genes.how.append("names as written")
     else:
         table = (

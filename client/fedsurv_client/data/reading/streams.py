@@ -9,7 +9,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import chardet
 import pyarrow as pa
 
 from fedsurv_client.data.reading import limits
@@ -60,10 +59,9 @@ def open_bytes(path: Path, buffer_size: int = _BUFFER_BYTES) -> Iterator[io.Buff
 def open_text(path: Path, start_bytes: int = _BUFFER_BYTES) -> Iterator[IO[str]]:
     """The first `start_bytes` show the encoding."""
     with open_bytes(path, start_bytes) as stream:
-        found = chardet.detect(stream.peek(), max_bytes=start_bytes, include_encodings=_ENCODINGS)
-        if found["encoding"] is None:
-            raise _not_text(path)
-        yield io.TextIOWrapper(stream, found["encoding"])
+        start = stream.peek()
+        is_plain = start.isascii() and b"\0" not in start
+        yield io.TextIOWrapper(stream, "utf-8" if is_plain else _encoding(start, path))
 
 
 def read_line(text: IO[str], path: Path) -> str:
@@ -84,6 +82,15 @@ def lines_of(text: IO[str], path: Path) -> Iterator[str]:
         if count > limits.MAX_AXIS:
             limits.check_shape(source, count, 1)
         yield line
+
+
+def _encoding(start: bytes, path: Path) -> str:
+    import chardet  # It takes a tenth of a second to start, which most files need not pay.
+
+    encoding = chardet.detect(start, max_bytes=len(start), include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise _not_text(path)
+    return encoding
 
 
 def _not_text(path: Path) -> FedsurvError:
