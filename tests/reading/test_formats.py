@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 import scipy.sparse
 
-from fedsurv_client.data.reading import cohort_from_frames, cohort_name, matrix, read_cohort, read_expression
+from fedsurv_client.data.reading import cohort_from_frames, cohort_name, limits, read_cohort, read_expression
 from fedsurv_common.errors import FedsurvError
 from tests.reading.examples import (
     EVENTS,
@@ -241,7 +241,7 @@ def test_precision_is_kept_until_the_matrix_is_huge(tmp_path, monkeypatch):
     expression().astype(np.float32).to_parquet(tmp_path / "single.parquet")
     assert read_expression(tmp_path / "expression.tsv").values.dtype == np.float64
     assert read_expression(tmp_path / "single.parquet").values.dtype == np.float32
-    monkeypatch.setattr(matrix, "NARROW_PAST", 10)
+    monkeypatch.setattr(limits, "LARGE_MATRIX", 10)
     narrowed = read_expression(tmp_path / "expression.tsv").values
     assert narrowed.dtype == np.float32 and (narrowed == expression().T.to_numpy()).all()
 

@@ -70,8 +70,11 @@ def _file_state(path: Path, cohort: Cohort) -> object:
 def _with_digests(cohort: Cohort, file_state: object) -> CachedCohort:
     expression = cohort.expression
     digest = hashlib.sha256(json.dumps([expression.samples, expression.genes]).encode())
-    for array in (expression.values, cohort.time, cohort.event):
-        digest.update(array.ravel(order="K").data)
+    values = expression.values
+    lines = values.T if values.strides[0] < values.strides[1] else values  # As stored, so nothing is copied.
+    scale = [expression.scale.knot_values] if expression.scale else []
+    for array in (*lines, *scale, cohort.time, cohort.event):
+        digest.update(array.ravel().data)
     covariates = cohort.covariates.to_csv(index=False) + f"{cohort.time_unit} {cohort.value_kind}"
     competing = b"" if cohort.competing is None else cohort.competing.tobytes()
     return CachedCohort(

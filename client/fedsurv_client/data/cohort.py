@@ -7,8 +7,10 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from fedsurv_common.arrays import Flags, Floats
+from fedsurv_client.data.dense_ranks import ValueScale
+from fedsurv_common.arrays import Flags, Floats, Integers
 from fedsurv_common.plan import TimeUnit
 
 ValueKind = Literal["intensities", "log-intensities", "counts", "log-ratios", "standardised"]
@@ -17,13 +19,34 @@ DAYS_IN: dict[TimeUnit, float] = {"days": 1, "weeks": 7, "months": 365.25 / 12, 
 
 @dataclass(frozen=True)
 class Expression:
-    """A matrix of samples × genes. Names are unique on both axes, and a gap is NaN."""
+    """A matrix of samples × genes. Names are unique on both axes, and a gap is NaN.
+
+    In a very large cohort, `values` holds each patient's dense ranks. Use it for the order of her genes, and
+    `measurements` wherever the size of a value matters.
+    """
 
     samples: tuple[str, ...]
     genes: tuple[str, ...]
-    values: Floats
+    values: NDArray[Any]
     warnings: tuple[str, ...] = ()  # For the site's own eyes: they may name samples.
     notes: tuple[str, ...] = ()  # The same, for routine steps that nearly every cohort needs.
+    scale: ValueScale | None = None  # Set if `values` holds dense ranks.
+
+    def measurements(self, columns: Integers) -> Floats:
+        """Samples × these genes, on the scale of the file."""
+        chosen = self.values[:, columns]
+        return chosen.astype(np.float64) if self.scale is None else self.scale.values(chosen)
+
+    def totals(self) -> Floats:
+        """The sum of each sample's measurements."""
+        totals: Floats = self.scale.totals if self.scale else self.values.sum(axis=1, dtype=np.float64)
+        return totals
+
+    def of(self, kept: Flags) -> "Expression":
+        samples = tuple(itertools.compress(self.samples, kept))
+        return replace(
+            self, samples=samples, values=self.values[kept], scale=self.scale and self.scale.of(kept)
+        )
 
 
 @dataclass(frozen=True)
@@ -53,10 +76,9 @@ class Cohort:
 
     def of(self, kept: Flags) -> "Cohort":
         """Only these patients, in the same order. `left_out` stays as it is: the caller knows the reason."""
-        samples = tuple(itertools.compress(self.expression.samples, kept))
         return replace(
             self,
-            expression=replace(self.expression, samples=samples, values=self.expression.values[kept]),
+            expression=self.expression.of(kept),
             time=self.time[kept],
             event=self.event[kept],
             covariates=self.covariates[kept] if len(self.covariates) else self.covariates,

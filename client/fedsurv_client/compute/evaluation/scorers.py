@@ -71,9 +71,9 @@ def _turned_towards(score: Floats, values: Floats) -> Floats:
 
 def log_values(cohort: Cohort, columns: Integers) -> Floats:
     """Genes × patients on a log scale, which the models of other authors take for granted."""
-    values = cohort.expression.values[:, columns].T.astype(np.float64)
+    values = cohort.expression.measurements(columns).T
     if cohort.value_kind == "counts":
-        values *= 1e6 / np.maximum(cohort.expression.values.sum(axis=1, dtype=np.float64), 1)
+        values *= 1e6 / np.maximum(cohort.expression.totals(), 1)
     if cohort.value_kind in ("counts", "intensities"):
         values = np.log2(np.maximum(values, 0) + 1)
     return np.asarray(values)

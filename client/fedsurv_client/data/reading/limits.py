@@ -2,6 +2,7 @@
 
 from fedsurv_common.errors import FedsurvError
 
+LARGE_MATRIX = 200_000_000  # Past this many values, memory matters more than their precision.
 MAX_AXIS = 2_000_000
 MAX_VALUES = 4_000_000_000
 MAX_LINE_CHARACTERS = 64_000_000

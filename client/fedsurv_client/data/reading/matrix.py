@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import DTypeLike
 
+from fedsurv_client.data.reading import limits
 from fedsurv_client.data.reading.cells import (
     UNDETECTED,
     examples,
@@ -26,7 +27,6 @@ from fedsurv_client.data.reading.measures import choose_measure
 from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError
 
-NARROW_PAST = 200_000_000
 UNDETECTED_CYCLE = 50  # No qPCR runs for longer.
 CONTROL_ROW = "__control"  # The label of a row that its table marks as a control of the assay.
 
@@ -105,7 +105,9 @@ class ColumnRoles:
 
 def value_type(count: int, stored: DTypeLike = np.float64) -> np.dtype[np.floating]:
     """The precision that was stored, unless the matrix is so large that memory matters more."""
-    return np.dtype(np.float32 if count > NARROW_PAST or np.can_cast(stored, np.float32) else np.float64)
+    return np.dtype(
+        np.float32 if count > limits.LARGE_MATRIX or np.can_cast(stored, np.float32) else np.float64
+    )
 
 
 def to_values(cells: pa.Array, description: Description, delimiter: str = "") -> Floats:

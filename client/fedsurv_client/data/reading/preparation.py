@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from fedsurv_client.data.cohort import Expression
+from fedsurv_client.data.dense_ranks import MOST_GENES, to_dense_ranks
+from fedsurv_client.data.reading import limits
 from fedsurv_common.arrays import Floats, Integers
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.parallel import in_blocks
@@ -65,7 +67,10 @@ def bound_infinities(values: Floats, source: str) -> list[str]:
 
 
 def for_training(samples: Sequence[str], genes: Sequence[str], values: Floats, source: str) -> Expression:
-    """Of a gene's rows keep the one with the largest mean, drop genes with many gaps, and fill the rest."""
+    """Of a gene's rows keep the one with the largest mean, drop genes with many gaps, and fill the rest.
+
+    It takes over the memory of `values`, which must not be used afterwards.
+    """
     _, gaps = count_gaps(values)
 
     def mean(column: int) -> float:
@@ -97,6 +102,9 @@ def for_training(samples: Sequence[str], genes: Sequence[str], values: Floats, s
     if sparse := np.count_nonzero(2 * sample_gaps > len(kept)):
         warnings.append(f"Some patients lack most of their values ({sparse:,}). Consider removing them.")
     names = tuple(map(genes.__getitem__, kept))
+    if values.size > limits.LARGE_MATRIX and len(names) <= MOST_GENES:
+        ranks, scale = to_dense_ranks(values)
+        return Expression(tuple(samples), names, ranks, tuple(warnings), tuple(notes), scale)
     return Expression(tuple(samples), names, values, tuple(warnings), tuple(notes))
 
 
