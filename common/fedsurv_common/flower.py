@@ -27,12 +27,19 @@ VERSION_HEADER = "fedsurv-version"
 APPLICATION_HEADER = "fedsurv-application"
 """Tells a site the fingerprint of the application under which it was admitted."""
 
+THEN_PULL_HEADER = "fedsurv-then-pull"
+"""Makes a push a pull as well, which saves each round a trip there and back. On the answer, it says that the
+body is that of a pull. Release 0.1.0 ignores it."""
+
 RECORD = "fedsurv"
 FIELD = "payload"
 """A Flower message holds one record, with one field of bytes."""
 
 HOLD_SECONDS = 15.0
 """How long the gateway keeps a pull open for lack of requests. Proxies commonly allow 30 s or more."""
+
+LINGER_SECONDS = 3.0
+"""How long it keeps a push open for the study's next request."""
 
 HEARTBEAT_SECONDS = 5.0
 """How often a site that is working on a request says so."""

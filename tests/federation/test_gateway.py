@@ -153,6 +153,19 @@ def test_late_and_repeated_replies_are_refused(live, background):
     assert "Refused a late or repeated reply from stutterer" in live.log("serve")
 
 
+def test_the_next_request_comes_with_the_receipt_for_a_reply(live, background):
+    def two_rounds(link):
+        return [link.exchange({"prompt": request}, 100)["prompt"] for request in (b"one", b"two")]
+
+    with node_of(live.new_site("prompt")) as node, connect(live.folder.path, patience=30) as link:
+        node.activate()
+        replies = background(two_rounds, link)
+        second = node.push(node.pull(), b"1", then_pull=True)
+        assert second.request == b"two"
+        assert node.push(second, b"2") is None
+        assert replies.result() == [b"1", b"2"]
+
+
 def test_a_malformed_reply_names_its_site(live, background):
     with node_of(live.new_site("garbled")) as node, connect(live.folder.path, patience=30) as link:
         node.activate()

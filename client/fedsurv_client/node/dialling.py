@@ -63,11 +63,12 @@ class _Node:
         self._responder.check(self._fleet.bookmark)  # A site that must not answer takes no request either.
         if not self._is_stopped:
             self._say_all_is_well()
+        delivery = None
         while True:
             presence.note(self._folder.path, "last-alive")
             presence.note(self._folder.path, "last-contact")
-            if delivery := self._fleet.pull():
-                self._answer(delivery)
+            if delivery := delivery or self._fleet.pull():
+                delivery = self._answer(delivery)
             else:
                 self._responder.check(self._fleet.bookmark)
                 self._say_all_is_well()
@@ -78,7 +79,8 @@ class _Node:
         time.sleep(self._pause)
         self._pause = min(2 * self._pause, _LONGEST_PAUSE)
 
-    def _answer(self, delivery: Delivery) -> None:
+    def _answer(self, delivery: Delivery) -> Delivery | None:
+        """Returns the next request, if it came with the receipt."""
         reply: bytes | None = None
         bookmark = ""
         try:
@@ -90,11 +92,12 @@ class _Node:
             log.exception("A request failed. The coordinator learns only that.")
         self._say_all_is_well()
         try:
-            self._fleet.push(delivery, reply, bookmark)
+            return self._fleet.push(delivery, reply, bookmark, then_pull=True)
         except httpx.HTTPStatusError as error:
             if error.response.status_code != HTTPStatus.CONFLICT:
                 raise
             log.info("The coordinator no longer needed a reply.")
+            return None
 
     def _beat_while_busy(self) -> NoReturn:
         """Let the coordinator tell a long computation, or a slow line, from a site that has gone."""

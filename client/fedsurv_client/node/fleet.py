@@ -90,18 +90,15 @@ class Fleet:
         self.activity = None
         pull = fleet_pb2.PullMessagesRequest()
         pull.node.node_id = self._node_id
-        response = self._call(flower.PULL, pull)
-        for message in fleet_pb2.PullMessagesResponse.FromString(response.content).messages_list:
-            records = {item.key: item.config_record.items for item in message.content.items}
-            fields = {item.key: item.value for item in records.get(flower.RECORD, ())}
-            if flower.FIELD not in fields:
-                raise DecodeError("The message is not fedsurv's.")
-            self.activity = "computing"
-            return Delivery(fields[flower.FIELD].bytes, message.metadata)
-        return None
+        return self._delivery_in(self._call(flower.PULL, pull))
 
-    def push(self, delivery: Delivery, reply: bytes | None, bookmark: str = "") -> None:
-        """Send a reply, or with None the bare fact that this site failed."""
+    def push(
+        self, delivery: Delivery, reply: bytes | None, bookmark: str = "", *, then_pull: bool = False
+    ) -> Delivery | None:
+        """Send a reply, or with None the bare fact that this site failed.
+
+        With `then_pull`, the same call waits a moment for the next request.
+        """
         self.activity = "sending"
         asked = delivery.envelope
         push = fleet_pb2.PushMessagesRequest()
@@ -124,7 +121,8 @@ class Fleet:
         else:
             record = message.content.items.add(key=flower.RECORD).config_record
             record.items.add(key=flower.FIELD).value.bytes = reply
-        self._call(flower.PUSH, push, bookmark)
+        response = self._call(flower.PUSH, push, bookmark, then_pull=then_pull)
+        return self._delivery_in(response) if flower.THEN_PULL_HEADER in response.headers else None
 
     def heartbeat(self) -> None:
         request = heartbeat_pb2.SendNodeHeartbeatRequest(heartbeat_interval=flower.NODE_INTERVAL)
@@ -134,15 +132,31 @@ class Fleet:
     def close(self) -> None:
         self._client.close()
 
-    def _call(self, path: str, request: Message, bookmark: str = "") -> httpx.Response:
+    def _delivery_in(self, response: httpx.Response) -> Delivery | None:
+        self.activity = None
+        for message in fleet_pb2.PullMessagesResponse.FromString(response.content).messages_list:
+            records = {item.key: item.config_record.items for item in message.content.items}
+            fields = {item.key: item.value for item in records.get(flower.RECORD, ())}
+            if flower.FIELD not in fields:
+                raise DecodeError("The message is not fedsurv's.")
+            self.activity = "computing"
+            return Delivery(fields[flower.FIELD].bytes, message.metadata)
+        return None
+
+    def _call(
+        self, path: str, request: Message, bookmark: str = "", *, then_pull: bool = False
+    ) -> httpx.Response:
         body = request.SerializeToString()
         nonce = secrets.token_hex(16)
         headers = self._credentials(path, body, nonce, bookmark) | {"content-length": str(len(body))}
+        if then_pull:
+            headers[flower.THEN_PULL_HEADER] = "1"
         timeout = httpx.Timeout(_SILENCE_SECONDS + len(body) / _SLOWEST_UPLINK, connect=10)
         with self._client.stream(
             "POST", path, content=_pieces(body), headers=headers, timeout=timeout
         ) as response:
-            if path == flower.PULL and response.headers.get("content-length") != "0":
+            is_pull = path == flower.PULL or flower.THEN_PULL_HEADER in response.headers
+            if is_pull and response.headers.get("content-length") != "0":
                 self.activity = "receiving"
             response.read()
         response.raise_for_status()

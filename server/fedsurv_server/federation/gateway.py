@@ -174,17 +174,21 @@ class Gateway:
         return _Answer(HTTPStatus.OK, body)
 
     async def _pull(self, call: _Call) -> _Answer:
-        pull = self._superlink.read_pull(call.key, await call.body())
+        node = self._superlink.read_pull(call.key, await call.body())
+        return _Answer(HTTPStatus.OK, await self._next_request(call, node, flower.HOLD_SECONDS))
+
+    async def _next_request(self, call: _Call, node: int, seconds: float) -> bytes:
+        """The body of the answer to a pull."""
         hang_up = asyncio.ensure_future(call.receive())
-        arrival = asyncio.ensure_future(call.mailbox.wait(flower.HOLD_SECONDS))
+        arrival = asyncio.ensure_future(call.mailbox.wait(seconds))
         try:
             done, _ = await asyncio.wait([hang_up, arrival], return_when=asyncio.FIRST_COMPLETED)
         finally:
             hang_up.cancel()
             arrival.cancel()
         if hang_up in done or call.mailbox.is_empty or (pending := call.mailbox.take()) is None:
-            return _Answer(HTTPStatus.OK)  # In protobuf, no bytes are a response without messages.
-        return _Answer(HTTPStatus.OK, self._superlink.deliver(pull, pending.request))
+            return b""  # In protobuf, no bytes are a response without messages.
+        return self._superlink.deliver(node, pending.request)
 
     async def _push(self, call: _Call) -> _Answer:
         mailbox = call.mailbox
@@ -210,7 +214,10 @@ class Gateway:
         else:
             mailbox.answer(pending, payload, call.statement.bookmark if call.statement else "")
         self.tidy()
-        return _Answer(HTTPStatus.OK, receipt)
+        if flower.THEN_PULL_HEADER not in call.headers:
+            return _Answer(HTTPStatus.OK, receipt)
+        body = await self._next_request(call, reply.metadata.src_node_id, flower.LINGER_SECONDS)
+        return _Answer(HTTPStatus.OK, body, {flower.THEN_PULL_HEADER: "1"})
 
 
 def _late(mailbox: Mailbox) -> _Answer:

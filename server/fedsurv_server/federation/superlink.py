@@ -2,7 +2,7 @@
 
 These are the state and the Fleet handlers of `flower-superlink`, without its Control and Runtime APIs:
 those have no authentication, and requests can go straight into the state. It listens nowhere, as only
-the gateway calls it. A payload rides inside its message, which takes two HTTP calls per site and round,
+the gateway calls it. A payload rides inside its message, which takes one HTTP call per site and round,
 where Flower's object store takes 14.
 """
 
@@ -63,15 +63,17 @@ class SuperLink:
         with _reading():
             return fleet_handlers.send_node_heartbeat(request, self._state).SerializeToString()
 
-    def read_pull(self, key: str, body: bytes) -> fleet_pb2.PullMessagesRequest:
+    def read_pull(self, key: str, body: bytes) -> int:
+        """The node that pulls."""
         with _reading():
             pull = fleet_pb2.PullMessagesRequest.FromString(body)
         self._require_own(key, pull.node.node_id)
-        return pull
+        return pull.node.node_id
 
-    def deliver(self, pull: fleet_pb2.PullMessagesRequest, request: bytes) -> bytes:
+    def deliver(self, node: int, request: bytes) -> bytes:
         """Answer a pull with `request`, which becomes the one message that its node may reply to."""
-        node = pull.node.node_id
+        pull = fleet_pb2.PullMessagesRequest()
+        pull.node.node_id = node
         self._withdraw(node)
         self.keep_alive()
         self._state.acknowledge_node_heartbeat(node, NODE_INTERVAL)
