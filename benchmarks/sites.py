@@ -12,6 +12,7 @@ from fedsurv_client.data.reading import read_cohort
 from fedsurv_client.folder import POLICY, SiteFolder
 from fedsurv_client.privacy import consent
 from fedsurv_client.privacy.gatekeeper import Gatekeeper
+from fedsurv_client.privacy.ledger import NOTE_GAP, Ledger
 from fedsurv_common.identity import SiteKeys, derive_key
 from fedsurv_common.parallel import on_all_cores
 from fedsurv_common.plan import Plan
@@ -85,6 +86,12 @@ def across_sites(
     with temporary_sites(cohorts, policy, secrets) as sites:
         consortium = sites.consortium(StudyDraft(task, Plan(**plan)))
         return StudyResult(consortium.study, *run_study(consortium, "federation", Progress()))
+
+
+def note_gap(site: Path) -> None:
+    """As if the site had made releases that its accounts lack."""
+    with Ledger(site).transaction() as database:
+        database.execute(NOTE_GAP)
 
 
 def real_frames(consortium: str) -> dict[str, Frames]:

@@ -8,7 +8,8 @@ from contextlib import closing
 
 import numpy as np
 
-from fedsurv_client.privacy.ledger import LEDGER, Ledger
+from benchmarks.sites import note_gap
+from fedsurv_client.privacy.ledger import LEDGER
 
 
 def with_more_columns(clinical):
@@ -145,7 +146,7 @@ def upgrade(sites, name, study):
     with closing(sqlite3.connect(folder / LEDGER)) as database, database:
         for table in ("patients", "exposure", "releases", "cohorts"):
             database.execute(f"DELETE FROM {table}")
-    Ledger(folder).note_gap()
+    note_gap(folder)
     sites.restart()
     return withdrawal(sites, name, study)
 

@@ -35,7 +35,8 @@ class _Watched(Gatekeeper):
         super().__init__(folder)
         self._received = received
 
-    def _release(self, request, question, own):
+    def _release(self, request, asked, own):
+        question = asked.question
         if question.HasField("universe"):
             self._genes = pd.Index(list(question.universe.genes))
         elif question.WhichOneof("kind") in ("screen", "cox_screen", "gradients"):
@@ -53,7 +54,7 @@ class _Watched(Gatekeeper):
         elif question.private_sum.statistic == "gradient" and not question.private_sum.panel:
             term = own.protected.release(question)
             self._received[own.data.cohort.name][term.tobytes()] = pd.Series(term, self._genes)
-        return super()._release(request, question, own)
+        return super()._release(request, asked, own)
 
 
 class LastingSites(Sites):

@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from prometheus_client import generate_latest
-from prometheus_client.core import CollectorRegistry, GaugeMetricFamily
-
 
 @dataclass(frozen=True)
 class Gauge:
@@ -19,6 +16,8 @@ class Gauge:
 
 def to_prometheus(gauges: Iterable[Gauge]) -> str:
     """The text format, as node_exporter's textfile collector reads it."""
+    from prometheus_client import generate_latest  # Only --metrics should wait for this import.
+    from prometheus_client.core import CollectorRegistry, GaugeMetricFamily
 
     class Collector:
         def collect(self) -> Iterator[GaugeMetricFamily]:

@@ -6,8 +6,8 @@ from datetime import date, timedelta
 
 import pytest
 
+from benchmarks.sites import note_gap
 from fedsurv_client.privacy import consent
-from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_client.privacy.review import review
 from fedsurv_common.identity import SiteKeys, fingerprint
@@ -238,7 +238,7 @@ def test_the_review_foretells_a_refusal(sites, policy, code):
 
 def test_the_review_does_not_vouch_for_releases_that_the_accounts_lack(sites):
     assert "not covered" not in told(sites, draft())
-    Ledger(sites.folders["A"].path).note_gap()
+    note_gap(sites.folders["A"].path)
     assert "What they showed is not covered" in told(sites, draft())
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.leaks.read_back import added, profiles_of, read_back
-from fedsurv_client.privacy.ledger import Ledger
+from benchmarks.sites import note_gap
 from fedsurv_client.privacy.noise import GeneNoise
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import from_fixed_point
@@ -69,7 +69,7 @@ def test_the_noise_of_a_sites_cohorts_is_independent_as_the_meta_z_assumes(aroun
 
 def test_a_gap_ends_a_run_since_a_mask_would_else_cover_two_values(sites):
     assert sites.begin().code("A", screen()) == "NONE"
-    Ledger(sites.folders["A"].path).note_gap()
+    note_gap(sites.folders["A"].path)
     assert sites.code("A", screen()) == "DATA_CHANGED"
 
 
@@ -83,7 +83,7 @@ def test_each_site_adds_more_lasting_noise_than_it_states_by_a_secret_factor(sit
     lasting = GeneNoise._lasting
     monkeypatch.setattr(GeneNoise, "_lasting", note_factor)
     for folder in sites.folders.values():
-        Ledger(folder.path).note_gap()
+        note_gap(folder.path)
     sites.begin()
     for site in sites.folders:
         sites.words(site, screen())

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from benchmarks.leaks.inference import auc
+from benchmarks.sites import note_gap
 from fedsurv_client.privacy import small_counts
 from fedsurv_client.privacy.holding_back import HoldingBack
-from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.life_tables import rounded_table
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import from_fixed_point
@@ -105,7 +105,7 @@ def test_nor_is_the_same_question_once_a_clinical_value_has_changed(sites):
 
 
 def test_after_a_gap_in_the_accounts_no_study_counts_as_the_first(sites):
-    Ledger(sites.folders["A"].path).note_gap()
+    note_gap(sites.folders["A"].path)
     assert held_back_from(sites, evaluate()) == 9
 
 

@@ -107,7 +107,7 @@ def test_nor_can_its_noise_be_averaged_over_endpoints_that_are_nearly_the_same(t
 
 
 def test_an_upgraded_site_needs_to_know_of_its_gap(tmp_path, monkeypatch):
-    monkeypatch.setattr(Ledger, "note_gap", lambda _: None)
+    monkeypatch.setattr(changes, "note_gap", lambda _: None)
     assert added_by(changes.upgrade, tmp_path) > 0.7
 
 

@@ -19,6 +19,7 @@ HEAD = "audit.head"
 RECOVERY_ADVICE = "The site sends nothing until `fedsurv site recover` has put that on record."
 
 _FORMAT = 1
+_PIECE_BYTES = 2**18
 
 Entry = dict[str, Any]
 
@@ -95,6 +96,14 @@ class AuditLog:
 
     def holds(self, position: Position) -> bool:
         return _hash(next(self._whole_lines(position.start), b"")) == position.hash
+
+    def pieces(self, start: int, end: int) -> Iterator[bytes]:
+        """The bytes between these two places, as far as the log has them."""
+        if self.path.exists():
+            with self.path.open("rb") as log:
+                log.seek(start)
+                while piece := log.read(min(end - log.tell(), _PIECE_BYTES)):
+                    yield piece
 
     def _whole_lines(self, start: int) -> Iterator[bytes]:
         if self.path.exists():

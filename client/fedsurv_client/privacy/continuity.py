@@ -3,6 +3,7 @@
 The audit log vouches for the ledger, the ledger for the log, and the coordinator for both, by a bookmark.
 """
 
+import hashlib
 import json
 import os
 from contextlib import suppress
@@ -76,6 +77,7 @@ class Continuity:
         self._log = AuditLog(site.path)
         self._position = Position()
         self._file_as_read: tuple[int, ...] = ()
+        self._bytes_as_read = hashlib.sha256()
         self._unreported: list[Entry] | None = None
 
     @property
@@ -109,23 +111,36 @@ class Continuity:
     def _check_own_files(self) -> None:
         if is_copy(self._site.path):
             raise BrokenRecords(f"{self._site.path} is a copy, or was restored. Stop the original for good.")
-        if self._file_state() != self._file_as_read:  # Another process has touched the log: verify all of it.
+        if self._was_rewritten():
             earlier = self._position
             self._position = Position()
+            self._bytes_as_read = hashlib.sha256()
             self.summary = LogSummary()
             self._read(reported=earlier.number if self._log.holds(earlier) else 0)
         with self._log.lock:  # So that a running site cannot move on between the two.
             self.read_on()
             self._check_ledger()
 
+    def _was_rewritten(self) -> bool:
+        """Each approval touches the log. Hashing what was read is much faster than verifying it anew."""
+        if self._file_state() == self._file_as_read:
+            return False
+        bytes_now = hashlib.sha256()
+        for piece in self._log.pieces(0, self._position.end):
+            bytes_now.update(piece)
+        return bytes_now.digest() != self._bytes_as_read.digest()
+
     def _read(self, reported: int) -> None:
         self._file_as_read = ()
         file_state = self._file_state()
+        start = self._position.end
         for entry, position in self._log.entries_after(self._position):
             self.summary.add(entry)
             self._position = position
             if self._unreported is not None and position.number > reported:
                 self._unreported.append(entry)
+        for piece in self._log.pieces(start, self._position.end):
+            self._bytes_as_read.update(piece)
         self._file_as_read = file_state
 
     def _file_state(self) -> tuple[int, ...]:
@@ -136,19 +151,22 @@ class Continuity:
 
     def _check_ledger(self) -> None:
         path = self._site.path / LEDGER
+        summary = self.summary
         try:
             ledger = Ledger(self._site.path)
-            is_ledger_behind = self.summary.is_ahead_of(ledger)
-            decisions = {proposal.hash: proposal.decision for proposal in ledger.proposals()}
+            with ledger.connected():
+                is_ledger_behind = summary.is_ahead_of(ledger) or ledger.approved_among(summary.revoked)
+                is_log_behind = summary.is_behind(ledger) or (
+                    not self._position.number
+                    and any(each.decision != "pending" for each in ledger.proposals())
+                )
         except OSError as error:
             if is_damaged_database(error):
                 raise BrokenRecords(f"{path} is damaged.") from error
             raise
-        summary = self.summary
-        if is_ledger_behind or any(decisions.get(study) == "approved" for study in summary.revoked):
+        if is_ledger_behind:
             raise BrokenRecords(f"{path} was deleted or set back: the audit log holds what it lacks.")
-        is_unlogged = not self._position.number and any(each != "pending" for each in decisions.values())
-        if is_unlogged or summary.is_behind(ledger):
+        if is_log_behind:
             raise BrokenRecords(f"{self._log.path} was deleted or set back: the ledger holds what it lacks.")
 
     def _keep_if_foreign(self, sealed: str) -> bool:

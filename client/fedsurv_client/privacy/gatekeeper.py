@@ -6,6 +6,7 @@ import logging
 import re
 import threading
 from collections import Counter, OrderedDict
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
 
@@ -45,6 +46,16 @@ class _CohortInRun:
     universe_digest: bytes = b""
 
 
+@dataclass(frozen=True)
+class _Asked:
+    """One question to one of the site's cohorts."""
+
+    question: pb.Question
+    encoded: bytes
+    digest: bytes
+    cohort: str
+
+
 class Gatekeeper:
     _accounts: Accounts
     _revision: int  # That of the ledger, as of which the accounts and the runs in memory are.
@@ -66,7 +77,8 @@ class Gatekeeper:
             self._audit.append("request", request=digest.hex(), size=len(message))
             record: dict[str, object] = {"request": digest.hex()}
             try:
-                self._answer(_parse(message), reply, record)
+                with self._ledger.connected():
+                    self._answer(_parse(message), reply, record)
             except Exception as error:
                 if self._accounts.has_uncommitted_changes:
                     self._revision = _STALE  # Nothing was released, so nothing may stay charged.
@@ -90,24 +102,20 @@ class Gatekeeper:
         proposal, policy = admit(
             request, self._folder, self._ledger, is_new_run=request.run not in self._runs
         )
-        asked = [(q, name) for q in request.questions for name in q.cohorts if name in self._folder.cohorts]
-        cohorts = {
-            name: self._join(request, proposal, policy, name) for name in sorted({name for _, name in asked})
-        }
-
-        digests = [
-            hashlib.sha256(question.SerializeToString(deterministic=True)).digest() for question, _ in asked
-        ]
-        for (question, name), digest in zip(asked, digests, strict=True):
-            self._prepare(request, question, digest, proposal.study, policy, cohorts[name])
+        asked = list(self._own_questions(request))
+        names = sorted({each.cohort for each in asked})
+        cohorts = {name: self._join(request, proposal, policy, name) for name in names}
+        for each in asked:
+            self._prepare(request, each, proposal.study, policy, cohorts[each.cohort])
 
         charges = []
-        for (question, name), digest in zip(asked, digests, strict=True):
-            own = cohorts[name]
-            context = hashlib.sha256(request.study.encode() + own.universe_digest + digest).digest()
-            reply.answers.append(self._release(request, question, own))
+        for each in asked:
+            own = cohorts[each.cohort]
+            reply.answers.append(self._release(request, each, own))
+            context = hashlib.sha256(request.study.encode() + own.universe_digest + each.digest).digest()
             charge = hashlib.sha256(context + own.data.whole_digest).digest()
-            charges.append(Charge(name, charge, kind_of(question).vectors(question, name)))
+            vectors = kind_of(each.question).vectors(each.question, each.cohort)
+            charges.append(Charge(each.cohort, charge, vectors))
         self._revision = _STALE  # Should the commit fail, the accounts in memory are ahead of the ledger.
         with self._ledger.transaction() as database:
             revision = self._ledger.spend(database, request.study, charges, policy.gradient_budget)
@@ -115,7 +123,7 @@ class Gatekeeper:
         self._revision = revision
         record.update(
             cohorts=list(cohorts),
-            answers=Counter(kind_of(question).name for question, _ in asked),
+            answers=Counter(kind_of(each.question).name for each in asked),
             vectors=sum(charge.vectors for charge in charges),
             revision=revision,
             spent=self._ledger.spent(),
@@ -123,14 +131,23 @@ class Gatekeeper:
             rho=asdict(self._accounts.losses.largest),
         )
 
-    def _release(self, request: pb.Request, question: pb.Question, own: _CohortInRun) -> pb.Answer:
+    def _own_questions(self, request: pb.Request) -> Iterator[_Asked]:
+        for question in request.questions:
+            encoded = question.SerializeToString(deterministic=True)
+            digest = hashlib.sha256(encoded).digest()
+            for name in question.cohorts:
+                if name in self._folder.cohorts:
+                    yield _Asked(question, encoded, digest, name)
+
+    def _release(self, request: pb.Request, asked: _Asked, own: _CohortInRun) -> pb.Answer:
+        question = asked.question
         released = pb.Answer() if question.HasField("universe") else own.protected.release(question)
         if isinstance(released, pb.Answer):
             return released
         words = term_of_sum(released, len(question.cohorts), own.data.cohort.name)
         # Sites of every release must derive their masks from the same bytes, or the masks do not cancel.
         context = hashlib.sha256(f"{request.study} {request.run} ".encode())
-        context.update(question.SerializeToString(deterministic=True))
+        context.update(asked.encoded)
         own.masks.apply(words, question.cohorts, context.digest() + own.universe_digest)
         return pb.Answer(sum=words.tobytes())
 
@@ -180,13 +197,13 @@ class Gatekeeper:
     def _prepare(
         self,
         request: pb.Request,
-        question: pb.Question,
-        digest: bytes,
+        asked: _Asked,
         study: Study,
         policy: Policy,
         own: _CohortInRun,
     ) -> None:
         """Check the question, with the cohort ranked for it."""
+        question = asked.question
         if question.HasField("propose"):
             return
         if question.HasField("universe"):
@@ -198,6 +215,7 @@ class Gatekeeper:
                 # As after a ledger was restored from a backup. This code makes the study start afresh.
                 raise Refused(pb.DATA_CHANGED, "the site has no record of this run's universe")
             universe = pb.Universe.FromString(stored)
+            # Another of the site's cohorts may have accepted a universe that this one refused.
             rules.check_coverage(universe, study, own.data.cohort)
             own.protected.release(pb.Question(universe=universe))
             own.universe_size = len(universe.genes)
@@ -207,7 +225,7 @@ class Gatekeeper:
         kind = kind_of(question)
         if kind.once_per_run:
             name = f"{kind.name} {kind.step(question)} of {own.data.cohort.name}"
-            is_first = self._ledger.settle(request.run, name, digest)
+            is_first = self._ledger.settle(request.run, name, asked.digest)
             require(is_first, pb.QUESTION_CHANGED, f"a second '{kind.name}' in one run")
 
     def _settle_universe(self, request: pb.Request, universe: bytes) -> None:

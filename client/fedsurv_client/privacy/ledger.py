@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -68,6 +68,7 @@ def approval_of(study_hash: str) -> str:
 class Ledger:
     def __init__(self, folder: Path) -> None:
         self._path = folder / LEDGER
+        self._open: sqlite3.Connection | None = None
         if self.select("PRAGMA user_version")[0][0] != len(_MIGRATIONS):
             self._migrate()
 
@@ -76,6 +77,10 @@ class Ledger:
 
     def proposal(self, study_hash: str) -> Proposal | None:
         return next(iter(self._select_proposals("WHERE hash = ?", study_hash)), None)
+
+    def approved_among(self, study_hashes: Iterable[str]) -> list[str]:
+        query = "SELECT hash FROM json_each(?) JOIN studies ON hash = value WHERE standing = 'approved'"
+        return [hashed for (hashed,) in self.select(query, json.dumps(list(study_hashes)))]
 
     def receive(self, proposal: Proposal) -> None:
         with self.transaction() as database:
@@ -101,6 +106,8 @@ class Ledger:
 
     def settle(self, run: str, name: str, value: bytes) -> bool:
         """Fix something about a run for good. False if it was fixed otherwise before."""
+        if (earlier := self.fact(run, name)) is not None:
+            return earlier == value
         with self.transaction() as database:
             database.execute("INSERT OR IGNORE INTO facts VALUES (?, ?, ?)", (run, name, value))
             settled = database.execute("SELECT value FROM facts WHERE run = ? AND name = ?", (run, name))
@@ -109,10 +116,6 @@ class Ledger:
     def gap(self) -> bytes:
         """Not empty if the site made releases that its accounts lack. It names the last such gap."""
         return self.fact(SITE, "gap") or b""
-
-    def note_gap(self) -> None:
-        with self.transaction() as database:
-            database.execute(NOTE_GAP)
 
     def revision(self) -> int:
         """How many replies have been charged. The audit log holds it too, so a ledger set back shows."""
@@ -164,16 +167,28 @@ class Ledger:
         database.execute("REPLACE INTO facts VALUES (?, 'revision', ?)", (SITE, b"%d" % revision))
 
     def select(self, query: str, *values: str | bytes) -> list[Any]:
-        with self.transaction() as database:
+        with self.connected() as database:
             return database.execute(query, values).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
+        with self.connected() as database, database:
+            yield database
+
+    @contextmanager
+    def connected(self) -> Iterator[sqlite3.Connection]:
+        """Calls within share one connection. It is kept no longer, so that a file that was replaced shows."""
         try:
-            with closing(sqlite3.connect(self._path, timeout=30)) as database, database:
-                # Unlike FULL, this syncs the folder too once the journal is gone, which is the commit.
-                database.execute("PRAGMA synchronous = EXTRA")
-                yield database
+            if self._open is not None:
+                yield self._open
+                return
+            with closing(sqlite3.connect(self._path, timeout=30)) as self._open:
+                try:
+                    # Unlike FULL, this syncs the folder too once the journal is gone, which is the commit.
+                    self._open.execute("PRAGMA synchronous = EXTRA")
+                    yield self._open
+                finally:
+                    self._open = None
         except sqlite3.DatabaseError as error:
             raise OSError(f"cannot use {self._path}: {error}") from error
 

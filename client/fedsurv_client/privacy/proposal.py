@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
+from functools import lru_cache
 from typing import Literal, Self
 
 from pydantic import ValidationError
@@ -38,18 +38,10 @@ class Proposal:
     def standing(self) -> Decision | Literal["expired"]:
         return "expired" if self.approval and date.today() > self.approval.last_day else self.decision
 
-    @cached_property
+    @property
     def study(self) -> Study:
         """Raises Refused if this release cannot read it. It can still be listed and revoked."""
-        try:
-            return Study.model_validate_json(self.text)
-        except ValidationError as error:
-            faults = error.errors()
-            place = ".".join(map(str, faults[0]["loc"]))
-            if all(fault["type"] in ("extra_forbidden", "literal_error") for fault in faults):
-                reason = f"its '{place}' comes from a newer fedsurv, so this site must upgrade"
-                raise Refused(pb.OTHER_PROTOCOL, reason) from error
-            raise Refused(pb.MALFORMED, f"it is no study: {place} {faults[0]['msg']}") from error
+        return _read_study(self.text)
 
     @property
     def is_readable(self) -> bool:
@@ -57,3 +49,16 @@ class Proposal:
             return bool(self.study)
         except Refused:
             return False
+
+
+@lru_cache(maxsize=4)  # Each request of a study needs it again.
+def _read_study(text: str) -> Study:
+    try:
+        return Study.model_validate_json(text)
+    except ValidationError as error:
+        faults = error.errors()
+        place = ".".join(map(str, faults[0]["loc"]))
+        if all(fault["type"] in ("extra_forbidden", "literal_error") for fault in faults):
+            reason = f"its '{place}' comes from a newer fedsurv, so this site must upgrade"
+            raise Refused(pb.OTHER_PROTOCOL, reason) from error
+        raise Refused(pb.MALFORMED, f"it is no study: {place} {faults[0]['msg']}") from error
