@@ -159,13 +159,42 @@ def test_the_manuals_cohort_toml_works(tmp_path):
     )
 
 
-def test_a_failed_assay_and_a_code_for_gaps_are_named():
+def test_failed_assays_are_left_out_of_a_study_and_named_in_a_score():
     frame = profiles()
     frame.iloc[3] = 0.0
-    frame.iloc[5, :9] = -999
-    for warnings in (
-        check(with_outcomes(frame)).warnings,
-        read_expression(frame, genes_in="columns").warnings,
-    ):
-        assert any("failed assay has (1): 's0-0003'" in warning for warning in warnings)
-        assert any("-999 was read as the lowest value" in warning for warning in warnings)
+    frame.iloc[8, 150:] = np.nan
+    frame.iloc[20:, :140] = np.nan  # Another platform lacks these genes, so that they are dropped.
+    frame, table = with_outcomes(frame)
+    for source in ((frame, table), (table.join(frame).rename_axis("sample"), None)):
+        result = check(source)
+        assert (result.samples, result.genes, result.left_out) == (58, 260, {"no expression profile": 2})
+        assert any("failed assays (2): 's0-0003', 's0-0008'" in warning for warning in result.warnings)
+    assert "failed assay has (1): 's0-0003'" in read_expression(frame, genes_in="columns").warnings[-1]
+
+
+def test_a_code_for_gaps_is_asked_about():
+    frame = profiles(genes=1200)
+    frame.iloc[5, 1] = -999
+    with pytest.raises(FedsurvError, match=r"(?s)holds -999, far below.*gap_values = \[-999"):
+        check(with_outcomes(frame))
+    with pytest.raises(FedsurvError, match="holds -999"):
+        read_expression(frame, genes_in="columns")
+    assert np.isnan(read_expression(frame, genes_in="columns", gap_values=[-999]).values[5, 1])
+    assert check((*with_outcomes(frame), {"gap_values": []})).description["gap_values"] == []
+    frame.iloc[5, 2] = -700  # Then both are measurements, as after subtracting a background.
+    assert read_expression(frame, genes_in="columns").values[5, 1] == -999
+
+
+def test_values_that_may_be_cycles_are_asked_about():
+    cycles = with_outcomes(35 - profiles())
+    with pytest.raises(FedsurvError, match=r'(?s)Ct values.*scale = "ct".*scale = "expression"'):
+        check(cycles)
+    np.testing.assert_allclose(cohort_from_frames("a", *cycles, scale="ct").expression.values, profiles() + 5)
+    assert check((*cycles, {"scale": "expression"})).description["scale"] == "expression"
+
+
+def test_spike_ins_and_control_probes_are_no_genes():
+    controls = ["ERCC-00002", "ERCC.00171", "AFFX-BioB-5_at", "DarkCorner", "(+)E1A_r60_a22"]
+    frame = profiles(genes=8).set_axis(["ERCC1", "ERCC6L2", "AFF1", *controls], axis=1)
+    assert cohort_from_frames("a", *with_outcomes(frame)).expression.genes == ("ERCC1", "ERCC6L2", "AFF1")
+    assert "ERCC-00002" in read_expression(frame, known_genes=["ERCC1", "ERCC-00002"]).genes

@@ -54,8 +54,13 @@ def test_barcodes_join_by_patient_who_counts_once():
 def test_a_patient_column_and_a_tissue_column():
     kinds = ["Recurrent", "Primary", "Adjacent normal", "normal-like", "Primary"]
     table = clinical().assign(patient_id=["a", "a", "b", "", ""], sample_type=kinds)
-    assert list(times_by_sample(SAMPLES, table)[0]) == ["P2", "P4", "P5"]
-    assert list(times_by_sample(SAMPLES, table, keep_normals=True)[0]) == ["P2", "P3", "P4", "P5"]
+    assert list(times_by_sample(SAMPLES, table, tissue_column="sample_type")[0]) == ["P2", "P4", "P5"]
+    assert list(times_by_sample(SAMPLES, table, tissue_column="sample_type", keep_normals=True)[0]) == [
+        "P2",
+        "P3",
+        "P4",
+        "P5",
+    ]
 
 
 def test_sample_numbers_outrank_patient_numbers():

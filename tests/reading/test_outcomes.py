@@ -206,11 +206,11 @@ def test_dates_in_any_form(form):
 
 
 def test_an_ambiguous_order_of_day_and_month_is_asked_for():
-    columns = {"diagnosis date": "01/02/2010", "last contact date": "01/05/2012", "status": VITAL}
+    columns = {"diagnosis date": "01/02/2010", "last contact or death date": "01/05/2012", "status": VITAL}
     assert answered(columns, "order of day and month", "3rd of April").time[0] == 820
     assert answered(columns, "order of day and month", "4th of March").time[0] == 733
     with pytest.raises(FedsurvError, match="'2012-05' is not a whole date"):
-        read(columns | {"last contact date": "2012-05"}, date_order="day-first")
+        read(columns | {"last contact or death date": "2012-05"}, date_order="day-first")
 
 
 def test_the_start_of_follow_up_is_asked_for():
@@ -295,6 +295,22 @@ def test_a_doubt_of_the_status_is_asked_with_lines_that_settle_it(columns, cause
             "'months followed",
             "months",
         ),
+        ({"time": MONTHS, "relapse": FIRST_FIVE}, "time of 'death' or of 'relapse'", "their death", None),
+        ({"time": MONTHS, "rfs_event": FIRST_FIVE}, "or of 'rfs_event'", "their death", None),
+        ({"months_to_last_visit": MONTHS}, "may end at a visit before", "their death", "months"),
+        (
+            {"days_to_death": of_dead(DAYS), "days_to_last_contact": DAYS + 400 * (FIRST_FIVE & DIED)},
+            "2 of 40 .* after their death",
+            "not with the patient",
+            "days",
+        ),
+        (
+            {"os_days": DAYS - 200 * (DIED & (DAYS > 3000)), "days_to_last_contact": DAYS},
+            "after their death",
+            "also for the dead",
+            "days",
+        ),
+        ({"os_time": FIRST_FIVE + 1, "v2": MONTHS}, "only one or two values", "'v2' holds", None),
         ({"os_days": MONTHS}, "median follow-up is 87 days", "in months", "months"),
         ({"os_years": MONTHS}, "median follow-up is 87 years", "in months", "months"),
         ({"Überleben": MONTHS, "age": 50 + MONTHS}, "no column holds the OS time", "'Überleben' holds", None),
@@ -316,6 +332,11 @@ def test_losing_mostly_one_group_is_refused(gap, lost, who):
     columns = {"os_months": np.where(lost, gap, MONTHS), "os_event": FLAG}
     accepted = answered(columns, f"{lost.sum()} of the .. {who} patients", "truly unknown")
     assert warned(accepted, "biases the study")
+
+
+def test_a_longest_time_of_9999_that_many_share_is_unknown():
+    cohort = read({"os_days": np.where(FIRST_FIVE, 9999, 2 * DAYS), "os_event": FLAG})
+    assert (cohort.time == 2 * DAYS[5:]).all()
 
 
 def test_even_losses_are_only_counted():

@@ -74,9 +74,9 @@ def test_preparation_equals_pandas(shared, name):
 @pytest.mark.parametrize(
     ("file", "genes", "samples", "first_sample"),
     [
-        (SERIES, 22268, 43, "GSM362947"),
+        (SERIES, 22268 - 53, 43, "GSM362947"),  # Less the AFFX controls.
         ("gct-1.2/Leukemia_hgu95av2.trim.gct", 9020, 48, "ALL_1"),
-        ("featurecounts/featureCounts.txt", 1378, 6, "HBR_1"),
+        ("featurecounts/featureCounts.txt", 1378 - 92, 6, "HBR_1"),  # Less the ERCC spike-ins.
         ("counts-entrez-r-style/counts.tsv", 20531, 15, "TCGA-E2-A15F-01"),
         ("xena-kirc/miRNA_GA_gene.gz", 1964, 259, "TCGA-BP-4972-01"),
         ("gdc-star-counts/test_set_1.final.tsv.gz", 96, 1, "test_set_1.final"),

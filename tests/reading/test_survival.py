@@ -163,6 +163,9 @@ def test_a_last_visit_is_not_taken_for_the_time_of_death():
     assert_is_the_example(read(columns | {"event": EVENTS, "follow_up_days": TIMES}))
 
 
-def test_implausible_times_get_a_warning():
-    assert warned(read({"OS_MONTHS": np.multiply(TIMES, 30), "event": EVENTS}), "over a century")
-    assert warned(read({"time": [*TIMES[:4], 999], "event": EVENTS}), "stands for unknown")
+def test_implausible_times_are_never_used_unasked():
+    columns = {"OS_MONTHS": np.multiply(TIMES, 30), "event": EVENTS}
+    with pytest.raises(FedsurvError, match="over a century"):
+        read(columns)
+    assert warned(read(columns, time_unit="months"), "over a century")
+    assert read({"time": [*TIMES[:4], 999], "event": EVENTS}).time.tolist() == TIMES[:4]

@@ -6,7 +6,6 @@ import pytest
 
 from fedsurv_client.data.reading import cohort_from_frames, read_cohort
 from fedsurv_common.errors import FedsurvError
-from tests.reading.examples import warned
 from tests.reading.patients import FLAG, MONTHS, NAMES, answered, assert_is_right, matrix, read, table
 
 # The sample to keep is the later one by name.
@@ -128,10 +127,10 @@ def test_normal_tissue_by_the_samples_names():
     assert cohort.left_out == {"normal tissue": 2}
 
 
-def test_a_tissue_that_is_not_understood_is_told():
-    cohort = read({"os_months": MONTHS, "os_event": FLAG, "tissue": ["HCC"] * 38 + ["cirrhotic liver"] * 2})
-    assert_is_right(cohort)
-    assert warned(cohort, "'tissue' is 'cirrhotic liver' were kept")
+def test_a_tissue_that_is_not_understood_is_asked_about():
+    columns = {"os_months": MONTHS, "os_event": FLAG, "tissue": ["HCC"] * 38 + ["cirrhotic liver"] * 2}
+    assert_is_right(answered(columns, "'tissue' is 'cirrhotic liver' are tumours", "tumours too"))
+    assert len(answered(columns, "are tumours", "no tumours").time) == 38
 
 
 def test_second_samples_show_by_their_outcomes_alone():

@@ -9,6 +9,7 @@ from fedsurv_common.arrays import Flags, Floats
 _SAMPLES = 400
 _GENES = 1000
 _FEWEST_GENES = 20
+_CODES_FOR_GAPS = (-99, -999, -9999, -99999)
 
 _KIND_WARNINGS: dict[ValueKind, str] = {
     "standardised": "The values are standardised per gene, which distorts ranks within a patient.",
@@ -42,9 +43,26 @@ def flat_profiles(values: Floats, genes: list[int]) -> list[int]:
 
     if len(genes) < _FEWEST_GENES:
         return []
-    suspects = np.flatnonzero(is_flat(values[:, genes[spread_out(len(genes), 50)]])).tolist()
+    suspects = np.flatnonzero(is_flat(values[:, genes[spread_out(len(genes), 10)]])).tolist()
     columns = np.array(genes)
     return [row for row in suspects if is_flat(values[row, columns])]
+
+
+def code_for_gaps(values: Floats) -> float | None:
+    """A lowest value such as -999, if no other comes near it."""
+    lowest = float(np.fmin.reduce(values, axis=None))
+    if lowest not in _CODES_FOR_GAPS:
+        return None
+    return None if any(((row > lowest) & (row < lowest / 2)).any() for row in values) else lowest
+
+
+def looks_like_cycles(part: Floats) -> bool:
+    """Whether the values lie where qPCR's Ct values do. So do the log intensities of mass spectrometry."""
+    known = part[~np.isnan(part)]
+    if not known.size:
+        return False
+    low, median = np.quantile(known, [0.02, 0.5])
+    return bool(low > 8 and 18 < median < 40 and known.max() <= 50)
 
 
 def value_kind(part: Floats) -> ValueKind:
@@ -63,9 +81,6 @@ def value_kind(part: Floats) -> ValueKind:
 
 def value_warnings(part: Floats, kind: ValueKind) -> list[str]:
     warnings = [_KIND_WARNINGS[kind]] if kind in _KIND_WARNINGS else []
-    lowest = np.nanmin(part, initial=0)
-    if lowest in (-99, -999, -9999) and not (part[part > lowest] < lowest / 2).any():
-        warnings.append(f"{lowest:.0f} was read as the lowest value. If it marks gaps, empty those cells.")
     if part.shape[1] < _FEWEST_GENES:
         return warnings
     rows = part[spread_out(len(part), 30)]

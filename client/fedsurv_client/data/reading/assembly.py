@@ -22,14 +22,17 @@ from fedsurv_client.data.reading.matrix import Matrix, clinical_labels, is_clini
 from fedsurv_client.data.reading.naming import name_genes
 from fedsurv_client.data.reading.preparation import for_scoring, for_training, select
 from fedsurv_client.data.reading.profiles import (
+    check_direction,
+    failed_assays,
     judge_values,
     load_matrix,
+    named_columns,
     oriented,
     to_expression_scale,
     with_sample_names,
 )
 from fedsurv_client.data.reading.string_tables import table_from_frame
-from fedsurv_common.arrays import Flags, Floats
+from fedsurv_common.arrays import Flags
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import GeneIds
 
@@ -103,7 +106,11 @@ def _assemble(request: _Request, matrix: Matrix, table: ClinicalTable | None) ->
     table = with_rows_of_notes(table, {row for rows in joined.rows for row in rows})
     profiles = oriented(matrix, joined.genes_in)
     to_expression_scale(profiles, description)
-    patients = choose_patients(profiles, joined, table, request.endpoint, description)
+    naming = description.model_copy(update={"probe_map": None}) if matrix.is_mapped else description
+    genes = name_genes(profiles.labels, request.folder, naming, request.gene_ids)
+    genes.leave_out(own_labels, profiles.labels)
+    failed = failed_assays(profiles, named_columns(profiles, genes.names))
+    patients = choose_patients(profiles, failed, joined, table, request.endpoint, description)
     survival = patients.survival
     covariates = read_covariates_of(
         table,
@@ -117,12 +124,10 @@ def _assemble(request: _Request, matrix: Matrix, table: ClinicalTable | None) ->
     )
 
     strays = own_labels or _stray_labels(profiles.labels, table, survival.endpoint.columns)
-    naming = description.model_copy(update={"probe_map": None}) if matrix.is_mapped else description
-    genes = name_genes(profiles.labels, request.folder, naming, request.gene_ids)
-    genes.names = [
-        "" if label in strays else gene for label, gene in zip(profiles.labels, genes.names, strict=True)
-    ]
-    kind, value_warnings = judge_values(matrix.source, profiles, genes.names, description)
+    genes.leave_out(strays, profiles.labels)
+    named = named_columns(profiles, genes.names)
+    kind, value_warnings = judge_values(profiles, named, description)
+    check_direction(profiles, named, description)
     samples = [profiles.samples[position] for position in patients.samples]
     values = select(profiles.values, patients.samples, range(len(genes.names)))
     if not request.separately:
@@ -137,7 +142,7 @@ def _assemble(request: _Request, matrix: Matrix, table: ClinicalTable | None) ->
 
     warnings = (
         *survival.warnings,
-        *_outcome_warnings(survival.time, survival.event == 1),
+        *_outcome_warnings(survival.event == 1),
         *patients.warnings,
         *([] if own_labels else _stray_warnings(matrix, strays)),
         *value_warnings,
@@ -183,13 +188,10 @@ def _stray_warnings(matrix: Matrix, strays: set[str]) -> list[str]:
     return told + text_warnings(matrix)
 
 
-def _outcome_warnings(time: Floats, event: Flags) -> list[str]:
-    warnings = []
-    if event.all() or not event.any():
-        warnings.append(f"{'Every' if event.any() else 'No'} patient has the event. Check the status column.")
-    if len(time) > 4 and len(np.unique(time)) <= 2:
-        warnings.append("The times take only one or two values. Check the time column.")
-    return warnings
+def _outcome_warnings(event: Flags) -> list[str]:
+    if event.any() and not event.all():
+        return []
+    return [f"{'Every' if event.any() else 'No'} patient has the event. Check the status column."]
 
 
 def _how_joined(matrix: Matrix, table: ClinicalTable, joined: Join) -> dict[str, str]:

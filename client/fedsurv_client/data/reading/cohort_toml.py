@@ -64,7 +64,8 @@ class Description(Endpoint):
     decimal: Decimal | None = None
     date_order: DateOrder | None = None
     features: Literal["genes", "other"] | None = None
-    scale: Literal["expression", "ct"] = "expression"
+    scale: Literal["expression", "ct"] | None = None
+    gap_values: tuple[float, ...] | None = None
     standardised: bool = False
 
     sample_column: str | None = None

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from fedsurv_client.data.checks.values import flat_profiles
 from fedsurv_client.data.cohort import Expression
 from fedsurv_client.data.reading.cells import examples
 from fedsurv_client.data.reading.cohort_toml import Axis, Description
@@ -19,6 +20,7 @@ from fedsurv_client.data.reading.probes import read_probe_map
 from fedsurv_client.data.reading.profiles import (
     judge_values,
     load_matrix,
+    named_columns,
     oriented,
     to_expression_scale,
     with_sample_names,
@@ -73,7 +75,13 @@ def read_expression(
     ]
     values = select(profiles.values, kept, range(len(genes.names)))
     profiles = replace(profiles, samples=[profiles.samples[row] for row in kept], values=values)
-    _, warnings = judge_values(matrix.source, profiles, genes.names, description)
+    named = named_columns(profiles, genes.names)
+    _, warnings = judge_values(profiles, named, description)
+    if flat := [profiles.samples[row] for row in flat_profiles(values, named)]:
+        warnings.append(
+            f"Some samples have one value for all genes, as a failed assay has ({len(flat):,}): "
+            f"{examples(flat)}."
+        )
     expression = for_scoring(profiles.samples, genes.names, values)
     warnings = [*text_warnings(matrix), *warnings, *genes.warnings]
     return replace(expression, warnings=tuple(warnings), notes=(*genes.notes, *expression.notes))

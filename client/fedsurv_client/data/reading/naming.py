@@ -21,7 +21,11 @@ from fedsurv_common.plan import GeneIds
 TOTALS = re.compile(
     r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)|(?i:(grand )?totals?|sum|mean|average)"
 )
-_CONTROL = re.compile(rf"{CONTROL_ROW}|(POS|NEG)_[A-H](\(.*\))?")
+# NanoString's controls, ERCC spike-ins, and the control probes of Affymetrix and Agilent.
+_CONTROL = re.compile(
+    rf"{CONTROL_ROW}|(POS|NEG)_[A-H](\(.*\))?|ERCC[-._]00[0-9]{{3}}|AFFX[-._].+"
+    r"|DarkCorner.?|GE_BrightCorner|NegativeControl|\([-+]\)(3xSLv1|E1A_r60_\w+)"
+)
 _MONTH = "(jan|feb|mar|mrz|mär|apr|sep|sept|oct|okt|nov|dec|dez)"
 _DATE = re.compile(
     rf"[0-9]{{1,2}}[-. ]+{_MONTH}([-. ][0-9]{{2,4}})?|{_MONTH}[- ][0-9]{{2}}"
@@ -39,6 +43,13 @@ class GeneNames:
     how: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # Of what nearly every matrix needs.
+
+    def leave_out(self, unwanted: Collection[str], labels: list[str]) -> None:
+        """The rows whose label in the file is among `unwanted`."""
+        if unwanted:
+            self.names = [
+                "" if label in unwanted else name for label, name in zip(labels, self.names, strict=True)
+            ]
 
 
 def name_genes(

@@ -87,7 +87,6 @@ def for_training(samples: Sequence[str], genes: Sequence[str], values: Floats, s
         )
     values = select(values, range(len(values)), kept)
     gaps = gaps[kept]
-    sample_gaps = count_gaps(values)[0] if gaps.any() else np.zeros(len(values), int)
     _fill_with_medians(values, gaps)
 
     warnings: list[str] = []
@@ -99,8 +98,6 @@ def for_training(samples: Sequence[str], genes: Sequence[str], values: Floats, s
         told = warnings if gaps.sum() > _ROUTINE_SHARE * values.size else notes
         extent = f"{gaps.sum():,}, in {np.count_nonzero(gaps):,} genes"
         told.append(f"Missing values were filled with their gene's median ({extent}).")
-    if sparse := np.count_nonzero(2 * sample_gaps > len(kept)):
-        warnings.append(f"Some patients lack most of their values ({sparse:,}). Consider removing them.")
     names = tuple(map(genes.__getitem__, kept))
     if values.size > limits.LARGE_MATRIX and len(names) <= MOST_GENES:
         ranks, scale = to_dense_ranks(values)

@@ -15,10 +15,9 @@ from fedsurv_client.data.reading.clinical.headings import parse_heading
 from fedsurv_client.data.reading.clinical.joining import BARCODE, PATIENT_COLUMN, Join, patient_of
 from fedsurv_client.data.reading.clinical.outcome_records import Records
 from fedsurv_client.data.reading.clinical.survival import Survival, read_survival
-from fedsurv_client.data.reading.clinical.tissues import Tissue, tissues_of, unsure_values
+from fedsurv_client.data.reading.clinical.tissues import Tissue, check_tissues, tissues_of
 from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.naming import TOTALS
-from fedsurv_client.data.reading.preparation import count_gaps
 from fedsurv_client.data.reading.profiles import Profiles
 from fedsurv_client.data.reading.questions import Answer, Question
 from fedsurv_common.arrays import Flags
@@ -59,8 +58,14 @@ class _Sample(NamedTuple):
 
 
 def choose_patients(
-    profiles: Profiles, join: Join, table: ClinicalTable, endpoint: str, description: Description
+    profiles: Profiles,
+    failed: set[int],
+    join: Join,
+    table: ClinicalTable,
+    endpoint: str,
+    description: Description,
 ) -> Patients:
+    """`failed` holds the positions of the samples that have no usable profile."""
     left_out: Counter[str] = Counter()
     samples, tissue_columns = _tumour_samples(profiles.samples, join, table, description, left_out)
     _require_some(samples, left_out, table)
@@ -70,7 +75,6 @@ def choose_patients(
     records = Records(table, rows, endpoint, description)
     survival = read_survival(records)
     record_of = {identifier: record for record, identifier in enumerate(rows)}
-    is_empty = (count_gaps(profiles.values)[0] == len(profiles.labels)).tolist()
     by_record = list(zip(survival.time.tolist(), survival.event.tolist(), strict=True))
     outcomes = {}
     for sample in samples:
@@ -79,7 +83,7 @@ def choose_patients(
             left_out[NO_OUTCOME] += 1
         elif time < 0:
             left_out[NEGATIVE_TIME] += 1
-        elif is_empty[sample.position]:
+        elif sample.position in failed:
             left_out[NO_PROFILE] += 1
         else:
             outcomes[sample.name] = (time, event)
@@ -109,14 +113,15 @@ def choose_patients(
         how_read["tissue"] = f"by {examples(tissue_columns, 5)}"
     unmatched = [name for name, own in zip(profiles.samples, join.rows, strict=True) if not own]
     warnings = _warnings(left_out, unmatched, several, outcomes)
-    told_of = (
-        [sample.rows[0] for sample in chosen if not _has_typed_barcode(sample)] if tissue_columns else []
-    )
-    warnings += [
-        f"Samples whose {name!r} is {examples(values)} were kept. If they are no tumours, state "
-        "tissue_column and primary_values."
-        for name, values in unsure_values(told_of, table, description).items()
-    ]
+    if unusable := [sample.name for sample in samples if sample.position in failed]:
+        warnings.append(
+            "Samples that lack most values, or have one value for all genes, were left out as failed assays "
+            f"({len(unusable):,}): {examples(unusable)}."
+        )
+    if tissue_columns:
+        check_tissues(
+            [sample.rows[0] for sample in chosen if not _has_typed_barcode(sample)], table, description
+        )
     return Patients(
         [sample.position for sample in chosen],
         [sample.rows for sample in chosen],

@@ -1,6 +1,5 @@
 """An endpoint's time and status for each record. A contradiction stops the reading, and doubts are asked."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,19 +47,7 @@ def read_survival(records: Records) -> Survival:
     warnings += times.check_times(records, chosen, time, event)
     usable = (time >= 0) & ~np.isnan(event)
     unit = _unit(records, chosen, time[usable], event[usable] == 1, warnings)
-    if column.subject == "contact" and re.search("last", column.name, re.I) and records.stated.time is None:
-        warnings.append(
-            f"The dead too have their time from {column.name!r}. Check that it ends at their death."
-        )
-
-    has_relapse = records.having("relapse", "status") and not records.having("relapse", "duration")
-    if (
-        has_relapse
-        and column.subject == ""
-        and status.column.subject == "death"
-        and records.stated.time is None
-    ):
-        warnings.append(f"The table also records relapses. Check that {column.name!r} runs until death.")
+    times.check_meaning(records, chosen, status.column, time, event)
 
     censored = [other.column.name for other in chosen.censored]
     start = next((each.start.name for each in (chosen.main, *chosen.censored) if each.start), None)
@@ -102,17 +89,17 @@ def _how_read(used: Endpoint, status: Status, checked_against: list[str]) -> dic
 
 
 def _without_codes_for_gaps(time: Floats, warnings: list[str]) -> Floats:
-    """A 999 or 9999 that several patients share, far above all other times, is no time."""
+    """A 999 or 9999 is no time if it is far above all others, or is the longest and the commonest."""
     longest = np.nanmax(time, initial=0)
+    if longest not in _CODES_FOR_GAPS:
+        return time
     is_longest = time == longest
-    if longest not in _CODES_FOR_GAPS or np.nanmax(time[~is_longest], initial=0) > longest / 2:
+    others = time[time < longest]
+    is_far_above = others.max(initial=0) <= longest / 2
+    is_commonest = is_longest.sum() > np.unique(others, return_counts=True)[1].max(initial=2)
+    if not (is_far_above or is_commonest):
         return time
-    if is_longest.sum() == 1 and len(time) < _FEWEST_TO_JUDGE:
-        warnings.append(f"A time of {longest:.0f} was kept. If it stands for unknown, empty that cell.")
-        return time
-    warnings.append(
-        f"A time of {longest:.0f}, far above all others, was read as unknown ({is_longest.sum():,})."
-    )
+    warnings.append(f"A time of {longest:.0f} was read as a code for unknown ({is_longest.sum():,}).")
     return np.where(is_longest, np.nan, time)
 
 
@@ -212,9 +199,10 @@ def _unit(
         raise records.ask(f"column {name!r} is named as {named}, but then {doubt}", answers)
     unit = stated or named
     if unit and len(time) and time.max() * DAYS_IN[unit] > _LONGEST_DAYS:
-        warnings.append(
-            f"The longest time is {time.max():,.0f} {unit}, over a century. Check it, and the unit."
-        )
+        problem = f"time in {name!r} is {time.max():,.0f} {unit}, over a century"
+        if stated is None:
+            raise records.ask(f"the longest {problem}. Correct it or its unit, or empty the cell")
+        warnings.append(f"The longest {problem}. Check it, and the unit.")
     elif doubt := _doubt_of_unit(unit, time, event):
         warnings.append(f"Check the unit of {name!r}: {doubt}.")
     return unit

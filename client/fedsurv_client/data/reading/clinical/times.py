@@ -16,10 +16,11 @@ from fedsurv_client.data.reading.clinical.durations import (
 )
 from fedsurv_client.data.reading.clinical.headings import ENDPOINTS, Measure
 from fedsurv_client.data.reading.clinical.outcome_records import Column, Records
-from fedsurv_client.data.reading.questions import Answer
+from fedsurv_client.data.reading.questions import Answer, Question
 from fedsurv_common.arrays import Flags, Floats
 from fedsurv_common.errors import FedsurvError
 
+_FEWEST_TO_JUDGE = 10
 _VISIT_WORDS = ("visit", "repeatinstance", "redcapevent", "timepoint", "followup")
 
 
@@ -132,6 +133,10 @@ def check_times(records: Records, chosen: TimeColumns, time: Floats, event: Floa
             who = records.count(differs)
             problem = f"{other.column.name!r} follows {who} for longer than {main.column.name!r} does"
             is_grave = not is_own and not chosen.censored
+            after_death = differs & (event == 1)
+            is_shifted = is_own and _is_shift(beyond, time)
+            if after_death.any() and not (is_stated or is_grave or is_shifted):
+                raise _ask_of_contact_after_death(records, chosen, other.column, after_death)
         if not differs.any():
             continue
         if is_stated or not is_grave:
@@ -146,6 +151,48 @@ def check_times(records: Records, chosen: TimeColumns, time: Floats, event: Floa
         ]
         raise records.ask(f"{problem}, and either may be the {records.endpoint} time", answers)
     return warnings + _longer_than_life(records, main, time)
+
+
+def check_meaning(records: Records, chosen: TimeColumns, status: Column, time: Floats, event: Floats) -> None:
+    """Asks where the time was chosen by a heading that leaves open whether it ends at the event."""
+    column = chosen.main.column
+    if records.stated.time is not None:
+        return
+    known = time[~np.isnan(time)]
+    if chosen.main.start is None and len(known) >= _FEWEST_TO_JUDGE and len(np.unique(known)) <= 2:
+        problem = f"column {column.name!r} has only one or two values, which is unlike a time"
+        raise records.ask(problem, likely_times(records, "time"))
+
+    if not records.is_overall or not (event == 1).any():
+        return
+    if any(other.column.subject == "death" for other in _other_times(records, chosen)):
+        return  # The times of death have been checked against that column.
+    confirmation = [records.answer(f"For the dead, {column.name!r} ends at their death", time=column.name)]
+    has_visits = len(records.record_of_row) > len(records.identifiers)
+    if column.subject == "contact" and "last" in column.name.casefold() and not has_visits:
+        problem = f"the dead have no time but {column.name!r}, which may end at a visit before their death"
+        raise records.ask(problem, confirmation)
+    is_paired = column.subject != "" or status.subject not in ("death", "OS")
+    for subject in () if is_paired else ("relapse", *sorted(ENDPOINTS.keys() - {"OS", "DSS"})):
+        rivals = records.having(subject, "status")
+        if rivals and not records.having(subject, "duration") and not records.having(subject, "date"):
+            problem = f"column {column.name!r} may be the time of {status.name!r} or of {rivals[0].name!r}"
+            raise records.ask(problem, confirmation)
+
+
+def _ask_of_contact_after_death(
+    records: Records, chosen: TimeColumns, contact: Column, after_death: Flags
+) -> Question:
+    name = chosen.main.column.name
+    censored = {"censored_time": [each.column.name for each in chosen.censored]} if chosen.censored else {}
+    answers = [
+        records.answer(
+            f"{name!r} is right: the later contact was not with the patient", time=name, **censored
+        ),
+        records.answer(f"{contact.name!r} is right, also for the dead", time=contact.name),
+    ]
+    problem = f"{records.count(after_death)} have their {contact.name!r} after their death in {name!r}"
+    return records.ask(f"{problem}. Correct the table, if one is wrong", answers)
 
 
 def _candidates(records: Records) -> tuple[list[Column], list[Column]]:

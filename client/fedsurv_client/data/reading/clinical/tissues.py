@@ -123,18 +123,23 @@ def tissue_named(cell: str) -> Tissue:
     return Tissue.TUMOUR if re.search(rf"\b{_TUMOUR}\b", text) else Tissue.UNKNOWN
 
 
-def unsure_values(
-    rows: Sequence[int], table: ClinicalTable, description: Description
-) -> dict[str, list[str]]:
-    """For each column of tissues that calls some of these rows tumours, its values that say nothing."""
-    found = {}
+def check_tissues(rows: Sequence[int], table: ClinicalTable, description: Description) -> None:
+    """Asks where a column of tissues calls some of these rows tumours, and others something unknown."""
     for name in table.cells.columns if description.tissue_column is None else ():
-        if _TISSUE_COLUMN.fullmatch(squashed(name)):
-            kinds = _kinds(squashed(name), set(table.cells[name].take(list(rows))))
-            unsure = sorted(cell for cell, kind in kinds.items() if kind is Tissue.UNKNOWN)
-            if unsure and {Tissue.PRIMARY, Tissue.TUMOUR} & set(kinds.values()):
-                found[name] = unsure
-    return found
+        if not _TISSUE_COLUMN.fullmatch(squashed(name)):
+            continue
+        kinds = _kinds(squashed(name), set(table.cells[name].take(list(rows))))
+        unsure = sorted(cell for cell, kind in kinds.items() if kind is Tissue.UNKNOWN)
+        if unsure and {Tissue.PRIMARY, Tissue.TUMOUR} & set(kinds.values()):
+            tumours = sorted(kinds.keys() - set(unsure))
+            raise Question(
+                f"{table.source}: it is not clear whether samples whose {name!r} is {examples(unsure)} are "
+                "tumours.",
+                [
+                    Answer("They are tumours too, and no other column need tell", {"tissue_column": name}),
+                    Answer("They are no tumours", {"tissue_column": name, "primary_values": tumours}),
+                ],
+            )
 
 
 def _of_barcode(sample_type: int) -> Tissue:

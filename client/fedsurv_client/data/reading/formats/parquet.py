@@ -14,8 +14,9 @@ from fedsurv_client.data.reading.layout import HEAD_ROWS
 from fedsurv_client.data.reading.matrix import Matrix, assign_columns, value_type
 from fedsurv_client.data.reading.streams import explained
 from fedsurv_common.errors import FedsurvError
+from fedsurv_common.parallel import streamed
 
-_BATCH_VALUES = 16_000_000
+_BATCH_VALUES = 2_000_000
 _FOOTER_LIMIT = 1_000_000_000  # The defaults refuse the footer of a table with many columns.
 
 
@@ -24,7 +25,7 @@ def read(path: Path, description: Description) -> Matrix:
 
     source = str(path)
     limit = {"thrift_string_size_limit": _FOOTER_LIMIT, "thrift_container_size_limit": _FOOTER_LIMIT}
-    with explained(path), pq.ParquetFile(path, **limit) as file:
+    with explained(path), pq.ParquetFile(path, pre_buffer=False, **limit) as file:
         count = file.metadata.num_rows
         schema = file.schema_arrow
         limits.check_shape(source, count, len(schema))
@@ -36,15 +37,10 @@ def read(path: Path, description: Description) -> Matrix:
             # By position, as names may repeat.
             return [as_text(cell) for cell in file.reader.read_column(position).to_pylist()]
 
-        header = [as_text(name) for name in schema.names]
-        numeric = [pa.types.is_floating(kind) or pa.types.is_integer(kind) for kind in types]
-        texts = [
-            not numeric[position] and is_text(cells(position)[:HEAD_ROWS]) for position in range(len(header))
-        ]
+        header = ["" if name.startswith("__index_level_") else name.strip() for name in schema.names]
+        texts = [not _is_numeric(kind) and is_text(cells(at)[:HEAD_ROWS]) for at, kind in enumerate(types)]
         index = (schema.pandas_metadata or {}).get("index_columns", [])
-        for position, name in enumerate(header):
-            if name.startswith("__index_level_"):
-                header[position] = ""
+        for position, name in enumerate(schema.names):
             texts[position] |= name in index and (bool(header[position]) or not any(texts))
         roles = assign_columns(source, header, texts, description)
         if pa.types.is_floating(types[roles.labels[0]]):
@@ -55,16 +51,28 @@ def read(path: Path, description: Description) -> Matrix:
         is_single = {types[position] for position in roles.values} <= {pa.float16(), pa.float32()}
         dtype = value_type(count * len(roles.values), np.float32 if is_single else np.float64)
         values = np.empty((len(roles.values), count), dtype)
-        step = max(_BATCH_VALUES // count, 1)
-        for start in range(0, len(values), step):
-            part = roles.values[start : start + step]
-            columns = file.reader.read_all(column_indices=part).columns
-            for row, position, column in zip(values[start:], part, columns, strict=False):
-                if numeric[position]:
-                    row[:] = column.to_numpy()
+
+        def store(batch: tuple[int, pa.Table]) -> None:
+            start, table = batch
+            for row, column in enumerate(table.columns, start):
+                if _is_numeric(column.type):
+                    parts = [chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks]
+                    np.concatenate(parts, out=values[row])
                 else:
+                    name = header[roles.values[row]]
                     strings = column.cast(pa.string()).combine_chunks()
-                    row[:] = parse_columns(source, [header[position]], labels, [strings], description)[0]
+                    values[row] = parse_columns(source, [name], labels, [strings], description)[0]
+
+        step = max(_BATCH_VALUES // count, 1)
+        batches = (
+            (start, file.reader.read_all(column_indices=roles.values[start : start + step]))
+            for start in range(0, len(values), step)
+        )
+        list(streamed(store, batches))
     pa.default_memory_pool().release_unused()
     matrix = roles.matrix(source, "Parquet", text_columns, values.T)
     return replace(matrix, columns=[path.stem]) if matrix.columns == [""] else matrix
+
+
+def _is_numeric(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind))
