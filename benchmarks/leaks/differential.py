@@ -17,7 +17,7 @@ from fedsurv_client.privacy.private_release import PrivateCohort
 from fedsurv_common.differential import accounting, scales
 from fedsurv_common.differential.schedule import Statistic, schedule_of
 from fedsurv_common.plan import Plan
-from fedsurv_common.questions.private import length_of
+from fedsurv_common.questions.private import VECTORS_OF_WEIGHTS, length_of
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -39,9 +39,16 @@ def question_for(step, study, genes, draw):
     terms = len(scales.terms_of(study.plan))
     sizes = {
         Statistic.RESIDUAL: {"baseline": len(scales.YEARS)},
-        Statistic.GRADIENT: {"baseline": len(scales.YEARS), "centre": genes, "weights": genes},
+        Statistic.GRADIENT: {"baseline": len(scales.YEARS)},
         Statistic.LIKELIHOOD: {"baseline": len(scales.YEARS)},
     }.get(step.statistic, {})
+    is_centred = step.statistic in VECTORS_OF_WEIGHTS
+    if is_centred:
+        sizes |= {
+            "centre": genes,
+            "gene_scales": genes,
+            "weights": genes * VECTORS_OF_WEIGHTS[step.statistic],
+        }
     if step.statistic is Statistic.LIKELIHOOD or step.label in ("clinical", "combined"):
         sizes |= {
             "term_means": terms,
@@ -54,7 +61,12 @@ def question_for(step, study, genes, draw):
         Statistic.SCORES,
         Statistic.LIKELIHOOD,
     )
-    member = pb.PrivateMember(hazard_scale=1, score_deviation=1, weights=draw("score", genes * is_scored))
+    member = pb.PrivateMember(
+        hazard_scale=1,
+        score_deviation=1,
+        weights=draw("score", genes * is_scored),
+        offset=draw("offset", genes * is_centred),
+    )
     message = pb.PrivateSum(
         statistic=step.statistic.value,
         label=step.label,
@@ -66,6 +78,11 @@ def question_for(step, study, genes, draw):
     return pb.Question(cohorts=step.group, private_sum=message)
 
 
+def _worst_numbers(name, count):
+    """With no baseline hazard, an event has the largest residual. Rising weights give her the top score."""
+    return np.arange(1, count + 1) * (name in ("score", "weights", "gene_scales"))
+
+
 def _drawn_by(study, cohort):
     """For each of its steps: the exact numbers and the ρ that the cohort's site hands to the sampler."""
     site = PrivateCohort(study, cohort, lambda step, question, draw: draw())
@@ -73,8 +90,7 @@ def _drawn_by(study, cohort):
     drawn = {}
     for key, step in schedule_of(study).steps.items():
         if cohort.name in step.group:
-            # With no baseline hazard, an event has the largest residual.
-            question = question_for(step, study, 4, lambda name, count: np.arange(count) * (name == "score"))
+            question = question_for(step, study, len(_GENES), _worst_numbers)
             with mock.patch.object(accounting, "with_noise", side_effect=lambda exact, rho: exact) as sampler:
                 site.release(question)
             drawn[key] = sampler.call_args.args

@@ -26,7 +26,7 @@ from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_client.privacy.recovery import recover
 from fedsurv_client.privacy.review import review
 from fedsurv_common.differential.accounting import UNIT, epsilon_of, rho_of
-from fedsurv_common.differential.schedule import schedule_of
+from fedsurv_common.differential.schedule import Schedule, schedule_of
 from fedsurv_common.enrolment import Invitation
 from fedsurv_common.plan import Plan
 from fedsurv_common.refusals import Refused
@@ -119,6 +119,13 @@ def test_a_study_that_began_on_other_data_is_refused(sites):
     assert sites.code("A", universe(), gradient(sites), run=OTHER_RUN) == "STUDY_SPENT"
 
 
+def test_a_study_that_began_under_another_schedule_is_refused(sites, monkeypatch):
+    sites.begin(epsilon=4).words("A", step(sites))
+    monkeypatch.setattr(Schedule, "digest", b"of a later release")
+    sites.restart()
+    assert sites.code("A", universe(), gradient(sites), run=OTHER_RUN) == "STUDY_SPENT"
+
+
 @pytest.mark.parametrize("shared", [True, False])
 def test_a_sum_is_masked_and_has_the_noise_that_was_charged(sites, seeded, shared):
     """At so small an ε, the patients are next to nothing beside the noise."""
@@ -127,9 +134,9 @@ def test_a_sum_is_masked_and_has_the_noise_that_was_charged(sites, seeded, share
     for label in "01234567":
         words = [sites.words(site, step(sites, "gradient", label, EVERYONE)) for site in "ABC"]
         assert np.abs(from_fixed_point(words[0])).mean() > UNIT
-        noise.append(from_fixed_point(sum(words)))
-    planned = schedule_of(sites.study).steps["gradient", "0", EVERYONE]
-    assert np.std(noise) == pytest.approx((1 if shared else 3**0.5) / np.sqrt(2 * planned.rho), rel=0.1)
+        planned = schedule_of(sites.study).steps["gradient", label, EVERYONE]
+        noise.append(from_fixed_point(sum(words)) * np.sqrt(2 * planned.rho))
+    assert np.std(noise) == pytest.approx(1 if shared else 3**0.5, rel=0.1)
 
 
 def test_the_lifetime_follows_patients_under_other_names_and_gaps(sites):

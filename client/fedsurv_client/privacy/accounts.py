@@ -128,9 +128,10 @@ class Accounts:
     def loss_charge(self, proposal: Proposal, data: CachedCohort, roll: Roll) -> LossCharge:
         """What a private study would cost this cohort. It is not charged yet."""
         name = data.cohort.name
-        loss = schedule_of(proposal.study).loss(name)
+        schedule = schedule_of(proposal.study)
+        binding = data.whole_digest + schedule.digest
         may_be_known = any(self._gaps[patient] for patient in roll.patients)
-        return LossCharge(proposal.hash, name, data.whole_digest, roll.patients, loss, may_be_known)
+        return LossCharge(proposal.hash, name, binding, roll.patients, schedule.loss(name), may_be_known)
 
     def is_untouched(self, patients: Integers) -> bool:
         """Whether nothing was ever released of these patients' profiles."""

@@ -27,7 +27,7 @@ class LossCharge:
 
     study: str
     cohort: str
-    data: bytes  # A digest. The study stays bound to these data.
+    data: bytes  # Digests of the data and of the schedule. The study stays bound to both.
     patients: Integers  # Their places in the site's accounts.
     loss: Loss
     may_be_known: bool = False  # They took the place of others, and may be the same patients measured anew.

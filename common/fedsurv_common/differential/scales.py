@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fedsurv_common.arrays import Floats
 from fedsurv_common.plan import Plan
 
 # The periods of a life table, in years. A longer time counts as censored at the end of the last.
@@ -17,6 +18,10 @@ SCORE_EDGES = 0.5 * np.sinh(np.linspace(-3, 3, 49))
 
 PAIRS_SCALE = 7 / 8  # One patient moves the pairs per patient by at most √1.25, and this brings that under 1.
 
+# How a patient's part in her cohort's offset is divided. Their squares add up to 1.
+DIRECTION_SCALE = math.sqrt(0.8)
+DISTANCE_SCALE = math.sqrt(0.2)
+
 # How a patient's part in the likelihood is divided. Their squares add up to 1.
 SCORE_SCALE = 0.8
 INFORMATION_SCALE = 0.6
@@ -26,6 +31,12 @@ BASELINE_TERMS = 2  # A constant, and the difference between late and early foll
 def longest_profile(genes: int) -> float:
     """About the length of a profile of percentile ranks less one half."""
     return math.sqrt(genes / 12)
+
+
+def pair_factors(scores: int) -> Floats:
+    """For the upper triangle of a symmetric matrix, the factors that give it the whole matrix's length."""
+    rows, columns = np.triu_indices(scores)
+    return np.where(rows == columns, 1, math.sqrt(2))
 
 
 def longest_terms(terms: int) -> float:

@@ -3,6 +3,7 @@
 A site answers each step once, and nothing else. So the sum of a cohort's steps is all that it can lose.
 """
 
+import hashlib
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -14,7 +15,9 @@ from fedsurv_common.differential.accounting import Loss, deviation_of, rho_of
 from fedsurv_common.study import Study
 
 GRADIENT_STEPS = 8
+SMOOTHING_STEPS = 4
 NEWTON_STEPS = 3
+_FIRST_GRADIENT_SHARE = 0.25  # The first gradient also decides which genes the others dwell on.
 _MOST_FOLDS = 3  # Each further model would take its share from the others.
 # A cohort is charged a little more than its steps cost. That covers the rounding of floats, and that a sum
 # of discrete Gaussians is not quite one.
@@ -29,7 +32,11 @@ class Statistic(StrEnum):
     LIFE_TABLE = "life_table"
     RESIDUAL = "residual"
     CENTRE = "centre"
+    OFFSET = "offset"
+    SPREAD = "spread"
     GRADIENT = "gradient"
+    COVARIANCE = "covariance"
+    SCORE_PRODUCTS = "score_products"
     CONCORDANCE = "concordance"
     RISK_GROUPS = "risk_groups"
     SCORES = "scores"
@@ -68,6 +75,12 @@ class Schedule:
         )
 
     @property
+    def digest(self) -> bytes:
+        """A later release may give a study other steps. A study that has begun must not get them too."""
+        described = sorted((key, f"{step.rho:.6g}") for key, step in self.steps.items())
+        return hashlib.sha256(repr(described).encode()).digest()
+
+    @property
     def largest_loss(self) -> Loss:
         cohorts = {cohort for step in self.steps.values() for cohort in step.group}
         return reduce(Loss.at_least, map(self.loss, cohorts))
@@ -98,6 +111,11 @@ def models_of(study: Study) -> tuple[Group, ...]:
 
 def fits_covariates(study: Study) -> bool:
     return bool(study.plan.covariates and study.tested)
+
+
+def gradient_share(number: int) -> float:
+    """Of the ρ of all gradients of one fit, the share of this one. The first has the number 0."""
+    return (1 - _FIRST_GRADIENT_SHARE) / (GRADIENT_STEPS - 1) if number else _FIRST_GRADIENT_SHARE
 
 
 def members_of(study: Study) -> Group:
@@ -134,7 +152,7 @@ def _description(study: Study) -> Iterator[Step]:
     for cohort in study.cohorts:
         yield Step(Statistic.COUNTS, "", (cohort,), 0.03)
     if study.training or fits_covariates(study):
-        yield Step(Statistic.LIFE_TABLE, "", members_of(study), 0.03)
+        yield Step(Statistic.LIFE_TABLE, "", members_of(study), 0.015)
         for cohort in members_of(study):
             yield Step(Statistic.RESIDUAL, "", (cohort,), 0.03)
 
@@ -142,18 +160,27 @@ def _description(study: Study) -> Iterator[Step]:
 def _training(study: Study) -> Iterator[Step]:
     if not study.training:
         return
-    yield Step(Statistic.CENTRE, "", study.training, 0.12)
+    yield Step(Statistic.CENTRE, "", study.training, 0.08)
+    for cohort in study.training:
+        yield Step(Statistic.OFFSET, "", (cohort,), 0.03)
+    yield Step(Statistic.SPREAD, "", study.training, 0.015)
     models = models_of(study)
-    weight = 0.79 / max(sum(cohort in group for group in models) for cohort in study.training)
+    weight = 0.8 / max(sum(cohort in group for group in models) for cohort in study.training)
     for group in models:
         if study.plan.panel:
+            yield from _gradients("", group, 0.72 * weight)
             yield Step(Statistic.CENTRE, "panel", group, 0.04 * weight)
-        for number in range(GRADIENT_STEPS):
-            if study.plan.panel:
-                yield Step(Statistic.GRADIENT, f"{number}", group, 0.72 * weight / GRADIENT_STEPS)
-                yield Step(Statistic.GRADIENT, f"panel {number}", group, 0.24 * weight / GRADIENT_STEPS)
-            else:
-                yield Step(Statistic.GRADIENT, f"{number}", group, weight / GRADIENT_STEPS)
+            yield from _gradients("panel ", group, 0.24 * weight)
+        else:
+            yield from _gradients("", group, 0.85 * weight)
+            for number in range(SMOOTHING_STEPS):
+                yield Step(Statistic.COVARIANCE, f"{number}", group, 0.125 * weight / SMOOTHING_STEPS)
+            yield Step(Statistic.SCORE_PRODUCTS, "", group, 0.025 * weight)
+
+
+def _gradients(prefix: str, group: Group, weight: float) -> Iterator[Step]:
+    for number in range(GRADIENT_STEPS):
+        yield Step(Statistic.GRADIENT, f"{prefix}{number}", group, weight * gradient_share(number))
 
 
 def _testing(study: Study) -> Iterator[Step]:

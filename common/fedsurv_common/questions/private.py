@@ -5,7 +5,13 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from fedsurv_common.differential import scales
-from fedsurv_common.differential.schedule import Statistic, Step, fits_covariates, schedule_of
+from fedsurv_common.differential.schedule import (
+    SMOOTHING_STEPS,
+    Statistic,
+    Step,
+    fits_covariates,
+    schedule_of,
+)
 from fedsurv_common.questions.kind import Group, Kind, Mechanism, require_positions
 from fedsurv_common.refusals import Refused, require
 from fedsurv_common.study import Study
@@ -14,6 +20,16 @@ from fedsurv_common.wire import fedsurv_pb2 as pb
 # Within these, no patient's arithmetic overflows. The guarantee does not rest on them.
 _LARGEST_NUMBER = 1e6
 _SMALLEST_DEVIATION = 1e-6
+
+_MULTIPLIED_SCORES = SMOOTHING_STEPS + 1
+# The statistics of a patient's deviation from the centre, and how many vectors of weights each takes.
+VECTORS_OF_WEIGHTS = {
+    Statistic.OFFSET: 0,
+    Statistic.SPREAD: 0,
+    Statistic.GRADIENT: 1,
+    Statistic.COVARIANCE: 1,
+    Statistic.SCORE_PRODUCTS: _MULTIPLIED_SCORES,
+}
 
 
 def step_of(question: pb.Question, study: Study) -> Step:
@@ -33,7 +49,11 @@ def length_of(statistic: Statistic, study: Study, genes: int) -> int:
         Statistic.LIFE_TABLE: 2 * scales.PERIODS,
         Statistic.RESIDUAL: 1,
         Statistic.CENTRE: genes,
+        Statistic.OFFSET: genes + 1,
+        Statistic.SPREAD: genes,
         Statistic.GRADIENT: genes,
+        Statistic.COVARIANCE: genes,
+        Statistic.SCORE_PRODUCTS: _MULTIPLIED_SCORES * (_MULTIPLIED_SCORES + 1) // 2,
         Statistic.CONCORDANCE: 2,
         Statistic.RISK_GROUPS: study.plan.risk_groups * 2 * scales.PERIODS,
         Statistic.SCORES: len(scales.SCORE_EDGES) + 1,
@@ -58,8 +78,9 @@ def _check(question: pb.Question, study: Study, universe_size: int) -> None:
     has_model = is_likelihood or (statistic is Statistic.CONCORDANCE and bool(asked.coefficients))
     require(fits_covariates(study) or not has_model, pb.OUTSIDE_PLAN, "the plan has no covariates")
     terms = len(scales.terms_of(study.plan))
-    _check_numbers(asked.centre, genes if is_gradient else 0)
-    _check_numbers(asked.weights, genes if is_gradient else 0)
+    _check_numbers(asked.centre, genes if statistic in VECTORS_OF_WEIGHTS else 0)
+    _check_numbers(asked.weights, genes * VECTORS_OF_WEIGHTS.get(statistic, 0))
+    _check_numbers(asked.gene_scales, genes if asked.gene_scales else 0)
     _check_numbers(asked.baseline, len(scales.YEARS) if needs_baseline else 0)
     _check_numbers(asked.term_means, terms if has_model else 0)
     _check_numbers(asked.term_deviations, terms if has_model else 0, least=_SMALLEST_DEVIATION)
@@ -74,6 +95,7 @@ def _check(question: pb.Question, study: Study, universe_size: int) -> None:
     )
     for member in asked.members:
         _check_numbers(member.weights, _count_genes(member.panel, study, universe_size) if needs_score else 0)
+        _check_numbers(member.offset, len(asked.centre) if member.offset else 0)
         _check_numbers([member.hazard_scale, member.score_mean], 2)
         _check_numbers([member.score_deviation], 1, least=_SMALLEST_DEVIATION if has_model else 0)
 
@@ -97,7 +119,10 @@ def _consent(study: Study) -> str:
     if study.training or fits_covariates(study):
         sums.append("a life table, and the cohort's excess of events")
     if study.training:
-        sums.append("a mean profile, and gradients with one number per gene")
+        sums.append(
+            "the cohort's mean profile, each gene's spread, gradients with one number per gene, and the "
+            "covariances of scores with the genes and with each other"
+        )
     if study.tested:
         sums.append(
             "numbers of pairs that a score orders rightly and wrongly, and life tables of risk groups"

@@ -594,7 +594,7 @@ class Subgroup(_message.Message):
     def __init__(self, variable: _Optional[str] = ..., level: _Optional[str] = ..., patients: _Optional[int] = ..., c_index: _Optional[_Union[Measure, _Mapping]] = ..., log_hazard_ratio: _Optional[_Union[Measure, _Mapping]] = ...) -> None: ...
 
 class PrivateSum(_message.Message):
-    __slots__ = ("statistic", "label", "length", "members", "panel", "centre", "weights", "baseline", "late_from", "term_means", "term_deviations", "coefficients")
+    __slots__ = ("statistic", "label", "length", "members", "panel", "centre", "weights", "baseline", "late_from", "term_means", "term_deviations", "coefficients", "gene_scales")
     STATISTIC_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
     LENGTH_FIELD_NUMBER: _ClassVar[int]
@@ -607,6 +607,7 @@ class PrivateSum(_message.Message):
     TERM_MEANS_FIELD_NUMBER: _ClassVar[int]
     TERM_DEVIATIONS_FIELD_NUMBER: _ClassVar[int]
     COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
+    GENE_SCALES_FIELD_NUMBER: _ClassVar[int]
     statistic: str
     label: str
     length: int
@@ -619,18 +620,21 @@ class PrivateSum(_message.Message):
     term_means: _containers.RepeatedScalarFieldContainer[float]
     term_deviations: _containers.RepeatedScalarFieldContainer[float]
     coefficients: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, statistic: _Optional[str] = ..., label: _Optional[str] = ..., length: _Optional[int] = ..., members: _Optional[_Iterable[_Union[PrivateMember, _Mapping]]] = ..., panel: _Optional[_Iterable[int]] = ..., centre: _Optional[_Iterable[float]] = ..., weights: _Optional[_Iterable[float]] = ..., baseline: _Optional[_Iterable[float]] = ..., late_from: _Optional[float] = ..., term_means: _Optional[_Iterable[float]] = ..., term_deviations: _Optional[_Iterable[float]] = ..., coefficients: _Optional[_Iterable[float]] = ...) -> None: ...
+    gene_scales: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, statistic: _Optional[str] = ..., label: _Optional[str] = ..., length: _Optional[int] = ..., members: _Optional[_Iterable[_Union[PrivateMember, _Mapping]]] = ..., panel: _Optional[_Iterable[int]] = ..., centre: _Optional[_Iterable[float]] = ..., weights: _Optional[_Iterable[float]] = ..., baseline: _Optional[_Iterable[float]] = ..., late_from: _Optional[float] = ..., term_means: _Optional[_Iterable[float]] = ..., term_deviations: _Optional[_Iterable[float]] = ..., coefficients: _Optional[_Iterable[float]] = ..., gene_scales: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class PrivateMember(_message.Message):
-    __slots__ = ("hazard_scale", "panel", "weights", "score_mean", "score_deviation")
+    __slots__ = ("hazard_scale", "panel", "weights", "score_mean", "score_deviation", "offset")
     HAZARD_SCALE_FIELD_NUMBER: _ClassVar[int]
     PANEL_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     SCORE_MEAN_FIELD_NUMBER: _ClassVar[int]
     SCORE_DEVIATION_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
     hazard_scale: float
     panel: _containers.RepeatedScalarFieldContainer[int]
     weights: _containers.RepeatedScalarFieldContainer[float]
     score_mean: float
     score_deviation: float
-    def __init__(self, hazard_scale: _Optional[float] = ..., panel: _Optional[_Iterable[int]] = ..., weights: _Optional[_Iterable[float]] = ..., score_mean: _Optional[float] = ..., score_deviation: _Optional[float] = ...) -> None: ...
+    offset: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, hazard_scale: _Optional[float] = ..., panel: _Optional[_Iterable[int]] = ..., weights: _Optional[_Iterable[float]] = ..., score_mean: _Optional[float] = ..., score_deviation: _Optional[float] = ..., offset: _Optional[_Iterable[float]] = ...) -> None: ...

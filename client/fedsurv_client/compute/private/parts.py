@@ -25,7 +25,8 @@ class Asked:
     def __init__(self, message: pb.PrivateSum, member: pb.PrivateMember) -> None:
         self.member = member
         self.late_from = message.late_from
-        self.centre = np.array(message.centre)
+        self.centre = np.array(message.centre) + np.array(member.offset or 0.0)
+        self.gene_scales = np.array(message.gene_scales or 1.0)
         self.weights = np.array(message.weights)
         self.score_weights = np.array(member.weights)
         self.baseline = np.array(message.baseline) * member.hazard_scale
@@ -61,12 +62,34 @@ def _centre(patient: Patient, asked: Asked) -> Floats:
     return patient.profile / scales.longest_profile(len(patient.ranks))
 
 
-def _gradient(patient: Patient, asked: Asked) -> Floats:
-    """Her residual, times the direction in which her profile lies from the centre."""
+def _offset(patient: Patient, asked: Asked) -> Floats:
+    """Her direction from the centre, and then her distance from it, as a share of a profile's length."""
     deviation = patient.profile - asked.centre
-    length = np.sqrt(np.square(deviation).sum())
-    log_hazard = _dot(deviation, asked.weights) / length
-    return np.asarray(deviation * (_clipped_residual(patient, asked, log_hazard) / length))
+    distance = min(np.sqrt(_dot(deviation, deviation)) / scales.longest_profile(len(deviation)), 1)
+    return np.append(scales.DIRECTION_SCALE * _of_length_one(deviation), scales.DISTANCE_SCALE * distance)
+
+
+def _spread(patient: Patient, asked: Asked) -> Floats:
+    return _of_length_one(np.square(patient.profile - asked.centre))
+
+
+def _gradient(patient: Patient, asked: Asked) -> Floats:
+    """Her direction, times her residual under the question's weights."""
+    direction = _direction(patient, asked)
+    return direction * _clipped_residual(patient, asked, _dot(direction, asked.weights))
+
+
+def _covariance(patient: Patient, asked: Asked) -> Floats:
+    """Her direction, times the sign of her score. Her outcome plays no part."""
+    direction = _direction(patient, asked)
+    return np.asarray(direction * np.sign(_dot(direction, asked.weights)))
+
+
+def _score_products(patient: Patient, asked: Asked) -> Floats:
+    """The product of each pair of her scores, which are first brought to a length of 1 together."""
+    direction = _direction(patient, asked)
+    scores = _of_length_one((asked.weights.reshape(-1, len(direction)) * direction).sum(axis=1))
+    return np.outer(scores, scores)[np.triu_indices(len(scores))] * scales.pair_factors(len(scores))
 
 
 def _scores(patient: Patient, asked: Asked) -> Floats:
@@ -108,6 +131,15 @@ def _likelihood(patient: Patient, asked: Asked) -> Floats:
     return np.asarray(weight * np.concatenate(parts))
 
 
+def _direction(patient: Patient, asked: Asked) -> Floats:
+    """Her profile less her cohort's centre, with each gene scaled, and brought to a length of 1."""
+    return _of_length_one((patient.profile - asked.centre) * asked.gene_scales)
+
+
+def _of_length_one(vector: Floats) -> Floats:
+    return np.asarray(vector / np.sqrt(_dot(vector, vector)))
+
+
 def _clipped_residual(patient: Patient, asked: Asked, log_hazard: float) -> float:
     """Her martingale residual: her event, less the events that the baseline and her score foretell."""
     ratio = float(np.exp(_within(log_hazard, _LARGEST_LOG_HAZARD)))
@@ -142,7 +174,11 @@ PARTS: dict[Statistic, Callable[[Patient, Asked], Floats]] = {
     Statistic.LIFE_TABLE: _life_table,
     Statistic.RESIDUAL: _residual,
     Statistic.CENTRE: _centre,
+    Statistic.OFFSET: _offset,
+    Statistic.SPREAD: _spread,
     Statistic.GRADIENT: _gradient,
+    Statistic.COVARIANCE: _covariance,
+    Statistic.SCORE_PRODUCTS: _score_products,
     Statistic.SCORES: _scores,
     Statistic.MOMENTS: _moments,
     Statistic.LIKELIHOOD: _likelihood,

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fedsurv_common.arrays import Floats
-from fedsurv_common.differential.schedule import Group, Statistic
-from fedsurv_common.questions.private import length_of, step_of
+from fedsurv_common.differential.schedule import Group, Statistic, schedule_of
+from fedsurv_common.questions.private import length_of
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.rounds import Step
@@ -19,11 +19,28 @@ class Noisy:
     values: Floats
     deviation: float  # Of the noise on each value.
 
+    def over(self, divisor: float) -> "Noisy":
+        return Noisy(self.values / divisor, self.deviation / divisor)
+
+    def shrunk(self, margin: float = 1.0) -> Floats:
+        """Towards zero, by the share of the squared length that is noise, as James and Stein do.
+
+        The noise is taken to be `margin` standard errors longer than expected, so that it seldom passes for
+        signal.
+        """
+        count = len(self.values)
+        noise = (count + margin * np.sqrt(2 * count)) * self.deviation**2
+        return np.asarray(self.values * (1 - noise / max(np.square(self.values).sum(), noise)))
+
 
 @dataclass(frozen=True)
 class Asker:
     study: Study
     universe_size: int
+
+    def deviation(self, statistic: Statistic, group: Group, label: str = "") -> float:
+        """Of the noise that a step's sum will have."""
+        return schedule_of(self.study).steps[statistic.value, label, group].deviation
 
     def ask(
         self,
@@ -43,6 +60,5 @@ class Asker:
             },
         )
         message.length = length_of(statistic, self.study, len(message.panel) or self.universe_size)
-        question = pb.Question(cohorts=group, private_sum=message)
-        (answers,) = yield [question]
-        return Noisy(answers.sum, step_of(question, self.study).deviation)
+        (answers,) = yield [pb.Question(cohorts=group, private_sum=message)]
+        return Noisy(answers.sum, self.deviation(statistic, group, label))
