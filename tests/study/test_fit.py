@@ -10,7 +10,7 @@ import fedsurv
 from benchmarks.sites import across_sites
 from fedsurv_server.solver import fitting
 from fedsurv_server.study import training
-from fedsurv_server.study.prior import prior_variances
+from fedsurv_server.study.gene_prior import prior_variances
 from tests.study.conftest import SEARCH, pair_differences
 
 
@@ -76,8 +76,11 @@ def test_the_default_nears_scipys_minimum_under_its_prior(
 ):
     monkeypatch.setattr(training, "GRADIENTS_PER_FIT", gradients)
     result = fedsurv.train(hospitals.cohorts, plan={"genes": 100})
-    genes = result.genes.assign(prior=prior_variances(result.genes["meta_z"].to_numpy())).query("selected")
-    prior = genes["prior"].to_numpy() / genes["prior"].mean()
+    genes = result.genes.query("selected")
+    events = sum(clinical["os_event"].sum() for _, clinical in hospitals.cohorts.values())
+    selected = np.flatnonzero(result.genes["selected"])
+    prior = prior_variances(result.genes["meta_z"].to_numpy(), events, selected)
+    prior /= prior.mean()
     expected = scipy_weights(hospitals.cohorts, result.signature, genes["gene"], result.study.plan, prior)
     assert np.corrcoef(genes["weight"], expected)[0, 1] > least_correlation
     assert np.linalg.norm(genes["weight"]) == pytest.approx(np.linalg.norm(expected), rel=0.1)

@@ -4,34 +4,74 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from scipy.special import ndtri
 
 import fedsurv
 from benchmarks.sites import across_sites
 from fedsurv_common.plan import Plan
 from fedsurv_common.study import Folds, StudyDraft
 from fedsurv_server.study import training
+from fedsurv_server.study.gene_prior import prior_variances
 from fedsurv_server.study.objective import Objective
-from fedsurv_server.study.prior import prior_variances
 from tests.study.conftest import NO_NOISE
 
 
-def test_the_prior_is_flat_where_all_genes_share_one_distribution():
-    prior = prior_variances(np.random.default_rng(0).normal(0, 1.6, 10_000))
-    assert np.quantile(prior, 0.99) < 2 * np.quantile(prior, 0.01)  # One step of its grid.
+def prior_of_all(z, events=300):
+    return prior_variances(z, events, np.arange(len(z)))
 
 
-def test_the_prior_is_sharp_where_a_few_genes_stand_out():
-    z = np.random.default_rng(0).normal(size=10_000)
+def share_of_first(prior, count):
+    return prior[:count].sum() / prior.sum()
+
+
+def bulk(deviation, genes=6000):
+    """Evenly spaced quantiles, largest first, so that no tail is heavy by chance."""
+    return deviation * ndtri(1 - (np.arange(genes) + 0.5) / genes)
+
+
+@pytest.mark.parametrize("deviation", [1, 1.6, 6])
+def test_the_prior_is_flat_where_all_genes_share_one_distribution(deviation):
+    prior = prior_of_all(bulk(deviation))
+    assert np.quantile(prior, 0.95) < 1.5 * prior.min()
+    assert share_of_first(prior, 5) < 0.02
+
+
+def test_the_prior_is_sharp_where_a_few_genes_stand_out_from_a_swollen_bulk():
+    z = bulk(1.3)
     z[:10] = -6
-    z[-1] = np.nan
-    prior = prior_variances(z)
-    assert prior[:10].sum() > prior[10:-1].sum()
-    assert np.isnan(prior[-1])
+    assert share_of_first(prior_of_all(z), 10) > 0.2
 
 
-@pytest.mark.parametrize("z", [[0.0, 0.0], [0.1], [-90.0, 0.2, 3.0]], ids=str)
-def test_the_prior_is_positive_for_any_z(z):
-    assert (prior_variances(np.array(z)) > 0).all()
+def test_the_same_genes_do_not_stand_out_from_a_wider_bulk():
+    z = bulk(2)
+    z[:10] = -6
+    assert share_of_first(prior_of_all(z), 10) < 0.02
+
+
+def test_with_few_events_a_large_z_is_more_likely_chance():
+    z = bulk(1.1)
+    z[:3] = 4.7
+    assert share_of_first(prior_of_all(z, events=60), 3) < share_of_first(prior_of_all(z, events=300), 3) / 3
+
+
+def test_the_prior_ignores_genes_without_a_z_score():
+    z = bulk(1.2, 500)
+    with_gaps = prior_variances(np.r_[z, np.full(500, np.nan)], 300, np.arange(500))
+    np.testing.assert_allclose(with_gaps, prior_of_all(z))
+
+
+@pytest.mark.parametrize("z", [[0.0, 0.0], [0.1], [-900.0, 0.2, 3.0], [900.0, *bulk(1)]], ids=len)
+@pytest.mark.parametrize("events", [1, 1e6])
+def test_the_prior_is_positive_for_any_z(z, events):
+    assert (prior_of_all(np.array(z), events) > 0).all()
+
+
+@pytest.mark.parametrize("meta_weights", ["events", "equal"])
+def test_the_prior_is_the_same_locally_where_a_site_gives_only_a_bound_on_its_events(meta_weights):
+    cohorts = fedsurv.simulate(2, 60, 200, event_share=1, causal_genes=2, causal_modules=0).cohorts
+    local = fedsurv.train(cohorts, plan={"meta_weights": meta_weights})
+    federated = across_sites("train", cohorts, NO_NOISE, meta_weights=meta_weights)
+    np.testing.assert_allclose(federated.signature.weights, local.signature.weights, atol=1e-6)
 
 
 @pytest.mark.parametrize("patients", [60, 600])

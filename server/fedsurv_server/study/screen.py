@@ -24,12 +24,21 @@ class ZScores:
 
     def meta_z(self, cohorts: tuple[str, ...]) -> Floats:
         """NaN for a gene that has a z-score in none of them."""
-        parts = [self.sums[cohorts]] if cohorts in self.sums else [self.sums[(cohort,)] for cohort in cohorts]
-        weighted, squares = np.sum(parts, axis=0)
+        weighted, squares = self._sums_over(cohorts)
         return np.asarray(weighted / np.sqrt(np.where(squares > 0, squares, np.nan)))
+
+    def squared_weight(self, cohorts: tuple[str, ...]) -> float:
+        """Σ weight², for a gene that all of them have."""
+        _, squares = self._sums_over(cohorts)
+        return float(squares.max())
 
     def own(self, cohorts: tuple[str, ...]) -> dict[str, Floats]:
         return {cohort: self.meta_z((cohort,)) for cohort in cohorts}
+
+    def _sums_over(self, cohorts: tuple[str, ...]) -> Floats:
+        if cohorts in self.sums:
+            return self.sums[cohorts]
+        return np.asarray(np.sum([self.sums[(cohort,)] for cohort in cohorts], axis=0))
 
 
 @dataclass(frozen=True)

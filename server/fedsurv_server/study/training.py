@@ -22,9 +22,9 @@ from fedsurv_server.solver.diagnostics import Fit
 from fedsurv_server.solver.fitting import fit
 from fedsurv_server.solver.penalties import Regularisation
 from fedsurv_server.solver.rule import fit_by_rule
+from fedsurv_server.study.gene_prior import prior_variances
 from fedsurv_server.study.objective import Objective
 from fedsurv_server.study.panel import choose_panel, fit_panel
-from fedsurv_server.study.prior import prior_variances
 from fedsurv_server.study.screen import Screen, ZScores, collect_z_scores, screen
 from fedsurv_server.study.universe import Universe, agree_on_genes, assay_warnings
 from fedsurv_server.study.votes import find_landmarks
@@ -103,7 +103,7 @@ class Screened:
             fitted = yield from fit_panel(objective, genes.meta_z)
         elif plan.penalty == "auto":
             z_scores = genes.meta_z[genes.selected]
-            prior = prior_variances(genes.meta_z)[genes.selected]
+            prior = prior_variances(genes.meta_z, self._events(cohorts), genes.selected)
             fitted = yield from fit_by_rule(objective, z_scores, prior, GRADIENTS_PER_FIT, plan.max_genes)
         else:
             regularisation = Regularisation(plan.penalty, plan.l1_ratio, plan.max_genes)
@@ -111,6 +111,16 @@ class Screened:
         weights = np.zeros(len(self.universe.genes))
         weights[genes.selected] = fitted.weights
         return Model(genes, weights, fitted, is_panel=bool(plan.panel))
+
+    def _events(self, cohorts: tuple[str, ...]) -> float:
+        """How many the meta-z rests on. A z-score with noise counts as one from fewer.
+
+        Equal weights do not tell, and a summary's count may be only a bound, which a local run would not
+        share. So half of the patients are then taken to have had one.
+        """
+        if self.study.plan.meta_weights == "events":
+            return self.z_scores.squared_weight(cohorts)
+        return sum(self.summaries[cohort].patients for cohort in cohorts) / 2
 
     def _panel(self, cohorts: tuple[str, ...], genes: Screen, size: int) -> Step[Screen]:
         """Only genes that every cohort has, so that each ranks the same panel."""
