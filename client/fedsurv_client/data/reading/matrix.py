@@ -131,6 +131,10 @@ def clinical_labels(labels: Iterable[str]) -> set[str]:
     return set(filter(is_clinical, itertools.filterfalse(_FEATURE.fullmatch, labels)))
 
 
+def no_label_column(source: object, name: str, place: str = "") -> FedsurvError:
+    return FedsurvError(f"{source} has no column {name!r}{place}. Correct label_column in cohort.toml.")
+
+
 def no_names(source: str, heading: str) -> FedsurvError:
     return FedsurvError(
         f"{source} has no column that names its rows: the first column, {heading!r}, holds values. Export it "
@@ -157,7 +161,7 @@ def assign_columns(
     of_genes = having(SYMBOL_HEADER) + having(_GENE_HEADER)
     stated = description.label_column
     if stated is not None and stated not in header:
-        raise FedsurvError(f"{source} has no column {stated!r}. Correct label_column in cohort.toml.")
+        raise no_label_column(source, stated)
     unnamed_words = [position for position in words if not keys[position]]
     other_words = [
         position for position in words if position not in annotations and not is_clinical(header[position])

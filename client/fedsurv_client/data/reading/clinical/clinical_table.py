@@ -10,6 +10,7 @@ import pandas as pd
 from fedsurv_client.data.reading.cells import examples, is_missing, is_number, squashed
 from fedsurv_client.data.reading.clinical.headings import names_outcome, parse_heading, unit_named
 from fedsurv_client.data.reading.clinical.legends import is_legend
+from fedsurv_client.data.reading.naming import TOTALS
 from fedsurv_client.data.reading.string_tables import table_from_rows
 from fedsurv_common.errors import FedsurvError
 
@@ -23,7 +24,6 @@ _KEY_AND_VALUE = re.compile(rf"(.+?)\s*:{_OUTSIDE_BRACKETS}\s*(.*)|(.+?)\s*={_OU
 _NEXT_PAIR = re.compile(rf"[;,|]{_OUTSIDE_BRACKETS}\s*(?=[A-Za-z](?:[^;,|:=(]|\([^)]*\))*[:=])")
 # GEO once put a general key before the submitter's own, as in "Clinical info: Follow up status: DEAD".
 _SECTION = re.compile(r"^(clinical|patient|sample)( (info|information|data))?: (?=[^:(]+: )", re.IGNORECASE)
-_TOTAL = re.compile("(grand )?totals?|sum|mean|average", re.IGNORECASE)  # A spreadsheet's last row.
 _LONGEST_CHARACTERISTIC = 5000  # A longer cell is prose, and slow to search.
 _ROWS_OF_NOTES = 20
 
@@ -84,7 +84,7 @@ def tidied(table: ClinicalTable, samples: Collection[str] = ()) -> ClinicalTable
         if cells.empty:
             raise FedsurvError(f"{table.source} has a header but no patients. Export it again.")
         cells = cells.rename(columns={} if "sample" in cells else {cells.columns[0]: "sample"})
-    if _TOTAL.fullmatch(str(cells.iat[-1, 0])) and len(cells) > 1:
+    if TOTALS.fullmatch(str(cells.iat[-1, 0])) and len(cells) > 1:
         cells = cells.iloc[:-1]
     cells = _with_spellings_merged(_unpacked(cells))
     return replace(table, cells=_with_censoring_marks_split(cells))
@@ -120,6 +120,7 @@ def _is_note(row: list[str]) -> bool:
 
 
 def _lists_outcomes(cells: pd.DataFrame) -> bool:
+    """Whether the first column holds headings, as in a table with a column for each patient."""
     first = cells.iloc[:, 0]
     return (
         len(cells.columns) > 3
@@ -139,9 +140,8 @@ def _unpacked(cells: pd.DataFrame) -> pd.DataFrame:
         for row, cell in enumerate(cells[name].tolist()):
             for key, value in _pairs(cell):
                 # The second channel is usually the reference, which must not pass for the patient's tissue.
-                if channel == "2" and (
-                    row in columns.get(key, ()) or (not names_outcome(key) and "tissue" in key)
-                ):
+                is_taken = row in columns.get(key, ())
+                if channel == "2" and (is_taken or (not names_outcome(key) and "tissue" in key)):
                     key += " ch2"
                 known = columns[key].setdefault(row, value)
                 if known != value:
@@ -199,13 +199,10 @@ def _with_censoring_marks_split(cells: pd.DataFrame) -> pd.DataFrame:
     """R's Surv, and many a paper, writes a censored time as 12+."""
     for name in cells.columns:
         heading = parse_heading(name)
-        if (
-            not heading.is_understood
-            or not heading.bears_on_outcome
-            or heading.measure not in ("duration", None)
-        ):
-            continue
-        if not any(cell.endswith("+") for cell in cells[name].tolist()):
+        may_be_time = (
+            heading.is_understood and heading.bears_on_outcome and heading.measure in ("duration", None)
+        )
+        if not may_be_time or not any(cell.endswith("+") for cell in cells[name].tolist()):
             continue
         is_marked = cells[name].str.fullmatch(r"[0-9.,]+ ?\+")
         if is_marked.any():

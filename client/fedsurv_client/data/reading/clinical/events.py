@@ -5,19 +5,19 @@ from collections import Counter
 
 from fedsurv_client.data.reading.cells import examples, squashed
 from fedsurv_client.data.reading.clinical.outcome_records import Column, Records
+from fedsurv_client.data.reading.clinical.status_checks import (
+    MOST_CODES,
+    are_flags,
+    plain_statuses,
+    real_values,
+    vital_columns,
+)
 from fedsurv_client.data.reading.clinical.statuses import (
     Status,
     code,
     codes_of,
     read_status,
     stated_status,
-)
-from fedsurv_client.data.reading.clinical.witnesses import (
-    MOST_CODES,
-    are_flags,
-    plain_statuses,
-    real_values,
-    vital_columns,
 )
 from fedsurv_client.data.reading.questions import Answer, Question
 

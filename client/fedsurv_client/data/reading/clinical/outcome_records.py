@@ -4,7 +4,7 @@ import functools
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -109,6 +109,11 @@ class Records:
     def lowest(self, values: Floats) -> Floats:
         return -self.highest(-values)
 
+    def has_any(self, column: Column, values: Collection[str]) -> Flags:
+        """For each record, whether one of its rows has one of these values."""
+        has_any: Flags = self.highest(np.array([cell in values for cell in column.cells], dtype=float)) == 1
+        return has_any
+
     def count(self, chosen: Flags) -> str:
         """How many records are chosen, and a few of them, for a message."""
         names = [self.identifiers[record] for record in np.flatnonzero(chosen)]
@@ -137,10 +142,8 @@ class Records:
         if not heading.is_understood and names_outcome(label):  # SPSS and SAS may call it V12, with a label.
             heading = parse_heading(label)
         subject = heading.subject if heading.is_understood else None
-        if squashed(name) == "dod" and not are_dates(list(filter(None, cells))):
-            subject = (
-                "DSS" if set(cells) <= {"", "0", "1"} else subject
-            )  # "Dead of disease", not "date of death".
+        if squashed(name) == "dod" and set(cells) <= {"", "0", "1"}:
+            subject = "DSS"  # It means "dead of disease" here, and not "date of death".
         if subject == "" and self.parameter is not None:
             subject = self.endpoint
         if self.endpoint not in ENDPOINTS and self.endpoint:

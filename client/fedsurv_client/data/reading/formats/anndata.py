@@ -5,7 +5,7 @@ from pathlib import Path
 from fedsurv_client.data.reading import limits
 from fedsurv_client.data.reading.cells import as_text, examples
 from fedsurv_client.data.reading.cohort_toml import Description
-from fedsurv_client.data.reading.matrix import Matrix, value_type
+from fedsurv_client.data.reading.matrix import Matrix, no_label_column, value_type
 from fedsurv_client.data.reading.streams import explained
 from fedsurv_client.data.reading.string_tables import table_from_frame
 from fedsurv_common.errors import FedsurvError
@@ -39,7 +39,7 @@ def read(path: Path, description: Description) -> Matrix:
         )
     label = description.label_column
     if label is not None and label not in var:
-        raise FedsurvError(f"{path} has no column {label!r} in var. Correct label_column in cohort.toml.")
+        raise no_label_column(path, label, " in var")
     names = [as_text(name) for name in (var.index if label is None else var[label])]
     clinical = table_from_frame(str(path), obs) if len(obs.columns) else None
     return Matrix(

@@ -8,7 +8,7 @@ from fedsurv_client.data.reading import limits
 from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.formats.delimited import Body, read_body
 from fedsurv_client.data.reading.layout import split_lines
-from fedsurv_client.data.reading.matrix import ColumnRoles, Matrix
+from fedsurv_client.data.reading.matrix import ColumnRoles, Matrix, no_label_column
 from fedsurv_client.data.reading.streams import open_text, read_line
 from fedsurv_client.data.reading.string_tables import table_from_rows
 from fedsurv_common.errors import FedsurvError
@@ -35,7 +35,7 @@ def read(path: Path, description: Description) -> Matrix:
             )
         label = description.label_column or header[0]
         if label not in header[:first]:
-            raise FedsurvError(f"{path} has no column {label!r}. Correct label_column in cohort.toml.")
+            raise no_label_column(path, label)
         values = list(range(first, first + samples))
         roles = ColumnRoles(header, [header.index(label)], values, header[first : first + samples], "rows")
         matrix, _ = read_body(Body(str(path), "\t", roles, description), [], text, 4 + sample_fields)

@@ -5,10 +5,9 @@ from pathlib import Path
 from fedsurv_client.data.reading import limits
 from fedsurv_client.data.reading.cells import as_text
 from fedsurv_client.data.reading.cohort_toml import Description
-from fedsurv_client.data.reading.matrix import Matrix, value_type
+from fedsurv_client.data.reading.matrix import Matrix, no_label_column, value_type
 from fedsurv_client.data.reading.streams import explained
 from fedsurv_client.data.reading.string_tables import table_from_rows
-from fedsurv_common.errors import FedsurvError
 
 _GAP = "-666"  # In the fields.
 
@@ -24,7 +23,7 @@ def read(path: Path, description: Description) -> Matrix:
         limits.check_shape(str(path), *stored.shape)
         label = description.label_column or "id"
         if label not in file["0/META/ROW"]:
-            raise FedsurvError(f"{path} has no row field {label!r}. Correct label_column in cohort.toml.")
+            raise no_label_column(path, label, " about its genes")
         genes = cells(f"0/META/ROW/{label}")
         samples = cells("0/META/COL/id")
         if stored.shape != (len(samples), len(genes)):

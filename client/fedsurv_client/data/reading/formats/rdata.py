@@ -15,20 +15,15 @@ from fedsurv_client.data.reading.cells import examples, squashed
 from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.formats.dataframes import from_frame
 from fedsurv_client.data.reading.formats.r_classes import Experiment, Surv, as_experiment, constructors
-from fedsurv_client.data.reading.matrix import SYMBOL_HEADER, Matrix, check_unique
+from fedsurv_client.data.reading.matrix import SYMBOL_HEADER, Matrix, check_unique, no_label_column
 from fedsurv_client.data.reading.questions import Answer, Question
 from fedsurv_client.data.reading.streams import explained, format_suffix, open_bytes
 from fedsurv_client.data.reading.string_tables import table_from_frame
 from fedsurv_common.errors import FedsurvError
 
 SUFFIXES = (".rdata", ".rda", ".rds")
-_USUAL_ASSAYS = (
-    "exprs",
-    "tpm.*|abundance",
-    "fpkm.*|rpkm",
-    "logcounts|vst|norm.*",
-    "counts|unstranded",
-)  # The best first.
+# The best first.
+_USUAL_ASSAYS = ("exprs", "tpm.*|abundance", "fpkm.*|rpkm", "logcounts|vst|norm.*", "counts|unstranded")
 _LIBRARY_FAULTS = (
     ValueError,
     NotImplementedError,
@@ -85,9 +80,7 @@ def _of_experiment(
         raise FedsurvError(f"{path}: the assay {name!r} is no plain matrix. Turn it into one with as.matrix.")
     label = description.label_column
     if label is not None and label not in experiment.genes:
-        raise FedsurvError(
-            f"{path} has no column {label!r} about its genes. Correct label_column in cohort.toml."
-        )
+        raise no_label_column(path, label, " about its genes")
     # Probes are known by their genes, where the container has those.
     symbols = [column for column in experiment.genes.columns if SYMBOL_HEADER.fullmatch(squashed(column))]
     names = {"gene": experiment.genes.index.tolist()}

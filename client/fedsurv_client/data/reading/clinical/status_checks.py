@@ -19,6 +19,7 @@ from fedsurv_client.data.reading.clinical.statuses import (
     read_status,
     vital_meaning,
 )
+from fedsurv_client.data.reading.questions import Answer
 from fedsurv_common.arrays import Floats
 
 MOST_CODES = 12
@@ -31,7 +32,7 @@ _NO_DURATION = re.compile(r"(0|-[0-9]+|9{3,})([.,]0*)?")
 
 
 @dataclass(frozen=True)
-class Witness:
+class Evidence:
     """A column that tells who had the event."""
 
     column: Column
@@ -40,7 +41,7 @@ class Witness:
     is_unsigned: bool = False  # If so, its 1 and 0 may be the other way round.
 
 
-def find_witnesses(records: Records, status: Status, time: Column) -> list[Witness]:
+def gather_evidence(records: Records, status: Status, time: Column) -> list[Evidence]:
     """Every column that tells who had the event, other than by the reading in `status`."""
     columns = records.having(records.endpoint, "status")
     if records.is_overall:
@@ -54,71 +55,73 @@ def find_witnesses(records: Records, status: Status, time: Column) -> list[Witne
         codes = codes_of(column)
         if column is status.column:
             if read.is_spelled_out:
-                found.append(Witness(column, records.highest(read.events)))
+                found.append(Evidence(column, records.highest(read.events)))
         elif column.subject is None:
             # Under a heading such as "status at 5 years", the living may have died since.
-            found.append(Witness(column, _only(1, records.highest(read.events))))
+            found.append(Evidence(column, _only(1, records.highest(read.events))))
         elif read.coding and (read.is_spelled_out or not read.unclear or column.subject != ""):
-            found.append(Witness(column, records.highest(read.events)))
+            found.append(Evidence(column, records.highest(read.events)))
         elif len(codes) == 2 and are_flags(codes) and (column.subject or "censoring" in column.heading.terms):
             either_way = Status(column, {codes[0]: 0.0, codes[1]: 1.0})
             events = records.highest(either_way.events)
             is_constant = events == records.lowest(either_way.events)
-            found.append(Witness(column, np.where(is_constant, events, np.nan), is_unsigned=True))
+            found.append(Evidence(column, np.where(is_constant, events, np.nan), is_unsigned=True))
     if records.is_overall:
-        found += _witnesses_of_death(records, status)
+        found += _evidence_of_death(records, status)
     return found
 
 
-def check_status(records: Records, status: Status, time: Column, others: list[Witness]) -> list[str]:
+def check_status(records: Records, status: Status, time: Column, evidence: list[Evidence]) -> list[str]:
     """Raises at a contradiction. One that the site has settled by naming the status gives a warning."""
     events = records.highest(status.events)
-    name = status.column.name
     warnings = []
-    for witness in others:
-        differs = events + witness.events == 1
-        agrees = events == witness.events
-        if witness.is_unsigned and differs.sum() > agrees.sum():
+    for other in evidence:
+        differs = events + other.events == 1
+        agrees = events == other.events
+        if other.is_unsigned and differs.sum() > agrees.sum():
             differs, agrees = agrees, differs
         if not differs.any():
             continue
-        other = witness.column
-        if other is status.column:
-            problem = f"cohort.toml goes against the words or legend of {name!r} for {records.count(differs)}"
-        elif witness.is_status:
-            problem = (
-                f"{name!r} and {other.name!r} disagree on who had the event, for {records.count(differs)}"
-            )
-        else:
-            problem = f"{records.count(differs)} are alive by {name!r}, but have a value in {other.name!r}"
-        is_opposite = differs.sum() > max(9 * agrees.sum(), (events == 0).sum() / 2, 2)
-        is_settled = records.stated.event is not None or other is status.column
-        if is_settled and witness.is_status and not is_opposite:
-            warnings.append(f"The status was read as stated, though {problem}.")
-            continue
-        answers = [] if other is status.column else [records.ignoring(other)]
-        if witness.is_status and other is not status.column:
-            answers.append(
-                records.answer(f"{other}, and is right", event=other.name, **_no_stated_values(records))
-            )
-        if is_opposite:
-            turned = {"event_values": status.meaning(0), "censored_values": status.meaning(1)}
-            answers.insert(0, records.answer(f"{name!r} is the other way round", event=name, **turned))
-            problem += ". As read, the status says the opposite"
-        raise records.ask(
-            problem if is_opposite else f"{problem}. Correct the table, if one is wrong", answers
-        )
-    if (
-        records.stated.event is None
-        and not status.is_spelled_out
-        and status.column.subject in ("", "contact")
-    ):
-        _check_plain_status(records, status, time, others)
+        problem = _disagreement(status.column, other, records.count(differs))
+        answers = _ways_to_settle(records, status, other)
+        if differs.sum() > max(9 * agrees.sum(), (events == 0).sum() / 2, 2):
+            reversal = _reversal(records, status, f"{status.column.name!r} is the other way round")
+            raise records.ask(f"{problem}. As read, the status says the opposite", [reversal, *answers])
+        is_settled = records.stated.event is not None or other.column is status.column
+        if not (is_settled and other.is_status):
+            raise records.ask(f"{problem}. Correct the table, if one is wrong", answers)
+        warnings.append(f"The status was read as stated, though {problem}.")
+    is_plain = status.column.subject in ("", "contact") and not status.is_spelled_out
+    if is_plain and records.stated.event is None:
+        _check_plain_status(records, status, time, evidence)
     return warnings
 
 
-def _no_stated_values(records: Records) -> dict[str, list[str]]:
-    return {key: [] for key in ("event_values", "censored_values") if getattr(records.stated, key)}
+def _disagreement(status: Column, other: Evidence, who: str) -> str:
+    if other.column is status:
+        return f"cohort.toml goes against the words or legend of {status.name!r} for {who}"
+    if other.is_status:
+        return f"{status.name!r} and {other.column.name!r} disagree on who had the event, for {who}"
+    return f"{who} are alive by {status.name!r}, but have a value in {other.column.name!r}"
+
+
+def _ways_to_settle(records: Records, status: Status, other: Evidence) -> list[Answer]:
+    column = other.column
+    if column is status.column:
+        return []
+    if not other.is_status:
+        return [records.ignoring(column)]
+    cleared: dict[str, list[str]] = {
+        key: [] for key in ("event_values", "censored_values") if getattr(records.stated, key)
+    }
+    return [records.ignoring(column), records.answer(f"{column}, and is right", event=column.name, **cleared)]
+
+
+def _reversal(records: Records, status: Status, meaning: str) -> Answer:
+    """The answer that swaps the event's values with the censored ones."""
+    return records.answer(
+        meaning, event=status.column.name, event_values=status.meaning(0), censored_values=status.meaning(1)
+    )
 
 
 def plain_statuses(records: Records) -> list[Column]:
@@ -177,7 +180,7 @@ def real_values(column: Column) -> set[str]:
     }
 
 
-def _witnesses_of_death(records: Records, status: Status) -> list[Witness]:
+def _evidence_of_death(records: Records, status: Status) -> list[Evidence]:
     """Columns that can show that someone died, but not that she lives."""
     events = records.highest(status.events)
     found = []
@@ -186,19 +189,19 @@ def _witnesses_of_death(records: Records, status: Status) -> list[Witness]:
             continue
         if column.subject == "DSS" and column.measure == "status":
             of_disease = records.highest(read_status(records, column, "DSS").events)
-            found.append(Witness(column, _only(1, of_disease)))
+            found.append(Evidence(column, _only(1, of_disease)))
             continue
         values = _values_of_deaths(column)
         if not values:
             continue
-        has_value = records.highest(np.array([cell in values for cell in column.cells], dtype=float))
+        has_value = records.has_any(column, values).astype(float)
         shares = [has_value[events == event].sum() / max((events == event).sum(), 1) for event in (0, 1)]
         # Some tables give everyone a "time to death", which for the living is their follow-up.
         is_for_all = min(shares) >= 0.8 and (events == 0).sum() > 1
         # Under a heading that is only partly understood, the values must show that they go with the status.
         is_unrelated = column.subject is None and 3 * min(shares) > max(shares)
         if not (is_for_all or is_unrelated):
-            found.append(Witness(column, _only(1, has_value), is_status=False))
+            found.append(Evidence(column, _only(1, has_value), is_status=False))
     return found
 
 
@@ -232,24 +235,23 @@ def _only(event: float, events: Floats) -> Floats:
     return np.where(events == event, event, np.nan)
 
 
-def _check_plain_status(records: Records, status: Status, time: Column, others: list[Witness]) -> None:
+def _check_plain_status(records: Records, status: Status, time: Column, evidence: list[Evidence]) -> None:
     """A column called just `event` or `status` may record relapses, or censoring."""
     name = status.column.name
     events = records.highest(status.events)
     confirmation = records.answer(f"{name!r} says who died", event=name)
-    for witness in others:
-        other = witness.column
-        if witness.is_unsigned and "censored" in other.name.casefold() and other.cells == status.column.cells:
-            turned = {"event_values": status.meaning(0), "censored_values": status.meaning(1)}
-            answers = [records.answer(f"{name!r} says who is censored", event=name, **turned), confirmation]
+    for each in evidence:
+        other = each.column
+        if each.is_unsigned and "censored" in other.name.casefold() and other.cells == status.column.cells:
+            answers = [_reversal(records, status, f"{name!r} says who is censored"), confirmation]
             raise records.ask(f"column {name!r} equals {other.name!r}, so it may flag censoring", answers)
-        is_undated = (events == 1) & np.isnan(witness.events)
+        is_undated = (events == 1) & np.isnan(each.events)
         is_time_of_death = other.subject == "death" and other.measure in ("date", "duration")
         if is_time_of_death and is_undated.sum() > max((events == 1).sum() / 4, 2):
             problem = f"{records.count(is_undated)} have the event by {name!r}, but nothing in {other.name!r}"
             raise records.ask(problem, [confirmation, records.ignoring(status.column)])
 
-    if squashed(time.name) == "time" or any(each.column.subject in ("OS", "death") for each in others):
+    if squashed(time.name) == "time" or any(each.column.subject in ("OS", "death") for each in evidence):
         return
     for endpoint in [*sorted(ENDPOINTS.keys() - {records.endpoint}), "relapse"]:
         times = records.having(endpoint, "duration")
