@@ -14,7 +14,7 @@ import scipy.sparse
 
 import fedsurv
 from fedsurv_client.data.reading import read_cohort
-from fedsurv_client.data.reading.streams import explained
+from fedsurv_client.data.reading.tables.streams import explained
 from tests.federation.lab import FEDSURV, approve_training, audit_logs_verify
 
 MEMORY = 4 * 2**30

@@ -9,6 +9,7 @@ from pathlib import Path
 from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.data.eligibility import eligible
 from fedsurv_client.data.reading import read_cohort
+from fedsurv_common.arrays import is_stored_by_columns
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import Plan
 from fedsurv_common.refusals import Refused
@@ -71,7 +72,7 @@ def _with_digests(cohort: Cohort, file_state: object) -> CachedCohort:
     expression = cohort.expression
     digest = hashlib.sha256(json.dumps([expression.samples, expression.genes]).encode())
     values = expression.values
-    lines = values.T if values.strides[0] < values.strides[1] else values  # As stored, so nothing is copied.
+    lines = values.T if is_stored_by_columns(values) else values  # As stored, so nothing is copied.
     scale = [expression.scale.knot_values] if expression.scale else []
     for array in (*lines, *scale, cohort.time, cohort.event):
         digest.update(array.ravel().data)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedsurv_common.arrays import Flags, Floats, Integers
+from fedsurv_common.arrays import Flags, Floats, Integers, is_stored_by_columns
 from fedsurv_common.statistics.ranks import sort_rows, transform_rows
 
 MOST_GENES = 2**16
@@ -68,7 +68,7 @@ def _knot_ranks(highest_ranks: Integers) -> Integers:
 
 def _narrowed(values: Floats) -> Integers:
     """As uint16. A copy would need half as much memory again, so they move to the front of their buffer."""
-    if values.strides[0] < values.strides[1]:
+    if is_stored_by_columns(values):
         return _narrowed(values.T).T
     buffer = values if values.base is None else values.base
     if not isinstance(buffer, np.ndarray) or not buffer.flags.owndata:

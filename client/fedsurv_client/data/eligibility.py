@@ -39,7 +39,7 @@ def eligible(cohort: Cohort, include: Sequence[str], smallest_count: int = 1) ->
             raise FedsurvError(f"{fault}: {error}.") from error
         if shortfall := -int(np.sum(kept & ~meets)) % smallest_count:
             meets = meets.copy()
-            meets[sorted(np.flatnonzero(kept & meets), key=partial(_lot, cohort))[:shortfall]] = False
+            meets[sorted(np.flatnonzero(kept & meets), key=partial(_random_key, cohort))[:shortfall]] = False
         if failing := int(np.sum(kept & ~meets)):
             left_out[f"not known to meet {text}"] = failing
         kept &= meets
@@ -48,6 +48,6 @@ def eligible(cohort: Cohort, include: Sequence[str], smallest_count: int = 1) ->
     return replace(cohort.of(kept), left_out=left_out)
 
 
-def _lot(cohort: Cohort, patient: int) -> bytes:
+def _random_key(cohort: Cohort, patient: int) -> bytes:
     """Drawn by her profile, so that it owes nothing to her outcome, and nobody without it can tell."""
     return hashlib.sha256(cohort.expression.values[patient].tobytes()).digest()

@@ -9,7 +9,7 @@ from fedsurv_client.data.cohort import Cohort
 def describe_reading(cohort: Cohort, covariates: Collection[str] = ()) -> list[tuple[str, str]]:
     """Pairs of a topic and a sentence: the columns, coding, unit, counts, who was left out, and warnings.
 
-    The warnings include what was mended in `covariates`, the ones that a study uses.
+    The warnings include what was of_covariates in `covariates`, the ones that a study uses.
     """
     return [
         ("patients", f"{len(cohort.time):,}, with {cohort.event.sum():,} events"),
@@ -23,13 +23,15 @@ def describe_reading(cohort: Cohort, covariates: Collection[str] = ()) -> list[t
 def cautions(cohort: Cohort, covariates: Collection[str] = ()) -> list[str]:
     """What someone who starts a study on this cohort must hear: who was left out, and the warnings."""
     left_out = [f"left out {describe_left_out(cohort.left_out)}."] if cohort.left_out else []
-    return [f"{cohort.name}: {told}" for told in (*left_out, *_warnings(cohort, covariates))]
+    return [f"{cohort.name}: {sentence}" for sentence in (*left_out, *_warnings(cohort, covariates))]
 
 
 def _warnings(cohort: Cohort, covariates: Collection[str]) -> list[str]:
     used = set(map(str.casefold, covariates))
-    mended = (told for name, told in cohort.covariate_warnings.items() if name.casefold() in used)
-    return [*cohort.expression.warnings, *(warning for told in mended for warning in told)]
+    of_covariates = (
+        sentences for name, sentences in cohort.covariate_warnings.items() if name.casefold() in used
+    )
+    return [*cohort.expression.warnings, *(warning for sentences in of_covariates for warning in sentences)]
 
 
 def describe_follow_up(median: float | None, unit: str | None) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fedsurv_common.arrays import Flags, Floats, Integers
+from fedsurv_common.arrays import Flags, Floats, Integers, is_stored_by_columns
 from fedsurv_common.parallel import in_blocks
 
 _CACHED_VALUES = 60_000  # The work on this many stays in a core's cache.
@@ -121,7 +121,7 @@ def _row_starts(rows: Floats | Integers) -> Integers:
 
 
 def _contiguous(block: NDArray[Any], columns: Integers | None) -> NDArray[Any]:
-    if block.strides[0] >= block.strides[1]:
+    if not is_stored_by_columns(block):
         return np.ascontiguousarray(block) if columns is None else block.take(columns, axis=1)
     # A block that is stored by columns is gathered first, so that its transposition stays in the cache.
     gathered = np.ascontiguousarray(block.T) if columns is None else block.T[columns]

@@ -23,9 +23,8 @@ _GENES_FOR_COPIES = 300
 _GENES_FOR_SECOND_ASSAYS = 1000
 
 _COPY_CORRELATION = 0.9
-_ALL_PAIRS_UP_TO = (
-    3000  # In patients. Past it, copies are found by hashing, and second assays on fewer genes.
-)
+# Past this many patients, copies are found by hashing, and second assays on fewer genes.
+_ALL_PAIRS_UP_TO = 3000
 _HASH_ORDERS = 20
 _HASH_BITS = 20
 _BLOCK = 256

@@ -27,9 +27,8 @@ def spread_out(count: int, most: int) -> slice:
 
 def excerpt(values: Floats, genes: list[int]) -> Floats:
     """Enough of samples × genes to judge them by, without genes that are mostly gaps."""
-    part = values[spread_out(len(values), _SAMPLES)][:, genes[spread_out(len(genes), _GENES)]].astype(
-        np.float64
-    )
+    rows = values[spread_out(len(values), _SAMPLES)]
+    part = rows[:, genes[spread_out(len(genes), _GENES)]].astype(np.float64)
     part = part[~np.isnan(part).all(axis=1)]
     return part[:, 2 * np.isnan(part).sum(axis=0) < len(part)]
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from fedsurv_client.data.reading.clinical.loading import read_covariates as read_covariates
     from fedsurv_client.data.reading.expressions import read_expression as read_expression
     from fedsurv_client.data.reading.folders import cohort_name as cohort_name
-    from fedsurv_client.data.reading.string_tables import read_table as read_table
+    from fedsurv_client.data.reading.tables.string_tables import read_table as read_table
 
 # Each is imported on first use, so that `score` does not load the reader of outcomes.
 _MODULES = {
@@ -20,7 +20,7 @@ _MODULES = {
     "read_cohort": ".assembly",
     "read_covariates": ".clinical.loading",
     "read_expression": ".expressions",
-    "read_table": ".string_tables",
+    "read_table": ".tables.string_tables",
 }
 __all__ = list(_MODULES)
 

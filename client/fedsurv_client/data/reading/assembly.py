@@ -16,9 +16,10 @@ from fedsurv_client.data.reading.clinical.joining import Join, join
 from fedsurv_client.data.reading.clinical.loading import stated_table, with_clinical_table
 from fedsurv_client.data.reading.clinical.sample_choice import Patients, choose_patients
 from fedsurv_client.data.reading.cohort_toml import Description
+from fedsurv_client.data.reading.column_roles import text_warnings
 from fedsurv_client.data.reading.folders import cohort_name, describe, files_of
 from fedsurv_client.data.reading.formats.dataframes import from_frame
-from fedsurv_client.data.reading.matrix import Matrix, clinical_labels, is_clinical, text_warnings
+from fedsurv_client.data.reading.matrix import Matrix, clinical_labels, is_clinical
 from fedsurv_client.data.reading.naming import name_genes
 from fedsurv_client.data.reading.preparation import for_scoring, for_training, select
 from fedsurv_client.data.reading.profiles import (
@@ -31,7 +32,7 @@ from fedsurv_client.data.reading.profiles import (
     to_expression_scale,
     with_sample_names,
 )
-from fedsurv_client.data.reading.string_tables import table_from_frame
+from fedsurv_client.data.reading.tables.string_tables import table_from_frame
 from fedsurv_common.arrays import Flags
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import GeneIds
@@ -64,9 +65,8 @@ def read_cohort(
     folder, description = describe(path, stated=stated)
     if standardised:
         description = description.model_copy(update={"standardised": True})
-    table = stated_table(
-        folder, description
-    )  # The small file first, so that its faults show before a long wait.
+    # The small file comes first, so that its faults show before a long wait.
+    table = stated_table(folder, description)
     matrix = load_matrix(folder, description)
     request = _Request(cohort_name(path), folder, description, endpoint, gene_ids, separately)
     cohort = _assemble(request, matrix, table)
@@ -123,8 +123,8 @@ def _assemble(request: _Request, matrix: Matrix, table: ClinicalTable | None) ->
         event=None if request.separately else survival.event,
     )
 
-    strays = own_labels or _stray_labels(profiles.labels, table, survival.endpoint.columns)
-    genes.leave_out(strays, profiles.labels)
+    misplaced = own_labels or _clinical_among_genes(profiles.labels, table, survival.endpoint.columns)
+    genes.leave_out(misplaced, profiles.labels)
     named = named_columns(profiles, genes.names)
     kind, value_warnings = judge_values(profiles, named, description)
     check_direction(profiles, named, description)
@@ -144,7 +144,7 @@ def _assemble(request: _Request, matrix: Matrix, table: ClinicalTable | None) ->
         *survival.warnings,
         *_outcome_warnings(survival.event == 1),
         *patients.warnings,
-        *([] if own_labels else _stray_warnings(matrix, strays)),
+        *([] if own_labels else _warnings_of_columns(matrix, misplaced)),
         *value_warnings,
         *genes.warnings,
         *expression.warnings,
@@ -172,7 +172,7 @@ def _assemble(request: _Request, matrix: Matrix, table: ClinicalTable | None) ->
     )
 
 
-def _stray_labels(labels: list[str], table: ClinicalTable, outcomes: tuple[str, ...]) -> set[str]:
+def _clinical_among_genes(labels: list[str], table: ClinicalTable, outcomes: tuple[str, ...]) -> set[str]:
     """An outcome left in the matrix would be the best gene of all. Real symbols are in capitals."""
     shared = set(table.cells.columns).intersection(labels)
     used = set(map(squashed, outcomes))
@@ -182,10 +182,10 @@ def _stray_labels(labels: list[str], table: ClinicalTable, outcomes: tuple[str, 
     }
 
 
-def _stray_warnings(matrix: Matrix, strays: set[str]) -> list[str]:
-    names = sorted({*strays, *filter(is_clinical, matrix.other_columns)})
-    told = [f"Clinical columns among the genes were left out: {examples(names)}."] if names else []
-    return told + text_warnings(matrix)
+def _warnings_of_columns(matrix: Matrix, misplaced: set[str]) -> list[str]:
+    names = sorted({*misplaced, *filter(is_clinical, matrix.other_columns)})
+    warnings = [f"Clinical columns among the genes were left out: {examples(names)}."] if names else []
+    return warnings + text_warnings(matrix)
 
 
 def _outcome_warnings(event: Flags) -> list[str]:

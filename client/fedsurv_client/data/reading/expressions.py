@@ -11,9 +11,10 @@ from fedsurv_client.data.checks.values import flat_profiles
 from fedsurv_client.data.cohort import Expression
 from fedsurv_client.data.reading.cells import examples
 from fedsurv_client.data.reading.cohort_toml import Axis, Description
+from fedsurv_client.data.reading.column_roles import text_warnings
 from fedsurv_client.data.reading.folders import describe, is_description
 from fedsurv_client.data.reading.formats.dataframes import from_frame
-from fedsurv_client.data.reading.matrix import Matrix, check_wide, clinical_labels, text_warnings
+from fedsurv_client.data.reading.matrix import Matrix, check_wide, clinical_labels
 from fedsurv_client.data.reading.naming import TOTALS, name_genes
 from fedsurv_client.data.reading.preparation import count_gaps, for_scoring, select
 from fedsurv_client.data.reading.probes import read_probe_map
@@ -65,8 +66,7 @@ def read_expression(
     profiles = oriented(matrix, genes_in)
     to_expression_scale(profiles, description)
     genes = name_genes(profiles.labels, folder, description, gene_ids, keep=known)
-    if strays := clinical_labels(genes.names) - known:
-        genes.names = ["" if name in strays else name for name in genes.names]
+    genes.leave_out(clinical_labels(genes.names) - known, genes.names)
     empty = count_gaps(profiles.values)[0] == len(profiles.labels)
     kept = [
         row

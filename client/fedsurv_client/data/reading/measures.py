@@ -35,9 +35,11 @@ _OF_QUALITY = (
     "|base mean|log2? f(old)? c(hange)?|lfc se|padj|adj p val|ave expr"
 )
 _MEASURE = "|".join([_OF_QUALITY, *_OF_EXPRESSION]).replace(" ", "[ ._-]?")
+# A quick test, since a table may have 60,000 headings.
 _ANY_MEASURE = re.compile(
-    "tpm|pkm|cpm|count|signal|stranded|reads|estimate|detection|p.?val|bead|call|array|mean|log|lfc|padj|expr|length"
-)  # A quick test, since a table may have 60,000 headings.
+    "tpm|pkm|cpm|count|signal|stranded|reads|estimate|detection|p.?val|bead|call|array|mean|log|lfc|padj"
+    "|expr|length"
+)
 _MOST_MEASURES = 30
 # R and pandas number a repeated heading, as in "Detection Pval.2".
 _AFTER_SAMPLE = re.compile(

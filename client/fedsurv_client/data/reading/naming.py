@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from fedsurv_client.data.reading.cells import examples, is_missing
 from fedsurv_client.data.reading.cohort_toml import Description
-from fedsurv_client.data.reading.matrix import CONTROL_ROW
+from fedsurv_client.data.reading.column_roles import CONTROL_ROW
 from fedsurv_client.data.reading.probes import read_probe_map
-from fedsurv_client.data.reading.string_tables import read_table
+from fedsurv_client.data.reading.tables.string_tables import read_table
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.genes.mapping import as_signature_names, map_names
 from fedsurv_common.genes.table import COLUMNS, GeneTable, shipped_table
@@ -81,7 +81,7 @@ def read_gene_table(path: Path) -> GeneTable:
     return GeneTable(path.name, pa.table(columns))
 
 
-def _told(found: Collection[str], what: str) -> list[str]:
+def _remark(found: Collection[str], what: str) -> list[str]:
     return [f"{what} ({len(found):,}): {examples(found)}."] if found else []
 
 
@@ -95,7 +95,7 @@ def _name_probes(genes: GeneNames, path: Path) -> None:
             "Use the table of the right platform."
         )
     genes.names = [known.get(probe, "") for probe in probes]
-    genes.notes += _told(
+    genes.notes += _remark(
         [probe for probe in probes if not known.get(probe)], "Probes without a gene were left out"
     )
 
@@ -103,24 +103,24 @@ def _name_probes(genes: GeneNames, path: Path) -> None:
 def _drop_other_rows(genes: GeneNames, gene_ids: GeneIds, keep: Collection[str], *, has_probes: bool) -> None:
     """Those without a name, totals, controls, and symbols that a spreadsheet took for dates."""
     names = list(filter(None, genes.names)) if has_probes else genes.names
-    odd = list(filter(_MAY_BE_NO_GENE.match, names))  # One quick pass, before several slow ones.
-    unnamed = list(filter(is_missing, odd))
-    totals = list(filter(TOTALS.fullmatch, odd))
-    controls = [name for name in filter(_CONTROL.fullmatch, odd) if name not in keep]
-    dates = list(filter(_DATE.fullmatch, odd))
-    if 2 * sum(map(str.isdigit, odd)) < len(names):
-        dates += filter(_DAY_NUMBER.fullmatch, odd)
+    unusual = list(filter(_MAY_BE_NO_GENE.match, names))  # One quick pass, before several slow ones.
+    unnamed = list(filter(is_missing, unusual))
+    totals = list(filter(TOTALS.fullmatch, unusual))
+    controls = [name for name in filter(_CONTROL.fullmatch, unusual) if name not in keep]
+    dates = list(filter(_DATE.fullmatch, unusual))
+    if 2 * sum(map(str.isdigit, unusual)) < len(names):
+        dates += filter(_DAY_NUMBER.fullmatch, unusual)
 
-    genes.notes += _told(unnamed, "Rows with no name, or named NA, were left out")
+    genes.notes += _remark(unnamed, "Rows with no name, or named NA, were left out")
     genes.notes += [f"Controls of the assay were left out ({len(controls):,})."] if controls else []
-    genes.notes += _told(
-        [name for name in odd if "///" in name], "Rows name several genes, and match only the same name"
+    genes.notes += _remark(
+        [name for name in unusual if "///" in name], "Rows name several genes, and match only the same name"
     )
-    genes.warnings += _told(
+    genes.warnings += _remark(
         [name for name in totals if "_" not in name], "Rows that sum up the others were left out"
     )
     fate = "kept as they are" if gene_ids == "as-is" else "left out"
-    genes.warnings += _told(
+    genes.warnings += _remark(
         dates, f"Gene names that a spreadsheet turned into dates were {fate}; export the names as text"
     )
     if dropped := {*unnamed, *totals, *controls, *(() if gene_ids == "as-is" else dates)}:
@@ -133,12 +133,12 @@ def _use_current_symbols(genes: GeneNames, table: GeneTable, are_genes: bool, ke
     if not renaming.applied:
         genes.how.append("names as written, as most are not human gene identifiers")
         probes = list(filter(_PROBE.search, names))
-        genes.warnings += _told(probes, "Rows are probes, which need a probe_map to meet other platforms")
+        genes.warnings += _remark(probes, "Rows are probes, which need a probe_map to meet other platforms")
         return
     renamed = as_signature_names(renaming.names, keep, table, names)
     changes = {old: new for old, new in zip(names, renamed, strict=True) if old != new}
     genes.names = list(map(changes.get, genes.names, genes.names))
-    genes.notes += _told(renaming.ambiguous, "Ambiguous gene names were kept as they are")
+    genes.notes += _remark(renaming.ambiguous, "Ambiguous gene names were kept as they are")
     genes.how.append(
         f"current symbols by {table.version}: {len(changes):,} renamed, "
         f"{len(renaming.unknown):,} unknown and kept"

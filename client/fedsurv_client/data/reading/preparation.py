@@ -7,7 +7,7 @@ import numpy as np
 from fedsurv_client.data.cohort import Expression
 from fedsurv_client.data.dense_ranks import MOST_GENES, to_dense_ranks
 from fedsurv_client.data.reading import limits
-from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.arrays import Floats, Integers, is_stored_by_columns
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.parallel import in_blocks
 
@@ -19,7 +19,7 @@ _COPY_BELOW = 50_000_000
 
 def select(values: Floats, rows: Sequence[int], columns: Sequence[int]) -> Floats:
     """values[rows][:, columns], for distinct positions. It may overwrite `values`, and be a view of it."""
-    if values.strides[0] < values.strides[1]:
+    if is_stored_by_columns(values):
         return select(values.T, columns, rows).T
     rows_at = np.array(rows, dtype=np.intp)
     columns_at = np.array(columns, dtype=np.intp)
@@ -41,7 +41,7 @@ def select(values: Floats, rows: Sequence[int], columns: Sequence[int]) -> Float
 
 def count_gaps(values: Floats) -> tuple[Integers, Integers]:
     """The gaps in each row, and in each column."""
-    if values.strides[0] < values.strides[1]:
+    if is_stored_by_columns(values):
         return count_gaps(values.T)[::-1]
 
     def count(part: slice) -> tuple[Integers, Integers]:
@@ -92,12 +92,14 @@ def for_training(samples: Sequence[str], genes: Sequence[str], values: Floats, s
     warnings: list[str] = []
     notes = _repeats(len(repeated), "the row with the largest mean was kept")
     if dropped := len(best) - len(kept):
-        told = warnings if dropped > _ROUTINE_SHARE * len(best) else notes
-        told.append(f"Genes missing in over {MAX_MISSING:.0%} of the patients were left out ({dropped:,}).")
+        remarks = warnings if dropped > _ROUTINE_SHARE * len(best) else notes
+        remarks.append(
+            f"Genes missing in over {MAX_MISSING:.0%} of the patients were left out ({dropped:,})."
+        )
     if gaps.any():
-        told = warnings if gaps.sum() > _ROUTINE_SHARE * values.size else notes
+        remarks = warnings if gaps.sum() > _ROUTINE_SHARE * values.size else notes
         extent = f"{gaps.sum():,}, in {np.count_nonzero(gaps):,} genes"
-        told.append(f"Missing values were filled with their gene's median ({extent}).")
+        remarks.append(f"Missing values were filled with their gene's median ({extent}).")
     names = tuple(map(genes.__getitem__, kept))
     if values.size > limits.LARGE_MATRIX and len(names) <= MOST_GENES:
         ranks, scale = to_dense_ranks(values)
@@ -116,17 +118,17 @@ def for_scoring(samples: Sequence[str], genes: Sequence[str], values: Floats) ->
 
 
 def _fill_with_medians(values: Floats, gaps: Integers) -> None:
-    holed = np.flatnonzero(gaps)
+    with_gaps = np.flatnonzero(gaps)
 
     def fill(part: slice) -> None:
-        block = values[:, holed[part]]
-        present = len(values) - gaps[holed[part]]
+        block = values[:, with_gaps[part]]
+        present = len(values) - gaps[with_gaps[part]]
         middle = np.take_along_axis(
             np.sort(block, axis=0), np.stack([(present - 1) // 2, present // 2]), axis=0
         )
-        values[:, holed[part]] = np.where(np.isnan(block), middle.mean(axis=0), block)
+        values[:, with_gaps[part]] = np.where(np.isnan(block), middle.mean(axis=0), block)
 
-    in_blocks(fill, len(holed), _BLOCK_VALUES // len(values))
+    in_blocks(fill, len(with_gaps), _BLOCK_VALUES // len(values))
 
 
 def _by_gene(genes: Sequence[str]) -> tuple[dict[str, int], dict[str, list[int]]]:

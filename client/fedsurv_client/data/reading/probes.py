@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from fedsurv_client.data.reading.cells import examples, is_missing, squashed
-from fedsurv_client.data.reading.matrix import SYMBOL_HEADER
-from fedsurv_client.data.reading.streams import lines_of, open_text
-from fedsurv_client.data.reading.string_tables import read_table
+from fedsurv_client.data.reading.column_roles import SYMBOL_HEADER
+from fedsurv_client.data.reading.tables.streams import lines_of, open_text
+from fedsurv_client.data.reading.tables.string_tables import read_table
 from fedsurv_common.errors import FedsurvError
 
 TRANSCRIPT = re.compile("ENST[0-9]{11}|[NX][MR]_[0-9]+")

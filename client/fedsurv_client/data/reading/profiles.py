@@ -20,7 +20,7 @@ from fedsurv_client.data.reading.formats import read_matrix, sample_files
 from fedsurv_client.data.reading.matrix import UNDETECTED_CYCLE, Matrix, check_unique
 from fedsurv_client.data.reading.preparation import MAX_MISSING, bound_infinities, count_gaps
 from fedsurv_client.data.reading.questions import Answer, Question
-from fedsurv_client.data.reading.string_tables import read_table
+from fedsurv_client.data.reading.tables.string_tables import read_table
 from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError
 

@@ -14,9 +14,8 @@ _MOST_ANSWERS = 6
 class Answer:
     meaning: str
     keys: Mapping[str, Any]
-    endpoint: str | None = (
-        None  # The table under [endpoints] that takes the keys, if they are not at the top.
-    )
+    # The table under [endpoints] that takes the keys, if they are not at the top.
+    endpoint: str | None = None
 
     @property
     def lines(self) -> list[str]:

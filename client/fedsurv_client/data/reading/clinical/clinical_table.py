@@ -11,7 +11,7 @@ from fedsurv_client.data.reading.cells import examples, is_missing, is_number, s
 from fedsurv_client.data.reading.clinical.headings import names_outcome, parse_heading, unit_named
 from fedsurv_client.data.reading.clinical.legends import is_legend
 from fedsurv_client.data.reading.naming import TOTALS
-from fedsurv_client.data.reading.string_tables import table_from_rows
+from fedsurv_client.data.reading.tables.string_tables import table_from_rows
 from fedsurv_common.errors import FedsurvError
 
 _CHARACTERISTICS = re.compile(

@@ -11,7 +11,8 @@ import pandas as pd
 from fedsurv_client.data.reading.cells import examples, is_missing, is_text, squashed
 from fedsurv_client.data.reading.clinical.clinical_table import ClinicalTable
 from fedsurv_client.data.reading.cohort_toml import Axis, Description
-from fedsurv_client.data.reading.matrix import Matrix, check_wide, names_labels, no_names
+from fedsurv_client.data.reading.column_roles import names_labels
+from fedsurv_client.data.reading.matrix import Matrix, check_wide, no_names
 from fedsurv_client.data.reading.questions import Answer, Question
 from fedsurv_common.errors import FedsurvError
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from fedsurv_client.data.reading import workbooks
 from fedsurv_client.data.reading.clinical.clinical_table import ClinicalTable, tidied
 from fedsurv_client.data.reading.clinical.covariate_codings import read_covariates_of
 from fedsurv_client.data.reading.clinical.joining import (
@@ -23,8 +22,9 @@ from fedsurv_client.data.reading.matrix import Matrix, is_clinical
 from fedsurv_client.data.reading.one_table import split_one_table
 from fedsurv_client.data.reading.profiles import load_matrix, with_sample_names
 from fedsurv_client.data.reading.questions import Answer, Question
-from fedsurv_client.data.reading.streams import format_suffix
-from fedsurv_client.data.reading.string_tables import read_table, table_from_frame
+from fedsurv_client.data.reading.tables import workbooks
+from fedsurv_client.data.reading.tables.streams import format_suffix
+from fedsurv_client.data.reading.tables.string_tables import read_table, table_from_frame
 from fedsurv_common.errors import FedsurvError
 
 

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from fedsurv_client.data.reading import statistical_files, workbooks
 from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.formats import (
     anndata,
@@ -16,8 +15,9 @@ from fedsurv_client.data.reading.formats import (
     sample_files,
 )
 from fedsurv_client.data.reading.matrix import Matrix
-from fedsurv_client.data.reading.streams import format_suffix, open_text
-from fedsurv_client.data.reading.string_tables import PARQUET_SUFFIXES
+from fedsurv_client.data.reading.tables import statistical_files, workbooks
+from fedsurv_client.data.reading.tables.streams import format_suffix, open_text
+from fedsurv_client.data.reading.tables.string_tables import PARQUET_SUFFIXES
 
 _BY_SUFFIX = {
     **dict.fromkeys(workbooks.SUFFIXES, dataframes.read_workbook),

@@ -6,8 +6,8 @@ from fedsurv_client.data.reading import limits
 from fedsurv_client.data.reading.cells import as_text, examples
 from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.matrix import Matrix, no_label_column, value_type
-from fedsurv_client.data.reading.streams import explained
-from fedsurv_client.data.reading.string_tables import table_from_frame
+from fedsurv_client.data.reading.tables.streams import explained
+from fedsurv_client.data.reading.tables.string_tables import table_from_frame
 from fedsurv_common.errors import FedsurvError
 
 

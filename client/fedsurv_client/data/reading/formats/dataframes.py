@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fedsurv_client.data.reading import limits, statistical_files, workbooks
+from fedsurv_client.data.reading import limits
 from fedsurv_client.data.reading.cells import NotANumber, as_text, is_text
 from fedsurv_client.data.reading.cohort_toml import Description
-from fedsurv_client.data.reading.layout import HEAD_ROWS
-from fedsurv_client.data.reading.matrix import Matrix, assign_columns, to_values, value_type
+from fedsurv_client.data.reading.column_roles import assign_columns
+from fedsurv_client.data.reading.matrix import Matrix, to_values, value_type
+from fedsurv_client.data.reading.tables import statistical_files, workbooks
+from fedsurv_client.data.reading.tables.layout import HEAD_ROWS
 from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError
 

@@ -25,17 +25,11 @@ from fedsurv_client.data.reading.cells import (
     is_undetected,
 )
 from fedsurv_client.data.reading.cohort_toml import Description
-from fedsurv_client.data.reading.layout import END_MARKS, Head, read_head, split_lines
-from fedsurv_client.data.reading.matrix import (
-    ColumnRoles,
-    Matrix,
-    assign_columns,
-    names_labels,
-    to_values,
-    value_type,
-)
+from fedsurv_client.data.reading.column_roles import ColumnRoles, assign_columns, names_labels
+from fedsurv_client.data.reading.matrix import Matrix, to_values, value_type
 from fedsurv_client.data.reading.measures import is_measure
-from fedsurv_client.data.reading.streams import explained, lines_of, open_text, read_line
+from fedsurv_client.data.reading.tables.layout import END_MARKS, Head, read_head, split_lines
+from fedsurv_client.data.reading.tables.streams import explained, lines_of, open_text, read_line
 from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.parallel import streamed
@@ -43,7 +37,7 @@ from fedsurv_common.parallel import streamed
 BLOCK_CHARACTERS = 1 << 20
 _ALIGNMENT = re.compile(r"([._]?(Aligned|sorted\w*|out))*\.(bam|sam|cram)$", re.IGNORECASE)
 # A row of such words must not be passed over.
-_MATTERS = re.compile(r"normal|control|adjacent|non.?tumou?r|\bN(AT)?\b|alive|dead", re.IGNORECASE)
+_TISSUE_OR_STATUS = re.compile(r"normal|control|adjacent|non.?tumou?r|\bN(AT)?\b|alive|dead", re.IGNORECASE)
 _FILE_ENDING = re.compile(
     r"(\.rna_seq\.\w+|\.htseq|\.FPKM(-UQ)?|(^|[._])(rsem\.)?(genes|isoforms)\.results|(^|[._])quant(\.genes)?\.sf"
     r"|(^|[._])abundance(\.genes?)?)?(\.(counts|txt|tsv|csv|gz))*$",
@@ -140,7 +134,11 @@ def _header(head: Head, path: Path) -> tuple[list[str], list[str] | None, int]:
     below = head.rows[1] if len(head.rows) > 2 else []
     if len(below) == len(header) > 2 and _repeats_measures(below):
         return header, below, 2
-    if len(below) == len(header) > 2 and _repeats_words(below) and not _MATTERS.search(" ".join(below)):
+    if (
+        len(below) == len(header) > 2
+        and _repeats_words(below)
+        and not _TISSUE_OR_STATUS.search(" ".join(below))
+    ):
         return header, None, 2  # It gives each sample's unit, batch or group.
     return header, None, 1
 
@@ -183,10 +181,12 @@ def _parse(body: Body, lines: pa.Array, first_line: int) -> _Block:
     rows = pc.split_pattern(lines if len(kept) == len(lines) else lines.take(kept), body.delimiter)
     irregular = np.flatnonzero(pc.list_value_length(rows).to_numpy() != width)
     if irregular.size:
-        mended = [_mended(body, lines[kept[row]].as_py(), first_line + kept[row]) for row in irregular]
+        resplit = [
+            _split_with_quotes(body, lines[kept[row]].as_py(), first_line + kept[row]) for row in irregular
+        ]
         order = np.arange(len(rows))
-        order[irregular] = len(rows) + np.arange(len(mended))
-        rows = pa.concat_arrays([rows, pa.array(mended, rows.type)]).take(order)
+        order[irregular] = len(rows) + np.arange(len(resplit))
+        rows = pa.concat_arrays([rows, pa.array(resplit, rows.type)]).take(order)
     cells = rows.flatten()
     starts = np.arange(len(kept)) * width
     texts = [_unquoted(cells.take(starts + column)) for column in roles.texts]
@@ -203,7 +203,7 @@ def _parse(body: Body, lines: pa.Array, first_line: int) -> _Block:
     return _Block(texts, numbers.reshape(len(kept), len(roles.values)), is_end.true_count > 0)
 
 
-def _mended(body: Body, line: str, number: int) -> list[str]:
+def _split_with_quotes(body: Body, line: str, number: int) -> list[str]:
     """The cells of a line that a plain split gets wrong, as a quoted cell holds the delimiter."""
     width = len(body.roles.header)
     [cells] = split_lines([line], body.delimiter)

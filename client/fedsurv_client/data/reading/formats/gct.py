@@ -6,11 +6,12 @@ from pathlib import Path
 
 from fedsurv_client.data.reading import limits
 from fedsurv_client.data.reading.cohort_toml import Description
+from fedsurv_client.data.reading.column_roles import ColumnRoles
 from fedsurv_client.data.reading.formats.delimited import Body, read_body
-from fedsurv_client.data.reading.layout import split_lines
-from fedsurv_client.data.reading.matrix import ColumnRoles, Matrix, no_label_column
-from fedsurv_client.data.reading.streams import open_text, read_line
-from fedsurv_client.data.reading.string_tables import table_from_rows
+from fedsurv_client.data.reading.matrix import Matrix, no_label_column
+from fedsurv_client.data.reading.tables.layout import split_lines
+from fedsurv_client.data.reading.tables.streams import open_text, read_line
+from fedsurv_client.data.reading.tables.string_tables import table_from_rows
 from fedsurv_common.errors import FedsurvError
 
 VERSIONS = ("#1.2", "#1.3")

@@ -9,10 +9,10 @@ import pandas as pd
 
 from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_client.data.reading.formats.delimited import read_below
-from fedsurv_client.data.reading.layout import read_head, split_lines
 from fedsurv_client.data.reading.matrix import Matrix
-from fedsurv_client.data.reading.streams import explained, lines_of, open_text
-from fedsurv_client.data.reading.string_tables import table_from_rows
+from fedsurv_client.data.reading.tables.layout import read_head, split_lines
+from fedsurv_client.data.reading.tables.streams import explained, lines_of, open_text
+from fedsurv_client.data.reading.tables.string_tables import table_from_rows
 from fedsurv_common.errors import FedsurvError
 
 _ABOUT_SAMPLES = (

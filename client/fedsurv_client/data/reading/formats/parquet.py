@@ -9,10 +9,11 @@ import pyarrow as pa
 from fedsurv_client.data.reading import limits
 from fedsurv_client.data.reading.cells import as_text, is_text
 from fedsurv_client.data.reading.cohort_toml import Description
+from fedsurv_client.data.reading.column_roles import assign_columns
 from fedsurv_client.data.reading.formats.dataframes import parse_columns
-from fedsurv_client.data.reading.layout import HEAD_ROWS
-from fedsurv_client.data.reading.matrix import Matrix, assign_columns, value_type
-from fedsurv_client.data.reading.streams import explained
+from fedsurv_client.data.reading.matrix import Matrix, value_type
+from fedsurv_client.data.reading.tables.layout import HEAD_ROWS
+from fedsurv_client.data.reading.tables.streams import explained
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.parallel import streamed
 

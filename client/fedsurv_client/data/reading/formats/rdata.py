@@ -13,12 +13,13 @@ import pandas as pd
 from fedsurv_client.data.reading import limits
 from fedsurv_client.data.reading.cells import examples, squashed
 from fedsurv_client.data.reading.cohort_toml import Description
+from fedsurv_client.data.reading.column_roles import SYMBOL_HEADER
 from fedsurv_client.data.reading.formats.dataframes import from_frame
 from fedsurv_client.data.reading.formats.r_classes import Experiment, Surv, as_experiment, constructors
-from fedsurv_client.data.reading.matrix import SYMBOL_HEADER, Matrix, check_unique, no_label_column
+from fedsurv_client.data.reading.matrix import Matrix, check_unique, no_label_column
 from fedsurv_client.data.reading.questions import Answer, Question
-from fedsurv_client.data.reading.streams import explained, format_suffix, open_bytes
-from fedsurv_client.data.reading.string_tables import table_from_frame
+from fedsurv_client.data.reading.tables.streams import explained, format_suffix, open_bytes
+from fedsurv_client.data.reading.tables.string_tables import table_from_frame
 from fedsurv_common.errors import FedsurvError
 
 SUFFIXES = (".rdata", ".rda", ".rds")

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from fedsurv_client.data.reading import limits
-from fedsurv_client.data.reading.streams import explained, format_suffix
+from fedsurv_client.data.reading.tables.streams import explained, format_suffix
 
 _READERS = {
     ".sav": "read_sav",

@@ -2,17 +2,17 @@
 
 import csv
 import itertools
-from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from fedsurv_client.data.reading import limits, statistical_files, workbooks
-from fedsurv_client.data.reading.cells import as_text, examples, is_number
+from fedsurv_client.data.reading import limits
+from fedsurv_client.data.reading.cells import as_text, is_number
 from fedsurv_client.data.reading.clinical.legends import is_legend
-from fedsurv_client.data.reading.layout import END_MARKS, Head, read_head
-from fedsurv_client.data.reading.streams import explained, format_suffix, lines_of, open_text
+from fedsurv_client.data.reading.tables import statistical_files, workbooks
+from fedsurv_client.data.reading.tables.layout import END_MARKS, Head, read_head
+from fedsurv_client.data.reading.tables.streams import explained, format_suffix, lines_of, open_text
 from fedsurv_common.errors import FedsurvError
 
 PARQUET_SUFFIXES = {".parquet", ".pq"}
@@ -75,10 +75,7 @@ def table_from_rows(source: str, rows: Iterable[Sequence[str]]) -> pd.DataFrame:
     columns: dict[str, Sequence[str]] = {}
     for position, (name, *cells) in enumerate(itertools.zip_longest(header, *body, fillvalue=""), start=1):
         if name in columns and columns[name] != cells:
-            repeated = examples(
-                name for name, count in Counter(header).items() if name and count > 1
-            ) or repr(name)
-            raise FedsurvError(f"{source} has several columns named {repeated}. Give each its own name.")
+            raise FedsurvError(f"{source} has several columns named {name!r}. Give each its own name.")
         if name or any(cells):
             columns[name or f"column {position}"] = cells
     return pd.DataFrame(columns, dtype=str)
@@ -89,10 +86,11 @@ def _text_rows(head: Head, lines: Iterator[str], path: Path, notes: list[list[st
     kept = itertools.takewhile(
         lambda line: not line.startswith(END_MARKS), itertools.chain(head.lines, lines)
     )
-    last_line: deque[str] = deque(maxlen=1)
+    last_line = ""
 
     def remembered(line: str) -> str:
-        last_line.append(line)
+        nonlocal last_line
+        last_line = line
         return line
 
     reader = csv.reader(map(remembered, kept), delimiter=head.delimiter, skipinitialspace=True, strict=True)
@@ -118,7 +116,7 @@ def _text_rows(head: Head, lines: Iterator[str], path: Path, notes: list[list[st
                 )
             yield row
         is_data = len(header) > 2 and any(map(is_number, row)) and not is_legend(", ".join(row))
-        if short_rows == 1 and len(row) < len(header) and is_data and not last_line[0].endswith("\n"):
+        if short_rows == 1 and len(row) < len(header) and is_data and not last_line.endswith("\n"):
             raise FedsurvError(f"{path} ends in the middle of a row, so it may be cut short. Copy it again.")
     except csv.Error as error:
         raise FedsurvError(

@@ -1,0 +1,1 @@
+"""Opens files, finds their tables, and reads small ones as strings."""
