@@ -103,3 +103,11 @@ def test_a_folder_s_covariates_need_no_outcome_and_follow_the_matrix_s_names(tmp
 def test_more_spellings(name, cells, numbers):
     cohort = read({"os_months": MONTHS, "os_event": FLAG, name: cells * 10})
     assert cohort.covariates[name].tolist() == numbers * 10
+
+
+def test_accents_match_however_they_are_encoded():
+    parted = "Zu\u0308rich"
+    names = [f"{parted} {name}" for name in NAMES]
+    columns = {"os_months": MONTHS, "os_event": FLAG, "city": [parted, parted, "Zürich", "Bern"] * 10}
+    cohort = read(table(columns, [f"Zürich {name}" for name in NAMES]), names)
+    assert set(cohort.covariates["city"]) == {"Zürich", "Bern"}

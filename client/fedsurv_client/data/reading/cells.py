@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -68,9 +69,14 @@ def is_text(cells: Iterable[str]) -> bool:
     return 2 * numbers < sum(known.values())
 
 
+def folded(text: str) -> str:
+    """Without letter case, and with each accent in one character with its letter, which macOS parts."""
+    return unicodedata.normalize("NFC", text).casefold()
+
+
 def squashed(name: str) -> str:
     """A column's name without case or punctuation, so that "OS.time" meets "os_time"."""
-    return _PUNCTUATION.sub("", name.casefold())
+    return _PUNCTUATION.sub("", folded(name))
 
 
 def as_text(cell: object) -> str:

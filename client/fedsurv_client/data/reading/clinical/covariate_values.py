@@ -12,6 +12,7 @@ from fedsurv_client.data.reading.cells import (
     NotANumber,
     as_text,
     examples,
+    folded,
     is_missing,
     is_number,
     squashed,
@@ -190,12 +191,13 @@ class CovariateReader:
         return {cell: value / DAYS_IN["years"] for cell, value in values.items()}
 
     def _categories(self, cells: list[str]) -> Values:
-        """Spellings that differ only in letter case are one category."""
+        """Spellings that differ only in letter case, or in how an accent is encoded, are one category."""
         usual = _SEXES if self._words & {"sex", "gender"} else _SIGNS
         spellings: dict[str, str] = {}
         for cell in sorted(cells, key=lambda cell: (-self._counts[cell], cell)):
-            spellings.setdefault(cell.casefold(), usual.get(cell.casefold(), cell))
-        return {cell: spellings[cell.casefold()] for cell in cells}
+            key = folded(cell)
+            spellings.setdefault(key, usual.get(key, unicodedata.normalize("NFC", cell)))
+        return {cell: spellings[folded(cell)] for cell in cells}
 
     def _share(self, some: list[str], cells: list[str]) -> float:
         return sum(self._counts[cell] for cell in some) / max(sum(self._counts[cell] for cell in cells), 1)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from fedsurv_client.data.reading.cells import examples, is_missing, is_text, squashed
+from fedsurv_client.data.reading.cells import examples, folded, is_missing, is_text, squashed
 from fedsurv_client.data.reading.clinical.clinical_table import ClinicalTable
 from fedsurv_client.data.reading.cohort_toml import Axis, Description
 from fedsurv_client.data.reading.column_roles import names_labels
@@ -227,7 +227,7 @@ def _by_key(
 
 def _as_r_writes(identifier: str) -> str:
     """R's make.names puts X before a digit and dots for punctuation. Letter case is ignored too."""
-    name = identifier.casefold()
+    name = folded(identifier)
     name = name if name.isalnum() else _R_INVALID.sub(".", name)
     return _R_PREFIX.sub("", name) if name.startswith("x") else name
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedsurv_client.data.reading.cells import as_text, is_missing, squashed
+from fedsurv_client.data.reading.cells import as_text, folded, is_missing, squashed
 from fedsurv_client.data.reading.clinical.headings import words_of
 from fedsurv_client.data.reading.clinical.legends import is_legend, parse_legend
 from fedsurv_client.data.reading.clinical.outcome_records import Column, Records
@@ -51,7 +51,7 @@ class Status:
 
 def code(cell: object) -> str:
     """A value in one spelling: lower case, "1" for "1.0", and "" for a gap."""
-    text = as_text(cell).casefold()
+    text = folded(as_text(cell))
     if re.fullmatch(r"[0-9]([.,]0*)?(e\+?0+)?", text):
         return text[0]
     return "" if is_missing(text) or text == "unk" else text
