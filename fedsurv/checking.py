@@ -11,6 +11,7 @@ from fedsurv_client.data.checks.follow_up import median_follow_up
 from fedsurv_client.data.cohort import Cohort, ValueKind
 from fedsurv_client.data.reading import cohort_name, near_duplicates
 from fedsurv_client.privacy.policy import Policy
+from fedsurv_common.parallel import on_all_cores
 from fedsurv_common.plan import GeneIds, Plan, TimeUnit
 
 Source = Location | Frames
@@ -71,9 +72,9 @@ def check_together(
 ) -> JointCheck:
     """Check each cohort, and also count their common genes and look for patients that they share."""
     rules = _load_policy(policy)
-    read = [
-        _load_cohort(cohort, f"cohort {n}", endpoint, gene_ids) for n, cohort in enumerate(cohorts, start=1)
-    ]
+    read = on_all_cores(
+        lambda at: _load_cohort(cohorts[at], f"cohort {at + 1}", endpoint, gene_ids), range(len(cohorts))
+    )
     checks = tuple(_summary(cohort, rules, []) for cohort in read)
     common = set.intersection(*(set(cohort.expression.genes) for cohort in read)) if read else set()
     warnings = [f"{each.name}: {warning}" for each in checks for warning in each.warnings]
