@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,11 +10,14 @@ import pytest
 from lifelines import KaplanMeierFitter
 
 from fedsurv.checking import check, check_together
+from fedsurv.cli import main
 from fedsurv_client.data.checks.follow_up import median_follow_up
 from fedsurv_client.data.reading import cohort_from_frames, near_duplicates, read_cohort, read_expression
 from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_common.errors import FedsurvError
 from tests.reading.examples import EVENTS, TIMES, assert_is_the_example, clinical, expression, save_expression
+
+MANUAL = (Path(__file__).parents[2] / "docs/cohorts.md").read_text(encoding="utf-8")
 
 
 def profiles(patients=60, genes=400, seed=0):
@@ -100,15 +104,20 @@ def folder(tmp_path):
     return tmp_path
 
 
-def run(*arguments, status=0):
-    done = subprocess.run(
-        [sys.executable, "-m", "fedsurv", "check", *arguments], capture_output=True, text=True
-    )
-    assert done.returncode == status, done.stderr
-    return done.stderr if status else done.stdout
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["fedsurv", "check", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        printed = capsys.readouterr()
+        assert ended.value.code == status, printed.err
+        return printed.err if status else printed.out
+
+    return run
 
 
-def test_json_and_policy(folder):
+def test_json_and_policy(folder, run):
     printed = json.loads(run(folder, "--json"))
     assert [printed[key] for key in ("samples", "events", "genes", "warnings")] == [5, 3, 6, []]
     assert not printed["meets_policy"] and printed["shortfalls"]
@@ -117,13 +126,13 @@ def test_json_and_policy(folder):
     assert not check(with_outcomes(profiles()), policy=folder / "strict.toml").meets_policy
 
 
-def test_the_summary_shows_text_as_text(folder):
+def test_the_summary_shows_text_as_text(folder, run):
     printed = run(folder, folder)
     assert "5 patients, 3 events, 6 genes" in printed and "NOT MET" in printed and "6 common genes" in printed
     assert "median 30.0 months" in printed and r"\x1b[2J[red]" in printed and "\x1b" not in printed
 
 
-def test_the_written_description_reads_the_same_cohort(folder):
+def test_the_written_description_reads_the_same_cohort(folder, run):
     run(folder, "--write-toml")
     assert "--overwrite" in run(folder, "--write-toml", status=2)
     run(folder, "--write-toml", "--overwrite", "--endpoint", "RFS")
@@ -138,14 +147,24 @@ def test_reading_for_a_score_imports_nothing_heavy(tmp_path):
     script = (
         "import sys, pathlib; from fedsurv_client.data.reading import read_expression;"
         "read_expression(pathlib.Path(sys.argv[1]));"
-        "print({'numba', 'scipy', 'h5py', 'rdata', 'python_calamine', 'matplotlib'} & set(sys.modules))"
+        "print({'numba', 'scipy', 'h5py', 'rdata', 'python_calamine', 'matplotlib', 'chardet', "
+        "'fedsurv_client.data.reading.clinical.survival'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.csv"], text=True) == "set()\n"
 
 
+def test_the_manuals_first_cohort_is_checked_as_shown(tmp_path, monkeypatch, run):
+    matrix, table, session = re.findall(r"```(?:csv|console)\n(.*?)```", MANUAL, re.DOTALL)
+    (tmp_path / "leiden").mkdir()
+    (tmp_path / "leiden/expression.csv").write_text(matrix)
+    (tmp_path / "leiden/clinical.csv").write_text(table)
+    monkeypatch.chdir(tmp_path)
+    command, _, shown = session.partition("\n")
+    assert run(*command.removeprefix("$ fedsurv check").split()).split() == shown.split()
+
+
 def test_the_manuals_cohort_toml_works(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/cohorts.md").read_text()
-    (tmp_path / "cohort.toml").write_text(manual.partition("```toml")[2].partition("```")[0])
+    (tmp_path / "cohort.toml").write_text(MANUAL.partition("```toml")[2].partition("```")[0])
     (tmp_path / "rna").mkdir()
     expression().to_excel(tmp_path / "rna/tpm.xlsx")
     censored = np.subtract(1, EVENTS)
@@ -155,7 +174,7 @@ def test_the_manuals_cohort_toml_works(tmp_path):
     for endpoint in ("OS", "PFS"):
         assert_is_the_example(read_cohort(tmp_path, endpoint=endpoint))
     assert all(
-        f"`{key}`" in manual for key in Description.model_fields if key not in ("endpoints", "covariates")
+        f"`{key}`" in MANUAL for key in Description.model_fields if key not in ("endpoints", "covariates")
     )
 
 
