@@ -158,7 +158,7 @@ def coefficients(studies=20):
     }
     found = []
     for seed in range(studies):
-        cohorts = simulated_cohorts(_PRIVATE, 5, 500, 200, seed=seed, clinical=True, missing_genes=0)
+        cohorts = simulated_cohorts(Plan(**plan), 5, 500, 200, seed=seed, clinical=True, missing_genes=0)
         signature = study_on(cohorts[4:]).signature
         with seeded_noise(seed):
             result = study_on(cohorts[:4], "test", signature, **plan)
@@ -197,7 +197,7 @@ def stratified_cox(signature, cohorts, covariates):
     tables = []
     for cohort in cohorts:
         scores = scores_of(signature, cohort)
-        table = cohort.covariates[covariates]
+        table = cohort.covariates[covariates].astype(float)
         outcome = {"time": cohort.time, "event": cohort.event, "cohort": cohort.name}
         tables.append(
             table.fillna(table.mean()).assign(score=(scores - scores.mean()) / scores.std(), **outcome)

@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,13 @@ from typing import Any
 import pandas as pd
 
 from fedsurv.gene_lists import assay_genes
+from fedsurv_client.data.cache import read_usually
 from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.data.eligibility import eligible
-from fedsurv_client.data.reading import cohort_from_frames, cohort_name, read_cohort, read_table
+from fedsurv_client.data.reading import cohort_from_frames, cohort_name, read_table
 from fedsurv_client.data.reading.cohort_toml import FILE_KEYS, Description
+from fedsurv_client.data.reading.declared import declared_from_frames, read_declared
+from fedsurv_client.data.reading.declared.comparison import compared
 from fedsurv_client.data.reading.folders import write_description
 from fedsurv_client.data.reading.naming import TOTALS
 from fedsurv_common.comparators import CLINICAL, COMBINED, is_built_in
@@ -50,16 +52,23 @@ def name_cohorts(cohorts: Cohorts) -> dict[str, Path | Frames]:
 
 
 def load_cohort(name: str, source: Path | Frames, plan: Plan) -> Cohort:
-    reading: dict[str, Any] = {
-        "endpoint": plan.endpoint,
-        "gene_ids": plan.gene_ids,
-        "separately": plan.epsilon is not None,
-    }
+    """The patients whom the plan includes."""
+    if plan.epsilon is None:
+        return _load_usually(name, source, plan)
     if isinstance(source, Path):
-        cohort = replace(read_cohort(source, **reading), name=name)
+        declared = read_declared(name, source, plan)
     else:
-        expression, clinical, stated = frame_parts(source)
-        cohort = cohort_from_frames(name, expression, clinical, **reading, **stated)
+        declared = declared_from_frames(name, *frame_parts(source), plan)
+    return compared(declared, lambda: _load_usually(name, source, plan), plan)
+
+
+def _load_usually(name: str, source: Path | Frames, plan: Plan) -> Cohort:
+    if isinstance(source, Path):
+        return read_usually(name, source, plan)
+    expression, clinical, stated = frame_parts(source)
+    cohort = cohort_from_frames(
+        name, expression, clinical, endpoint=plan.endpoint, gene_ids=plan.gene_ids, **stated
+    )
     return eligible(cohort, plan.include)
 
 

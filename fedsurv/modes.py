@@ -160,4 +160,6 @@ def _read_beside_sites(sources: Mapping[str, Path | Frames], plan: Plan) -> _Rea
     try:
         return _Reading.of([load_cohort(name, source, plan) for name, source in sources.items()], plan)
     except FedsurvError:
+        if plan.epsilon is not None:  # No site would stop such a study for a doubt about its patients.
+            raise
         return _Reading()  # That cohort's site fails to read it too, and ends the study with the reason.

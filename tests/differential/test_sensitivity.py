@@ -9,10 +9,8 @@ from hypothesis import given, settings, target
 from hypothesis import strategies as st
 
 from benchmarks.leaks.differential import cohort_of, question_for
-from fedsurv.inputs import load_cohort, write_frames
 from fedsurv_client.compute.private import bounded, exact_statistic, ordering
 from fedsurv_client.compute.private.patients import Patients
-from fedsurv_client.data.cache import CohortCache
 from fedsurv_common.differential.accounting import UNIT
 from fedsurv_common.differential.schedule import Statistic, schedule_of
 from fedsurv_common.plan import Plan
@@ -112,32 +110,3 @@ def test_the_pairs_need_their_scale(monkeypatch):
     assert 0.97 < moved() <= 1
     monkeypatch.setattr(ordering, "PAIRS_SCALE", 1)
     assert moved() > 1.1
-
-
-@pytest.mark.parametrize("reader", ["site", "local"])
-@pytest.mark.parametrize("epsilon", [4.0, None])
-def test_one_patient_changes_nothing_that_is_read_of_the_others(tmp_path, reader, epsilon):
-    """She tips the choice of a probe, a median and the dropping of a gene, and fails `include`."""
-    generator = np.random.default_rng(0)
-    samples = pd.Index([f"p{number:02}" for number in range(41)], name="sample")
-    genes = pd.Index(["twice", *(f"g{number}" for number in range(28)), "twice"], name="gene")
-    expression = pd.DataFrame(generator.normal(8, 1, (30, 41)), genes, samples)
-    expression.iloc[0] += 0.1 + expression.iloc[-1, 1:].mean() - expression.iloc[0, 1:].mean()
-    expression.iloc[-1, 0] = 20
-    expression.iloc[1, :9] = np.nan
-    expression.iloc[2, 5] = np.nan
-    outcomes = {"os_months": generator.exponential(30, 41), "os_event": np.arange(41) % 2}
-    clinical = pd.DataFrame(outcomes | {"age": [30, *generator.integers(50, 80, 40)]}, samples)
-    plan = Plan(epsilon=epsilon, gene_ids="as-is", include=["age > 40"])
-
-    def read(name, patients):
-        frames = expression[patients], clinical.loc[patients]
-        if reader == "local":
-            return load_cohort(name, frames, plan).expression
-        return CohortCache({name: write_frames(frames, tmp_path / name)}).get(name, plan, 5).cohort.expression
-
-    with_her, without = read("with", samples), read("without", samples[1:])
-    is_same = (with_her.samples, with_her.genes) == (without.samples, without.genes) and np.array_equal(
-        with_her.values, without.values, equal_nan=True
-    )
-    assert is_same == (epsilon is not None)

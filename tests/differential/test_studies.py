@@ -28,7 +28,14 @@ CLINICAL = {
 @cache
 def hospitals():
     return simulated_cohorts(
-        fedsurv.Plan(epsilon=4), 4, 400, 80, causal_genes=20, causal_modules=2, clinical=True, missing_genes=0
+        fedsurv.Plan(epsilon=4, **CLINICAL),
+        4,
+        400,
+        80,
+        causal_genes=20,
+        causal_modules=2,
+        clinical=True,
+        missing_genes=0,
     )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.data.eligibility import eligible
 from fedsurv_client.data.reading import read_cohort
+from fedsurv_client.data.reading.declared import read_declared
 from fedsurv_common.arrays import is_stored_by_columns
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import Plan
@@ -37,18 +38,17 @@ class CohortCache:
 
     def get(self, name: str, plan: Plan, smallest_count: int = 1) -> CachedCohort:
         """With only the patients whom the plan includes."""
-        path, readings = self._paths[name], self._readings[name]
-        separately = plan.epsilon is not None
-        if separately:  # Rounding what `include` leaves out would let one patient decide on others.
-            smallest_count = 1
-        key = plan.endpoint, plan.gene_ids, plan.include, smallest_count, separately
+        path = self._paths[name]
+        readings = self._readings[name]
+        is_private = plan.epsilon is not None
+        key = plan.endpoint, plan.gene_ids, plan.include, smallest_count, is_private and plan.covariates
         cached = readings.pop(key, None)
         try:
             if cached is None or cached.file_state != _file_state(path, cached.cohort):
-                cohort = read_cohort(
-                    path, endpoint=plan.endpoint, gene_ids=plan.gene_ids, separately=separately
-                )
-                cohort = eligible(replace(cohort, name=name), plan.include, smallest_count)
+                if is_private:
+                    cohort = read_declared(name, path, plan)
+                else:
+                    cohort = read_usually(name, path, plan, smallest_count)
                 cached = _with_digests(cohort, _file_state(path, cohort))
         except (FedsurvError, OSError) as error:
             raise Refused(pb.COHORT_UNREADABLE, str(error)) from error
@@ -56,6 +56,12 @@ class CohortCache:
         if len(readings) > _READINGS_KEPT:
             del readings[next(iter(readings))]
         return cached
+
+
+def read_usually(name: str, path: Path, plan: Plan, smallest_count: int = 1) -> Cohort:
+    """As a study without `epsilon` reads it."""
+    cohort = read_cohort(path, endpoint=plan.endpoint, gene_ids=plan.gene_ids)
+    return eligible(replace(cohort, name=name), plan.include, smallest_count)
 
 
 def _file_state(path: Path, cohort: Cohort) -> object:

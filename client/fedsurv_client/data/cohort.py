@@ -53,7 +53,7 @@ class Expression:
 class Cohort:
     """One row per usable patient, prepared as docs/method.md says: `expression` has no gaps.
 
-    Only a cohort that was read `separately`, for a private study, keeps them.
+    Only a cohort that was read for a private study keeps them.
     """
 
     name: str
@@ -85,6 +85,10 @@ class Cohort:
             competing=None if self.competing is None else self.competing[kept],
         )
 
+    def covariate_named(self, name: str) -> str | None:
+        """Its heading, in any letter case. None if there is no such column."""
+        return _heading(self.covariates, name)
+
     def is_outcome(self, name: str) -> bool:
         """Whether the column of this name, in any letter case, was kept from the covariates."""
         return name.casefold() in map(str.casefold, self.outcome_columns)
@@ -92,10 +96,15 @@ class Cohort:
 
 def covariate(covariates: pd.DataFrame, name: str) -> "pd.Series[float] | pd.Series[str]":
     """In any letter case. Empty if the cohort has no such column."""
-    spellings = [heading for heading in covariates.columns if heading.casefold() == name.casefold()]
-    if not spellings:
+    heading = _heading(covariates, name)
+    if heading is None:
         return pd.Series(dtype=float)
-    column = covariates[name if name in spellings else spellings[0]].reset_index(drop=True)
+    column = covariates[heading].reset_index(drop=True)
     if pd.api.types.is_numeric_dtype(column):
         return column.astype(float).replace([np.inf, -np.inf], np.nan)
     return column.astype("str")
+
+
+def _heading(covariates: pd.DataFrame, name: str) -> str | None:
+    spellings = [heading for heading in covariates.columns if heading.casefold() == name.casefold()]
+    return name if name in spellings else next(iter(spellings), None)

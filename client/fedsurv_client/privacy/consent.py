@@ -1,12 +1,14 @@
 """Approving and revoking studies at a site."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
 from pydantic_core import from_json, to_json
 
-from fedsurv_client.data.cache import CachedCohort, CohortCache
+from fedsurv_client.data.cache import CachedCohort, CohortCache, read_usually
+from fedsurv_client.data.reading.declared.comparison import compared
 from fedsurv_client.folder import POLICY, SiteFolder
 from fedsurv_client.privacy import rules
 from fedsurv_client.privacy.audit import AuditLog
@@ -15,6 +17,7 @@ from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.private_review import lifetime_objection
 from fedsurv_client.privacy.proposal import Approval, Proposal
 from fedsurv_common.errors import FedsurvError
+from fedsurv_common.plan import Plan
 from fedsurv_common.refusals import Refused
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -60,9 +63,20 @@ def read_cohorts(site: SiteFolder, study: Study) -> dict[str, CachedCohort]:
     """The site's cohorts in this study, as its plan has them read. Raises Refused if one cannot be."""
     cache = CohortCache(site.cohorts)
     smallest_count = Policy.load(site.path / POLICY).smallest_count
-    return {
+    data = {
         name: cache.get(name, study.plan, smallest_count) for name in site.cohorts if name in study.cohorts
     }
+    if study.plan.epsilon is None:
+        return data
+    return {name: _compared(each, site.cohorts[name], study.plan) for name, each in data.items()}
+
+
+def _compared(data: CachedCohort, path: Path, plan: Plan) -> CachedCohort:
+    try:
+        cohort = compared(data.cohort, lambda: read_usually(data.cohort.name, path, plan), plan)
+    except FedsurvError as error:
+        raise Refused(pb.COHORT_UNREADABLE, str(error)) from error
+    return replace(data, cohort=cohort)
 
 
 def approve(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from fedsurv_client.compute.private import exact_statistic
 from fedsurv_client.compute.private.patients import Patients
-from fedsurv_client.data.cohort import Cohort, covariate
+from fedsurv_client.data.cohort import Cohort
 from fedsurv_common.arrays import Floats, Integers
 from fedsurv_common.differential import accounting
 from fedsurv_common.differential.schedule import Step
@@ -52,6 +52,6 @@ class PrivateCohort:
         names = self._study.plan.covariates
         return pb.Summary(
             genes=sorted(self._cohort.expression.genes),
-            absent_covariates=[name for name in names if covariate(self._cohort.covariates, name).empty],
+            absent_covariates=[name for name in names if self._cohort.covariate_named(name) is None],
             outcome_covariates=filter(self._cohort.is_outcome, names),
         )

@@ -63,6 +63,21 @@ class Term:
     def name(self) -> str:
         return f"{self.covariate}: {self.level}" if self.levels else self.covariate
 
+    def code(self, value: str) -> float:
+        """NaN for a gap, and for a value that the plan does not foresee."""
+        if self.levels:
+            text = value.casefold()
+            if text not in map(str.casefold, self.levels):
+                return math.nan
+            return 1.0 if text == self.level.casefold() else -1.0
+        try:
+            number = float(value)
+        except ValueError:
+            return math.nan
+        if not self.low <= number <= self.high:
+            return math.nan
+        return 2 * (number - self.low) / (self.high - self.low) - 1
+
 
 def terms_of(plan: Plan) -> tuple[Term, ...]:
     return tuple(_terms(plan))

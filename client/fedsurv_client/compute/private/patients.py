@@ -4,16 +4,14 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from fedsurv_client.data.cohort import DAYS_IN, Cohort, covariate
+from fedsurv_client.data.reading.cells import as_text
 from fedsurv_common.arrays import Floats, Integers
-from fedsurv_common.differential.scales import PERIODS, YEARS, Term, terms_of
+from fedsurv_common.differential.scales import PERIODS, YEARS, terms_of
 from fedsurv_common.plan import Plan
-from fedsurv_common.risk.coding import label
 from fedsurv_common.statistics.ranks import doubled_ranks
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
@@ -37,7 +35,7 @@ class Patient:
 
 @dataclass(frozen=True)
 class Patients:
-    cohort: Cohort  # As read with `separately`.
+    cohort: Cohort  # As `read_declared` reads it.
     plan: Plan
     universe: pb.Universe
 
@@ -87,20 +85,5 @@ class Patients:
         coded = np.full((len(self.cohort.time), len(terms)), np.nan)
         for place, term in enumerate(terms):
             for row, value in enumerate(covariate(self.cohort.covariates, term.covariate)):
-                coded[row, place] = _code(value, term)
+                coded[row, place] = term.code(as_text(value))
         return coded
-
-
-def _code(value: Any, term: Term) -> float:
-    """A value that the plan does not foresee is unknown."""
-    if pd.isna(value):
-        return np.nan
-    if term.levels:
-        text = label(value).casefold()
-        is_known = text in map(str.casefold, term.levels)
-        return np.nan if not is_known else 1.0 if text == term.level.casefold() else -1.0
-    try:
-        number = float(value)
-    except ValueError:
-        return np.nan
-    return 2 * (number - term.low) / (term.high - term.low) - 1 if term.low <= number <= term.high else np.nan

@@ -21,7 +21,7 @@ from fedsurv_client.data.reading.folders import cohort_name, describe, files_of
 from fedsurv_client.data.reading.formats.dataframes import from_frame
 from fedsurv_client.data.reading.matrix import Matrix, clinical_labels, is_clinical
 from fedsurv_client.data.reading.naming import name_genes
-from fedsurv_client.data.reading.preparation import for_scoring, for_training, select
+from fedsurv_client.data.reading.preparation import for_training, select
 from fedsurv_client.data.reading.profiles import (
     check_direction,
     failed_assays,
@@ -34,7 +34,6 @@ from fedsurv_client.data.reading.profiles import (
 )
 from fedsurv_client.data.reading.tables.string_tables import table_from_frame
 from fedsurv_common.arrays import Flags
-from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import GeneIds
 
 
@@ -45,7 +44,6 @@ class _Request:
     description: Description
     endpoint: str
     gene_ids: GeneIds
-    separately: bool
 
 
 def read_cohort(
@@ -55,20 +53,15 @@ def read_cohort(
     gene_ids: GeneIds = "symbols",
     standardised: bool = False,
     stated: Mapping[str, Any] | None = None,
-    separately: bool = False,
 ) -> Cohort:
-    """The cohort in this folder, or that this cohort.toml describes. `stated` stands in for that file.
-
-    With `separately`, as differential privacy needs, no patient's values depend on another's: no gene is
-    dropped, no gap is filled, and of a gene's rows each patient keeps her own largest value.
-    """
+    """The cohort in this folder, or that this cohort.toml describes. `stated` stands in for that file."""
     folder, description = describe(path, stated=stated)
     if standardised:
         description = description.model_copy(update={"standardised": True})
     # The small file comes first, so that its faults show before a long wait.
     table = stated_table(folder, description)
     matrix = load_matrix(folder, description)
-    request = _Request(cohort_name(path), folder, description, endpoint, gene_ids, separately)
+    request = _Request(cohort_name(path), folder, description, endpoint, gene_ids)
     cohort = _assemble(request, matrix, table)
     return replace(cohort, files=files_of(path, description))
 
@@ -81,7 +74,6 @@ def cohort_from_frames(
     *,
     endpoint: str = "OS",
     gene_ids: GeneIds = "symbols",
-    separately: bool = False,
     **stated: Any,
 ) -> Cohort:
     """The same from DataFrames, which stay unchanged. Further keywords are the keys of cohort.toml.
@@ -95,7 +87,7 @@ def cohort_from_frames(
     else:
         source = f"The clinical table of {name}"
         table = ClinicalTable.of(table_from_frame(source, clinical), source)
-    return _assemble(_Request(name, Path(), description, endpoint, gene_ids, separately), matrix, table)
+    return _assemble(_Request(name, Path(), description, endpoint, gene_ids), matrix, table)
 
 
 def _assemble(request: _Request, matrix: Matrix, table: ClinicalTable | None) -> Cohort:
@@ -118,9 +110,8 @@ def _assemble(request: _Request, matrix: Matrix, table: ClinicalTable | None) ->
         description,
         identifiers=(joined.column, patients.patient_column),
         outcomes=survival.endpoint.columns,
-        # One patient's outcome can decide whether a column counts as a copy of it, and that is released.
-        time=None if request.separately else survival.time,
-        event=None if request.separately else survival.event,
+        time=survival.time,
+        event=survival.event,
     )
 
     misplaced = own_labels or _clinical_among_genes(profiles.labels, table, survival.endpoint.columns)
@@ -130,15 +121,7 @@ def _assemble(request: _Request, matrix: Matrix, table: ClinicalTable | None) ->
     check_direction(profiles, named, description)
     samples = [profiles.samples[position] for position in patients.samples]
     values = select(profiles.values, patients.samples, range(len(genes.names)))
-    if not request.separately:
-        expression = for_training(samples, genes.names, values, matrix.source)
-    elif survival.endpoint.time_unit:
-        expression = for_scoring(samples, genes.names, values)
-    else:
-        raise FedsurvError(
-            f"A study with `epsilon` needs the unit of the times in {table.source}. State it in cohort.toml, "
-            'as in time_unit = "months".'
-        )
+    expression = for_training(samples, genes.names, values, matrix.source)
 
     warnings = (
         *survival.warnings,

@@ -49,6 +49,7 @@ class Description(Endpoint):
     """The keys that it inherits describe overall survival."""
 
     format: Literal[1] = 1
+    declared: bool = False
 
     expression: str | None = None
     expression_part: str | None = None

@@ -9,9 +9,9 @@ import numpy as np
 from fedsurv_common.arrays import Floats
 from fedsurv_common.differential.schedule import GRADIENT_STEPS, Statistic, gradient_share
 from fedsurv_server.exchange.rounds import Step
-from fedsurv_server.study.prior import prior_variances
 from fedsurv_server.study.private.asking import Noisy
 from fedsurv_server.study.private.centring import CentredGroup
+from fedsurv_server.study.private.effect_sizes import prior_variances
 
 # Profiles enter as directions of length 1, so these hold for any number of genes.
 _FIRST_RATE = 14.0

@@ -87,7 +87,7 @@ def tissues_of(
     for sample, own in zip(samples, rows, strict=True):
         barcode = BARCODE.match(sample)
         if barcode and barcode[2] and not is_stated:
-            tissues.append(_of_barcode(int(barcode[2])))
+            tissues.append(tissue_of_barcode(int(barcode[2])))
             continue
         if not columns:
             tissues.append(by_name.get(sample, Tissue.UNKNOWN))
@@ -142,7 +142,7 @@ def check_tissues(rows: Sequence[int], table: ClinicalTable, description: Descri
             )
 
 
-def _of_barcode(sample_type: int) -> Tissue:
+def tissue_of_barcode(sample_type: int) -> Tissue:
     """By TCGA's sample type codes. 03 and 09 are primary cancers of the blood."""
     if 10 <= sample_type < 30:
         return Tissue.NORMAL

@@ -2,6 +2,8 @@
 
 import re
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,27 @@ def read_sheet(
     """
     import python_calamine as calamine
 
+    with open_workbook(path, sheet) as workbook:
+        visible = [
+            each.name
+            for each in workbook.sheets_metadata
+            if each.visible == calamine.SheetVisibleEnum.Visible
+        ]
+        of_notes = [name for name in visible if _NOTES_SHEET.fullmatch(name) and name != sheet]
+        likeliest = sorted(visible, key=lambda name: (name.casefold() != usual_name, name in of_notes))
+        # Lists may have one column, but a cohort's tables cannot.
+        name, rows = _first_table(path, workbook, [sheet] if sheet else likeliest, 2 if usual_name else 1)
+        remarks = [row for other in of_notes if other != name for row in _remarks(workbook, other)]
+    head = [list(map(as_text, row)) for row in rows[:HEAD_ROWS]]
+    start = find_header(head)
+    return rows[start:], head[:start] + remarks
+
+
+@contextmanager
+def open_workbook(path: Path, sheet: str | None) -> Iterator[Any]:
+    """Within the limits of size. It must have this sheet, if one is named."""
+    import python_calamine as calamine
+
     with explained(path, calamine.CalamineError):
         _check_size(path)
         with calamine.load_workbook(path) as workbook:
@@ -33,19 +56,7 @@ def read_sheet(
                 raise FedsurvError(
                     f"{path} has no sheet {sheet!r}, only {examples(workbook.sheet_names, 10)}."
                 )
-            visible = [
-                each.name
-                for each in workbook.sheets_metadata
-                if each.visible == calamine.SheetVisibleEnum.Visible
-            ]
-            of_notes = [name for name in visible if _NOTES_SHEET.fullmatch(name) and name != sheet]
-            likeliest = sorted(visible, key=lambda name: (name.casefold() != usual_name, name in of_notes))
-            # Lists may have one column, but a cohort's tables cannot.
-            name, rows = _first_table(path, workbook, [sheet] if sheet else likeliest, 2 if usual_name else 1)
-            remarks = [row for other in of_notes if other != name for row in _remarks(workbook, other)]
-    head = [list(map(as_text, row)) for row in rows[:HEAD_ROWS]]
-    start = find_header(head)
-    return rows[start:], head[:start] + remarks
+            yield workbook
 
 
 def _check_size(path: Path) -> None:

@@ -1,4 +1,4 @@
-"""How large an effect to expect of each gene, judged from the distribution of all genes' meta-z.
+"""How large an effect to expect of each gene, judged from the distribution of all genes' z-scores.
 
 This is empirical Bayes. A gene's z is taken to be N(0, 1 + v): chance, plus an effect of variance v. The
 distribution of v over the genes is fitted by maximum likelihood on a grid, with the EM algorithm.
@@ -16,14 +16,13 @@ _EM_STEPS = 500
 _SHARPNESS = 1.5
 
 
-def prior_variances(meta_z: Floats) -> Floats:
-    """For each gene, a power of E[v | z]. Only their ratios have a meaning. NaN where z is.
+def prior_variances(z_scores: Floats) -> Floats:
+    """For each gene, a power of E[v | z]. Only their ratios have a meaning.
 
     If all genes share one v, as when signal is spread widely or absent, all get about the same. If a few
     stand out from the rest, these get far more.
     """
-    known = np.isfinite(meta_z)
-    sizes = np.abs(meta_z[known])
+    sizes = np.abs(z_scores)
     doublings = np.log2(max(sizes.max() ** 2, 1) / _SMALLEST_VARIANCE)
     variances = _SMALLEST_VARIANCE * 2.0 ** np.arange(np.ceil(doublings) + 1)
 
@@ -34,8 +33,7 @@ def prior_variances(meta_z: Floats) -> Floats:
         shares *= (counts / (likelihoods @ shares)) @ likelihoods / len(sizes)
 
     posterior = _likelihoods(sizes, variances) * shares
-    expected = np.full(len(meta_z), np.nan)
-    expected[known] = posterior @ variances / posterior.sum(axis=1)
+    expected = posterior @ variances / posterior.sum(axis=1)
     return np.asarray(expected**_SHARPNESS)
 
 
