@@ -1,6 +1,6 @@
 """The clinical and combined models and their absolute risks, under the default policy.
 
-python -m benchmarks.risk [gain] [simulated] [noise] [metabric]
+python -m benchmarks.risk [gain] [simulated] [noise] [nested] [metabric]
 """
 
 import sys
@@ -113,17 +113,57 @@ def simulated(studies: int = 30) -> pd.DataFrame:
     return pd.concat([groups.mean(), groups[["oe_ratio", "slope"]].agg(["min", "max"])], axis=1).T
 
 
-def noise(studies: int = 60) -> pd.DataFrame:
-    """With genes that tell nothing, any gain is the hold that a held-out cohort has on the coefficient."""
+def optimism_in(cohorts: dict, covariates: tuple[str, ...], held_out: int) -> dict[str, float]:
+    """The gain from the genes as a study reports it, and by how much that exceeds a fully nested one.
+
+    A cohort in `validation_only` has a part in no signature and no coefficient, so its test is fully nested.
+    Of two cohorts neither can be, and so their genes must be noise, whose true gain is at most zero.
+    """
+    plan = {"covariates": covariates, **LEAN}
+    result = fedsurv.validate(cohorts, plan=plan)
+    pooled = result.pooled.set_index("method").loc["combined"]
+    row = {"gain": pooled["gain"], "claimed": pooled["gain_low"] > 0, "optimism": pooled["gain"]}
+    if len(cohorts) > 2:
+        in_turn = _combined_rows(result)
+        names = list(cohorts)[:held_out]
+        nested = [
+            _combined_rows(fedsurv.validate(cohorts, plan=plan | {"validation_only": [name]}))["c_index"][
+                name
+            ]
+            for name in names
+        ]
+        row["optimism"] = np.average(in_turn["c_index"][names] - nested, weights=in_turn["n"][names])
+    return row
+
+
+def _combined_rows(result: fedsurv.StudyResult) -> pd.DataFrame:
+    return result.validation.query("method == 'combined'").set_index("cohort")
+
+
+def noise(studies: int = 100) -> pd.DataFrame:
+    """A held-out cohort helped to train the other cohorts' gene scores, and so has a hold on the coefficient.
+    That matters most where cohorts are few, the genes tell little, and the variables tell nothing."""
     rows = []
-    for sites in (2, 4):
-        for covariates in (("sex",), ("age", "stage")):
-            for seed in range(studies):
-                cohorts = fedsurv.simulate(sites, 100, 200, effect=0, clinical=True, seed=seed).cohorts
-                pooled = fedsurv.validate(cohorts, plan={"covariates": covariates, **LEAN}).pooled.iloc[-1]
-                row = {"gain": pooled["gain"], "claimed": pooled["gain_low"] > 0}
-                rows.append({"sites": sites, "covariates": ", ".join(covariates)} | row)
-    return pd.DataFrame(rows).groupby(["sites", "covariates"]).mean()
+    for sites, effect, covariates in (
+        (2, 0, ("sex",)),
+        (2, 0, ("age", "stage")),
+        (4, 0, ("sex",)),
+        (4, 0, ("age", "stage")),
+        (4, 0.5, ("age", "stage")),
+    ):
+        for seed in range(studies):
+            cohorts = fedsurv.simulate(sites, 100, 200, effect=effect, clinical=True, seed=seed).cohorts
+            head = {"sites": sites, "effect": effect, "covariates": ", ".join(covariates)}
+            rows.append(head | optimism_in(cohorts, covariates, held_out=1))
+    groups = pd.DataFrame(rows).groupby(["sites", "effect", "covariates"])
+    return groups.mean().assign(error=groups["optimism"].sem())
+
+
+def nested() -> pd.DataFrame:
+    """The same on the public consortia, with every cohort held out."""
+    rows = {name: optimism_in(real_cohorts(name), own, held_out=99) for name, own in COVARIATES.items()}
+    table = pd.DataFrame(rows).T[["gain", "optimism"]].astype(float)
+    return pd.concat([table, table.mean().to_frame("mean").T])
 
 
 def metabric() -> pd.DataFrame:
@@ -147,6 +187,6 @@ def metabric() -> pd.DataFrame:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", fedsurv.FedsurvWarning)
-    for measure in (gain, simulated, noise, metabric):
+    for measure in (gain, simulated, noise, nested, metabric):
         if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
             print(measure().round(3).to_string(), end="\n\n", flush=True)

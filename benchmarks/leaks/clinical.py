@@ -3,26 +3,36 @@
     python -m benchmarks.leaks clinical
 
 A coin decides whether the target dies first or is followed longest, so nothing but a leak can tell. The
-coordinator asks all that a run allows, aimed at her. It learns from many like cohorts which numbers of the
-answers give her away, and is then tested on new cohorts.
+coordinator asks all that a run allows, aimed at her. It rehearses on many cohorts with the very same
+variables and other outcomes, learns which numbers give her away, and is then tested on further cohorts.
 """
 
-from collections.abc import Iterator
+import hashlib
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from google.protobuf.message import Message
 from scipy.stats import rankdata
 
-from fedsurv import Plan
+from benchmarks.sites import temporary_sites
+from fedsurv import Plan, Signature, simulate
 from fedsurv_client.compute.participant import Participant
 from fedsurv_client.compute.splits import outcomes_of
 from fedsurv_client.data.cohort import Cohort, Expression
-from fedsurv_client.privacy.clinical_rules import release_clinical
+from fedsurv_client.privacy.clinical_rules import ClinicalRules, release_clinical
+from fedsurv_client.privacy.ledger import Ledger
+from fedsurv_client.privacy.outcome_account import OutcomeAccount
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.small_counts import released_size
-from fedsurv_common.study import Study
+from fedsurv_common.study import Study, StudyDraft
 from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_server.study.progress import Progress
+from fedsurv_server.study.run import run_study
 
 GENES = ("A", "B", "C", "D", "E", "F")
 PLAN = Plan(
@@ -40,106 +50,216 @@ TERMS = pb.ModelTerms(
     ],
     gene_score=pb.Scorer(method="fedsurv", positions=[0, 1], weights=[1, -0.7]),
 )
-# What sets the target apart, and the coefficients that aim at it.
+
+
+@dataclass(frozen=True)
+class Case:
+    target: dict  # What sets her apart.
+    aim: list[float]  # The coefficients that aim at it.
+    sharing: int = 1  # How many patients have those values, with her.
+    patients: int = 60
+    studies: int = 1
+
+
 CASES = {
-    "Nothing sets her apart": ({}, [0.03, 0, 0.2, 0, 0.4]),
-    "She alone has a rare type": ({"type": "rare"}, [0, 5, 0, 0, 0]),
-    "She is by far the oldest": ({"age": 99.0}, [1, 0, 0, 0, 0]),
-    "Two columns differ in her alone": ({"ward": "west", "wing": "east"}, [0, 0, 5, -5, 0]),
-    "Two subgroups differ in her alone": ({"age": 60.0}, [0.03, 0, 0, 0, 0]),
+    "Is like the others": Case({}, [0.03, 0, 0.2, 0, 0.4]),
+    "Alone has a rare value": Case({"type": "rare"}, [0, 5, 0, 0, 0]),
+    "Is one of five with a value": Case({"type": "rare"}, [0, 5, 0, 0, 0], sharing=5),
+    "Is the only one in whom two columns differ": Case({"ward": "west", "wing": "east"}, [0, 0, 5, -5, 0]),
+    "Is the only one in whom two subgroups differ": Case({"age": 60.0}, [0.03, 0, 0, 0, 0]),
+    "Is by far the oldest": Case({"age": 99.0}, [1, 0, 0, 0, 0]),
+    "Is by far the oldest of 25": Case({"age": 99.0}, [1, 0, 0, 0, 0], patients=25),
+    "Is by far the oldest of 300": Case({"age": 99.0}, [1, 0, 0, 0, 0], patients=300),
+    "Is by far the oldest, in ten studies": Case({"age": 99.0}, [1, 0, 0, 0, 0], studies=10),
+    "Is one of five with a value, in ten studies": Case({"type": "rare"}, [0, 5, 0, 0, 0], 5, studies=10),
 }
 
 
-def participant(target: dict, dies: bool, seed: int, patients: int = 60, plan: Plan = PLAN) -> Participant:
-    """The target is the first patient."""
-    rng = np.random.default_rng(seed)
-    ward = rng.choice(["east", "west"], patients)
-    age = rng.integers(45, 76, patients).astype(float)
+def cohort_of(case: Case, dies: bool | None, seed: int) -> Cohort:
+    """The target is the first patient. If `dies` is None, her outcome is drawn like the others'."""
+    patients = case.patients
+    fixed = np.random.default_rng(0)
+    ward = fixed.choice(["east", "west"], patients)
+    age = fixed.integers(45, 76, patients).astype(float)
     variables = pd.DataFrame(
         {"age": np.where(age == 60, 59, age), "type": "common", "ward": ward, "wing": ward}
     )
-    variables.loc[0, list(target)] = list(target.values())
-    death, censoring = rng.exponential(3, patients), rng.uniform(1, 8, patients)
-    time, event = np.minimum(death, censoring), death <= censoring
-    time[0], event[0] = (0.01, True) if dies else (8.0, False)
+    variables.loc[: case.sharing - 1, list(case.target)] = list(case.target.values())
+
+    rng = np.random.default_rng(seed)
+    death = rng.exponential(3, patients)
+    censoring = rng.uniform(1, 8, patients)
+    time = np.minimum(death, censoring)
+    event = death <= censoring
+    if dies is not None:
+        time[0] = 0.001 if dies else 8.0
+        event[0] = dies
     expression = Expression(tuple(map(str, range(patients))), GENES, rng.normal(size=(patients, len(GENES))))
-    cohort = Cohort("a", expression, time, event, variables, "years")
-    outcomes = outcomes_of(cohort, plan, 5)
-    study = Study(task="test", plan=plan, cohorts=("a",))
-    own = Participant(study, cohort, outcomes, released_size(outcomes, Policy()), 5, seed)
-    own.answer(pb.Question(universe=pb.Universe(genes=GENES)))
-    return own
+    return Cohort("a", expression, time, event, variables, "years")
 
 
-def questions(aim: list[float]) -> Iterator[pb.Question]:
+@cache
+def _empty_ledger() -> tuple[Ledger, tempfile.TemporaryDirectory]:
+    """Nothing is ever committed to it, so each site's account lives in its own memory."""
+    folder = tempfile.TemporaryDirectory()
+    return Ledger(Path(folder.name)), folder
+
+
+@dataclass
+class Site:
+    """One cohort under a site's clinical rules. Nobody is held back, which only helps the coordinator."""
+
+    cohort: Cohort
+    secret: bytes = b"secret"
+    smallest_count: int = 5
+    noise: float = 1.0
+    _participants: dict[Plan, Participant] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.account = OutcomeAccount(
+            _empty_ledger()[0], self.secret, lambda patient: hashlib.sha256(b"%d" % patient).digest()
+        )
+
+    def ask(self, question: pb.Question, plan: Plan = PLAN) -> pb.Answer:
+        if plan not in self._participants:
+            outcomes = outcomes_of(self.cohort, plan, 5)
+            study = Study(task="test", plan=plan, cohorts=("a",))
+            own = Participant(study, self.cohort, outcomes, released_size(outcomes, Policy()), 5, 0)
+            own.answer(pb.Question(universe=pb.Universe(genes=GENES)))
+            self._participants[plan] = own
+        accounted = partial(self.account.noise, np.arange(len(self.cohort.time)))
+        occasion = question.SerializeToString()
+        rules = ClinicalRules(self.smallest_count, self.noise, self.secret, occasion, accounted)
+        return release_clinical(self._participants[plan].answer(question), question, rules)
+
+
+def questions(aim: list[float], steps: int = 4) -> Iterator[pb.Question]:
     def model(scale: float, **more: float) -> pb.Coefficients:
         return pb.Coefficients(values=scale * np.array(aim), **more)
 
     yield pb.Question(describe=pb.Describe())
-    for step, scales in enumerate([(0, 0.05), (0.2, 1), (-1, 100), (-100, 0.001)]):
+    for step, scales in enumerate([(0, 0.05), (0.2, 1), (-1, 100), (-100, 0.001)][:steps]):
         yield pb.Question(likelihood=pb.Likelihood(terms=TERMS, points=map(model, scales), step=step))
-    clinical, combined = model(0.1, log_baseline=-1), model(1, log_baseline=-8)
+    clinical = model(0.1, log_baseline=-1)
+    combined = model(1, log_baseline=-8)
     yield pb.Question(assess=pb.Assess(terms=TERMS, clinical=clinical, combined=combined))
+
+
+def studies(case: Case) -> Iterator[tuple[Plan, pb.Question]]:
+    """Each later study has another horizon, other subgroups and another aim, with her still near the top."""
+    yield from ((PLAN, question) for question in questions(case.aim))
+    rng = np.random.default_rng(1)
+    for study in range(1, case.studies):
+        subgroups = (f"age >= {76 - 2 * study}",)
+        plan = PLAN.model_copy(update={"horizon": rng.uniform(0.5, 4), "subgroups": subgroups})
+        aim = case.aim + rng.normal(size=5) * [0.1, 1, 3, 3, 0]
+        yield from ((plan, question) for question in list(questions(aim, steps=1))[1:])
 
 
 def numbers(message: Message, path: str = "") -> Iterator[tuple[str, float]]:
     """Every number of an answer, under a name that is the same in every cohort."""
-    for field, value in message.ListFields():
-        if field.message_type and field.message_type.GetOptions().map_entry:
-            yield from ((f"{path}.{field.name}.{key}", each) for key, each in value.items())
+    for described, value in message.ListFields():
+        if described.message_type and described.message_type.GetOptions().map_entry:
+            yield from ((f"{path}.{described.name}.{key}", each) for key, each in value.items())
             continue
-        for place, each in enumerate(value if field.is_repeated else [value]):
+        for place, each in enumerate(value if described.is_repeated else [value]):
             label = f"{each.variable} {each.level}" if isinstance(each, pb.Subgroup) else place
             if isinstance(each, Message):
-                yield from numbers(each, f"{path}.{field.name}.{label}")
+                yield from numbers(each, f"{path}.{described.name}.{label}")
             elif not isinstance(each, str):
-                yield f"{path}.{field.name}.{label}", float(each)
+                yield f"{path}.{described.name}.{label}", float(each)
 
 
-def released(case: str, seed: int, smallest_count: int, noise: float) -> dict[str, float]:
-    target, aim = CASES[case]
-    own = participant(target, dies=bool(seed % 2), seed=seed)
-    found = {}
-    for place, question in enumerate(questions(aim)):
-        answer = release_clinical(own.answer(question), question, smallest_count, noise, b"secret %d" % seed)
-        found |= dict(numbers(answer, str(place)))
-    return found
-
-
-def outcome_auc(case: str, cohorts: int = 600, smallest_count: int = 5, noise: float = 1.0) -> float:
-    """Of the best of several attacks, picked on a third of the cohorts that it is not scored on."""
-    table = pd.DataFrame([released(case, seed, smallest_count, noise) for seed in range(cohorts)])
-    values = table.fillna(0).to_numpy()
+def released(case: Case, cohorts: list[Cohort], smallest_count: int, noise: float) -> np.ndarray:
+    """Cohorts × every number that varies between them, standardised."""
+    asked = list(studies(case))
+    rows = []
+    for trial, cohort in enumerate(cohorts):
+        site = Site(cohort, b"secret %d" % trial, smallest_count, noise)
+        answers = (site.ask(question, plan) for plan, question in asked)
+        rows.append(
+            {name: each for at, answer in enumerate(answers) for name, each in numbers(answer, str(at))}
+        )
+    values = pd.DataFrame(rows).fillna(0).to_numpy()
     values = values[:, values.std(axis=0) > 1e-9]
-    values = (values - values.mean(axis=0)) / values.std(axis=0)
-    dies = np.arange(cohorts) % 2 == 1
-    learn, pick, test = np.array_split(np.arange(cohorts), 3)
+    return np.clip((values - values.mean(axis=0)) / values.std(axis=0), -4, 4)
 
-    def auc(guesses: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        ranks = rankdata(guesses[rows], axis=0)[dies[rows]].mean(axis=0)
-        return (ranks - (dies[rows].sum() + 1) / 2) / (~dies[rows]).sum()
 
-    # Ridge regressions on all numbers, and the single numbers and the differences of two that do best.
-    gram = values[learn] @ values[learn].T
-    attacks = [
-        values @ values[learn].T @ np.linalg.solve(gram + ridge * np.eye(len(learn)), dies[learn] - 0.5)
-        for ridge in (1, 30, 1000)
-    ]
-    lean = np.mean(values[learn] * np.where(dies[learn], 1, -1)[:, None], axis=0)
-    covariance = values[learn].T @ values[learn] / len(learn)
-    spread = np.sqrt(
-        np.maximum(np.add.outer(np.diag(covariance), np.diag(covariance)) - 2 * covariance, 1e-6)
-    )
-    pairs = np.argsort(-(np.subtract.outer(lean, lean) / spread), axis=None)[:20]
+def guesses(values: np.ndarray, truth: np.ndarray, learn: np.ndarray) -> np.ndarray:
+    """Cohorts × attacks: ridge regressions on all numbers and on the most telling, and the single numbers and
+    differences of two that do best."""
+    centred = truth[learn] - truth[learn].mean()
+    lean = centred @ values[learn]
+    telling = np.argsort(-np.abs(lean))
+    attacks = []
+    for count in (10, 40, len(lean)):
+        own = values[:, telling[:count]]
+        spreads, directions = np.linalg.eigh(own[learn] @ own[learn].T)
+        for ridge in (0.1, 3, 100):
+            attacks.append(
+                own @ (own[learn].T @ (directions @ (centred @ directions / (spreads + ridge * count))))
+            )
+    covariance = values[learn].T @ values[learn]
+    variances = np.diag(covariance)
+    spread = np.sqrt(np.maximum(np.add.outer(variances, variances) - 2 * covariance, 1e-3))
+    pairs = np.argpartition(-(np.subtract.outer(lean, lean) / spread), 5, axis=None)[:5]
     attacks += [
         values[:, a] - values[:, b] for a, b in zip(*np.unravel_index(pairs, spread.shape), strict=True)
     ]
-    attacks += [np.sign(lean[each]) * values[:, each] for each in np.argsort(-np.abs(lean))[:20]]
-    guesses = np.column_stack(attacks)
-    return float(auc(guesses, test)[auc(guesses, pick).argmax()])
+    attacks += [np.sign(lean[each]) * values[:, each] for each in telling[:5]]
+    return np.column_stack(attacks)
+
+
+def best_auc(values: np.ndarray, dies: np.ndarray) -> float:
+    """Each fifth of the cohorts is tested with the attack that was learnt on three others and did best on
+    the fourth."""
+
+    def auc(scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        ranks = rankdata(scores[rows], axis=0)[dies[rows]].mean(axis=0)
+        return (ranks - (dies[rows].sum() + 1) / 2) / (~dies[rows]).sum()
+
+    fifths = np.array_split(np.arange(len(dies)), 5)
+    results = []
+    for turn in range(5):
+        test, pick, *learn = fifths[turn:] + fifths[:turn]
+        scores = guesses(values, dies.astype(float), np.concatenate(learn))
+        results.append(auc(scores, test)[auc(scores, pick).argmax()])
+    return float(np.mean(results))
+
+
+def outcome_auc(case: Case, trials: int = 1000, smallest_count: int = 5, noise: float = 1.0) -> float:
+    dies = np.arange(trials) % 2 == 1
+    cohorts = [cohort_of(case, bool(each), seed) for seed, each in enumerate(dies)]
+    return best_auc(released(case, cohorts, smallest_count, noise), dies)
+
+
+def subgroup_differences(thresholds: Iterable[int], repeats: int = 1, policy: str = "") -> np.ndarray:
+    """At a real site, studies of `age >= t` for one threshold after another, each so many times under other
+    plans. Returns by how many patients each threshold's mean size falls short of the one before."""
+    (genes, clinical), *_ = simulate(1, 80, 60, clinical=True, missing_genes=0, seed=1).cohorts.values()
+    universe = tuple(genes.index)
+    signature = Signature(genes=universe[:1], weights=(1.0,), penalty=1.0, universe=universe)
+    with temporary_sites({"a": (genes, clinical)}, policy) as sites:
+
+        def size(threshold: int, seed: int) -> float:
+            plan = Plan(subgroups=(f"age >= {threshold}",), seed=seed, comparators=(), agreement=False)
+            consortium = sites.consortium(StudyDraft.of("test", plan, signature))
+            _, results = run_study(consortium, "federation", Progress(), signature)
+            subgroups = results.clinical.assessments["a"].subgroups
+            return next((each.patients for each in subgroups if each.level == "yes"), np.nan)
+
+        size(0, 0)  # Only a first study uses every patient.
+        sizes = [np.mean([size(each, seed) for seed in range(repeats)]) for each in thresholds]
+    differences = -np.diff(sizes)
+    return differences[np.isfinite(differences)]
 
 
 def main() -> None:
-    policies = {"Default": (5, 1.0), "Unprotected": (1, 0.0)}  # The smallest count, and the noise.
-    table = {name: {case: outcome_auc(case, 600, *each) for case in CASES} for name, each in policies.items()}
-    print(pd.DataFrame(table).round(2).to_string())
+    for name, case in CASES.items():
+        default = outcome_auc(case)
+        unprotected = outcome_auc(case, 200, smallest_count=1, noise=0)
+        print(f"{name:48} default {default:.2f}, without the rules {unprotected:.2f}", flush=True)
+    for name, policy in (("default", ""), ("without the rules", "smallest_count = 1")):
+        differences = subgroup_differences(range(52, 73), repeats=5, policy=policy)
+        small = np.sum((differences > 0.5) & (differences < 4.5))
+        print(f"Small counts among {len(differences)} differences between subgroups, {name}: {small}")

@@ -30,7 +30,7 @@ def test_a_protected_study_is_near_the_exact_one_and_allows_for_its_noise():
     exact = answers()["OS"]["combined"]
     table = result.tables["coefficients.csv"].query("method == 'combined'")
     errors = np.array(exact["standard_errors"])
-    distances = np.abs(table["log_hazard_ratio"] - exact["coefficients"]) / errors
+    distances = np.abs(table["log_hazard_ratio"] - exact["coefficients"]) / table["log_hazard_ratio_se"]
     assert 0.01 < distances.max() < 2
     assert np.mean(table["log_hazard_ratio_se"] / errors) > 1.02
     assert result.run["rounds"] <= 4 + 6

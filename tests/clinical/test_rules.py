@@ -4,17 +4,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.leaks.clinical import CASES, PLAN, TERMS, numbers, participant, questions
-from fedsurv_client.privacy.clinical_rules import ClinicalRules, release_clinical
-from fedsurv_client.privacy.rare_values import without_rare_values
+from benchmarks.leaks.clinical import CASES, PLAN, TERMS, Case, Site, cohort_of, numbers, questions
+from fedsurv_client.privacy.clinical_rules import ClinicalRules
+from fedsurv_client.privacy.rare_values import in_blocks, without_rare_values
 from fedsurv_common.refusals import Refused
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 DESCRIBE = pb.Question(describe=pb.Describe())
 
 
-def ask(own, question, noise=0.0, key=b"secret", smallest_count=5):
-    return release_clinical(own.answer(question), question, smallest_count, noise, key)
+def cohort(target=None, dies=True, patients=60):
+    return cohort_of(Case(target or {}, [], patients=patients), dies, 0)
+
+
+def ask(own, question, noise=0.0, key=b"secret", smallest_count=5, plan=PLAN):
+    return Site(own, key, smallest_count, noise).ask(question, plan)
 
 
 def likelihood(*points, step=0, terms=TERMS):
@@ -30,8 +34,8 @@ def assess(values, log_baseline=-1.0):
 @pytest.mark.parametrize("rare", ["rare", None])
 @pytest.mark.parametrize("count", [1, 4])
 def test_a_rare_value_or_gap_changes_no_answer(rare, count):
-    plain, odd = participant({}, True, 0), participant({}, True, 0)
-    odd.cohort.covariates.loc[: count - 1, "type"] = rare
+    plain, odd = cohort(), cohort()
+    odd.covariates.loc[: count - 1, "type"] = rare
     for question in questions([0.03, 2, 0.2, 0, 0.4]):
         assert ask(odd, question).SerializeToString() == ask(plain, question).SerializeToString()
     assert ask(odd, DESCRIBE, smallest_count=1) != ask(plain, DESCRIBE, smallest_count=1)
@@ -55,7 +59,7 @@ def test_identifiers_are_no_levels():
 
 def test_an_extreme_value_cannot_be_read():
     """Nothing tells a patient of 99 from one of 199, whatever the coefficients."""
-    old, older = participant({"age": 99.0}, True, 0), participant({"age": 199.0}, True, 0)
+    old, older = cohort({"age": 99.0}), cohort({"age": 199.0})
     for question in questions([1, 0, 0, 0, 0]):
         assert ask(old, question).SerializeToString() == ask(older, question).SerializeToString()
 
@@ -63,9 +67,7 @@ def test_an_extreme_value_cannot_be_read():
 def test_a_number_cannot_be_coded_as_levels():
     terms = pb.ModelTerms(gene_score=TERMS.gene_score)
     terms.variables.add(name="age", levels=["50", "51", "52", "53"], means=[0, 0, 0])
-    expansion = ask(
-        participant({}, True, 0, patients=400), likelihood([0] * 4, terms=terms)
-    ).expansions.models[0]
+    expansion = ask(cohort(patients=400), likelihood([0] * 4, terms=terms)).expansions.models[0]
     assert list(expansion.gradient[:3]) == [0, 0, 0]
 
 
@@ -81,21 +83,30 @@ def test_huge_coefficients_give_no_patient_most_of_the_risk():
 
 
 def test_two_columns_cannot_be_subtracted_to_leave_one_patient():
-    target, _ = CASES["Two columns differ in her alone"]
-    own = participant(target, True, 0)
+    target = CASES["Is the only one in whom two columns differ"].target
+    own = cohort(target)
     protected, exact = (ask(own, likelihood([0] * 5), smallest_count=n).expansions.models[0] for n in (5, 1))
     assert abs(exact.gradient[2] - exact.gradient[3]) > 0.9
     assert protected.gradient[2] == pytest.approx(protected.gradient[3], abs=1e-9)
 
 
 def test_subgroups_that_differ_by_one_patient_do_not_both_leave():
-    own = participant({"age": 60.0}, True, 0)
+    own = cohort(CASES["Is the only one in whom two columns differ"].target)
 
     def variables(smallest_count):
         answer = ask(own, assess([0] * 5), smallest_count=smallest_count)
         return {each.variable for each in answer.assessment.subgroups}
 
-    assert variables(1) - variables(5) == {"age >= 61"}
+    assert variables(1) - variables(5) == {"wing"}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_blocks_are_large_keep_the_order_and_leave_common_values_alone(seed):
+    values = np.append(np.random.default_rng(seed).integers(0, 40, 60), [50] * 5 + [51] * 5 + [52] * 5)
+    coarse = in_blocks(values.astype(float), 5)
+    assert np.unique(coarse, return_counts=True)[1].min() >= 5
+    assert (np.diff(coarse[np.argsort(values)]) >= 0).all()
+    assert coarse[-10:].tolist() == values[-10:].tolist()
 
 
 def test_a_subgroup_needs_patients_events_and_a_complement():
@@ -112,27 +123,28 @@ def test_calibration_groups_have_enough_events_and_survivors(seed):
     groups = np.repeat(np.arange(10), 20)
     cases = rng.random(200) < np.linspace(0.02, 0.98, 200)
     survivors = ~cases & (rng.random(200) < 0.7)
-    joined = ClinicalRules(5).groups(groups, cases, survivors)
+    joined = ClinicalRules(5).joined(groups, cases, survivors)
     assert joined.max() > 1 and (np.diff(joined) >= 0).all()
     assert min(np.bincount(joined, cases).min(), np.bincount(joined, survivors).min()) >= 5
 
 
 @pytest.mark.parametrize("horizon", [0.05, 7.5])
 def test_a_horizon_with_few_events_or_survivors_gives_no_risk(horizon):
-    own = participant({}, horizon < 1, 0, plan=PLAN.model_copy(update={"horizon": horizon}))
+    own = cohort(dies=horizon < 1)
+    plan = PLAN.model_copy(update={"horizon": horizon})
     for smallest_count, is_told in ((1, True), (5, False)):
-        fitted = ask(own, likelihood([0] * 5), smallest_count=smallest_count).expansions.models[0]
-        tested = ask(own, assess([0.03, 0, 0, 0, 0]), smallest_count=smallest_count).assessment
+        fitted = ask(own, likelihood([0] * 5), smallest_count=smallest_count, plan=plan).expansions.models[0]
+        tested = ask(own, assess([0.03, 0, 0, 0, 0]), smallest_count=smallest_count, plan=plan).assessment
         assert fitted.HasField("log_baseline") == tested.HasField("observed_risk") == is_told
 
 
 def test_every_statistic_of_outcomes_is_noisy_and_no_exact_curve_leaves():
-    own = participant({}, True, 0, patients=200)
+    own = cohort(patients=200)
     for question in (likelihood([0.03, 0, 0.2, 0, 0.4]), assess([0.03, 0, 0.2, 0, 0.4])):
         answers = pd.DataFrame([dict(numbers(ask(own, question, 1.0, bytes([key])))) for key in range(3)])
         unchanged = answers.columns[answers.nunique() == 1]
         # These tell of no outcome, or are the size of an error.
-        allowed = "patients|standard_error|_noise|noisy|transported.0.(expected_risk|group_risks)"
+        allowed = "patients|_error|_noise|noisy|transported.0.(expected_risk|group_risks)"
         assert [
             name
             for name in unchanged[~unchanged.str.contains(allowed.replace("(", "(?:"))]
@@ -154,8 +166,15 @@ def test_noise_is_as_large_as_it_says_and_half_of_it_lasts():
     assert np.corrcoef(draws.T)[0, 1] == pytest.approx(0.5, abs=0.15)
 
 
+def test_two_levels_of_noise_cannot_be_subtracted_to_leave_none():
+    def noise(key, level):
+        return ClinicalRules(5, level, bytes([key]), b"asked").noise(["x"], np.array([4.0]))[0][0]
+
+    assert np.std([2 * noise(key, 1.0) - noise(key, 2.0) for key in range(100)]) > 4
+
+
 def test_a_site_with_noise_answers_few_vectors():
-    own, zero = participant({}, True, 0), [0] * 5
+    own, zero = cohort(), [0] * 5
     for question in (likelihood(zero, zero, zero), likelihood(zero, step=4)):
         assert ask(own, question, noise=0).expansions.models
         with pytest.raises(Refused, match="more steps or models"):

@@ -4,14 +4,11 @@ It decides nothing. At a site, the gatekeeper stands before it and a mechanism a
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
-from fedsurv_client.compute.clinical import ClinicalAnswer
-from fedsurv_client.compute.clinical.assessment import assess
-from fedsurv_client.compute.clinical.characteristics import describe
-from fedsurv_client.compute.clinical.expansion import expand
+from fedsurv_client.compute.clinical import ClinicalAnswer, ClinicalCohort
 from fedsurv_client.compute.evaluation import ExactEvaluation, evaluate
 from fedsurv_client.compute.evaluation.scorers import log_values, score, standardised
 from fedsurv_client.compute.exact import CohortSize, CoxScores, GeneSums, Gradients, HeldOutResults, ZScores
@@ -121,13 +118,17 @@ class Participant:
         return exact
 
     def describe(self, question: pb.Question) -> ClinicalAnswer:
-        return ClinicalAnswer(partial(describe, self.cohort, self.study.plan))
+        return self._clinical.describe()
 
     def likelihood(self, question: pb.Question) -> ClinicalAnswer:
-        return ClinicalAnswer(partial(expand, self.ranked, question.likelihood, self.study.plan))
+        return self._clinical.likelihood(question.likelihood)
 
     def assess(self, question: pb.Question) -> ClinicalAnswer:
-        return ClinicalAnswer(partial(assess, self.ranked, question.assess, self.study.plan))
+        return self._clinical.assess(question.assess)
+
+    @cached_property
+    def _clinical(self) -> ClinicalCohort:
+        return ClinicalCohort(self.ranked, self.study.plan)
 
     @cached_property
     def learner(self) -> Learner:

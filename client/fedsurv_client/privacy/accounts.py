@@ -14,6 +14,7 @@ from fedsurv_client.data.cache import CachedCohort
 from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.privacy.exposure import Cover, Exposure
 from fedsurv_client.privacy.ledger import NOTE_GAP, SITE, Ledger, approval_of
+from fedsurv_client.privacy.outcome_account import OutcomeAccount
 from fedsurv_client.privacy.privacy_loss import LossCharge, PrivacyLosses
 from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_client.privacy.recognition import SKETCH_LENGTH, Marks, marks_of, recognise
@@ -47,6 +48,7 @@ class Accounts:
         self._secret = derive_key(secret, b"patients")
         self._uncommitted: list[tuple[str, tuple[object, ...]]] = []
         self.losses = PrivacyLosses(ledger)
+        self.outcomes = OutcomeAccount(ledger, derive_key(secret, b"outcomes"), self.key_of)
         self._covers: dict[bytes, Cover] = {}
         self._ceilings: dict[tuple[str, str], Floats] = {}
         with ledger.transaction() as database:
@@ -65,7 +67,9 @@ class Accounts:
 
     @property
     def has_uncommitted_changes(self) -> bool:
-        return bool(self._uncommitted) or self.losses.has_uncommitted_changes
+        return bool(self._uncommitted) or any(
+            each.has_uncommitted_changes for each in (self.losses, self.outcomes)
+        )
 
     def enrol(self, cohort: Cohort, endpoint: str, site_cohorts: Collection[str]) -> Roll:
         """Finds the cohort's patients in the account, and adds those who are new."""
@@ -122,6 +126,7 @@ class Accounts:
         """Some releases are lost. They left no patient more exposed than this, so each now counts as that."""
         self.note_gap()
         self.exposure = self.exposure.raised_to(exposure)
+        self.outcomes.write_off(len(self._known.digests))
         statement = "REPLACE INTO facts VALUES (?, 'written off', ?)"
         self._uncommitted.append((statement, (SITE, self.exposure.written_off.tobytes())))
 
@@ -186,6 +191,7 @@ class Accounts:
         for statement, values in self._uncommitted:
             database.execute(statement, values)
         self.losses.commit(database)
+        self.outcomes.commit(database)
         rows, patients = self.exposure.factor.shape
         if rows > 2 * patients:  # So that neither the file nor the work grows with the number of studies.
             self.exposure = self.exposure.compressed()

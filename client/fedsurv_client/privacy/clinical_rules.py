@@ -1,12 +1,16 @@
 """The rules for Table 1, the clinical and combined models, absolute risk and subgroups.
 
-There are three lines of defence, which docs/privacy.md explains:
+There are four lines of defence, which docs/privacy.md explains:
 
 1. Rare values are gone before any statistic is made, so no two tables can differ by a rare value.
 2. No patient stands out in a term or a prediction, whatever coefficients the coordinator sends.
-3. Each statistic of outcomes carries noise as large as an influential patient's part in it.
+3. Each statistic of outcomes carries noise as large as an influential patient's part in it, which hides the
+   difference between two versions of the data.
+4. Where the coordinator can know or choose the patients' parts, the account of outcomes adds as much lasting
+   noise as keeps every patient's outcome hidden, over all studies.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import ceil, hypot, log10
 
@@ -14,9 +18,9 @@ import numpy as np
 import pandas as pd
 
 from fedsurv_client.compute.clinical import ClinicalAnswer
-from fedsurv_client.compute.clinical.safeguards import Column
-from fedsurv_client.privacy.noise import KeyedNormals
-from fedsurv_client.privacy.rare_values import without_rare_combinations, without_rare_values
+from fedsurv_client.compute.clinical.safeguards import Column, NoisySums
+from fedsurv_client.privacy.keyed_normals import KeyedNormals, as_blocks
+from fedsurv_client.privacy.rare_values import in_blocks, without_rare_combinations, without_rare_values
 from fedsurv_common.arrays import Flags, Floats, Integers
 from fedsurv_common.questions.clinical import MOST_NOISY_MODELS, MOST_NOISY_STEPS
 from fedsurv_common.refusals import require
@@ -28,25 +32,18 @@ _REACH = 0.5
 _REACH_IN_TABLE_1 = 2.0  # It tells of no outcome, and should describe the patients as they are.
 _LARGEST_OVER_LAST = 1.5
 _LEAST_SUBGROUP = 2  # In smallest counts.
+_EVENTS_OF_DOUBT = 4.0  # The noise on what a subgroup's presence and its standard errors tell of its events.
+
+# From patients × sums parts and a score of outcomes, to the sums' noise and its covariance.
+AccountedNoise = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 
-def release_clinical(
-    answer: ClinicalAnswer,
-    question: pb.Question,
-    smallest_count: int,
-    noise_level: float,
-    key: bytes,
-    patients: bytes = b"",
-) -> pb.Answer:
-    """`key` is secret, and differs with the data: under the same noise, two versions of them would show
-    their exact difference. `patients` names those who were not held back, and draws only the fresh half of
-    the noise, as the lasting half must be the same in every study of these data."""
-    if noise_level:
+def release_clinical(answer: ClinicalAnswer, question: pb.Question, rules: "ClinicalRules") -> pb.Answer:
+    if rules.is_noisy:
         asked = question.likelihood
         is_few = asked.step < MOST_NOISY_STEPS and len(asked.points) <= MOST_NOISY_MODELS
         require(is_few, pb.OUTSIDE_PLAN, "more steps or models than a site with noise answers")
-    occasion = question.SerializeToString(deterministic=True) + patients
-    return answer.under(ClinicalRules(smallest_count, noise_level, key, occasion))
+    return answer.under(rules)
 
 
 @dataclass
@@ -55,8 +52,10 @@ class ClinicalRules:
 
     smallest_count: int = 1
     noise_level: float = 0.0
+    # Secret, and different for other data: under the same noise, two versions would show their difference.
     key: bytes = b""
     occasion: bytes = b""  # The question, and the patients of whom it is answered.
+    accounted_noise: AccountedNoise | None = None  # A site with noise must give it.
     _subgroups: list[Flags] = field(default_factory=list)
 
     @property
@@ -67,16 +66,20 @@ class ClinicalRules:
         return without_rare_values(values, self.smallest_count)
 
     def stand_ins(self, columns: list[Column], patients: int) -> Integers:
+        if self.smallest_count == 1:
+            return np.arange(patients)
         numbers = [each.numbers.fillna(each.numbers.mean()) for each in columns if each.numbers is not None]
         terms = [self.tempered(each.to_numpy()) for each in numbers]
-        for levels in (each.levels for each in columns if each.levels is not None):
-            terms += [*pd.get_dummies(levels).to_numpy(dtype=float).T]
-        if self.smallest_count == 1 or not terms:
+        for places, levels in (pd.factorize(each.levels) for each in columns if each.levels is not None):
+            terms += [(places == level).astype(float) for level in range(len(levels))]
+        if not terms:
             return np.arange(patients)
         return without_rare_combinations(np.column_stack(terms), self.smallest_count)
 
     def tempered(self, values: Floats, reach: float = _REACH) -> Floats:
         """No value lies more than `reach` standard deviations beyond the most extreme smallest group."""
+        if self.smallest_count == 1:
+            return values
         ordered = np.sort(values)
         inward = min(self.smallest_count - 1, (len(values) - 1) // 2)
         low, high = ordered[inward], ordered[-1 - inward]
@@ -104,13 +107,15 @@ class ClinicalRules:
         mean, deviation = np.round(np.round(np.array([numbers.mean(), deviation]) / step) * step, 1 - decade)
         return float(mean), float(max(deviation, step))
 
-    def groups(self, groups: Integers, cases: Flags, survivors: Flags) -> Integers:
-        """Each group's events, and its patients who outlast the horizon, could be worked out as counts."""
+    def joined(self, groups: Integers, *kinds: Flags) -> Integers:
+        """Without noise, each group's events and survivors could be worked out as counts. With noise they
+        cannot, and joining by them would itself be an exact answer about outcomes."""
         if self.smallest_count == 1:
             return groups
 
         def suffices(patients: Flags) -> bool:
-            return bool(min(cases[patients].sum(), survivors[patients].sum()) >= self.smallest_count)
+            enough = patients.sum() >= _LEAST_SUBGROUP * self.smallest_count
+            return bool(enough and all(kind[patients].sum() >= self.smallest_count for kind in kinds))
 
         joined = np.zeros_like(groups)
         first = 0
@@ -120,10 +125,19 @@ class ClinicalRules:
                 first = last + 1
         return joined
 
+    def for_conditions(self, numbers: "pd.Series[float]") -> "pd.Series[float]":
+        if self.smallest_count == 1:
+            return numbers
+        coarse = numbers.to_numpy(dtype=float, copy=True)
+        known = ~np.isnan(coarse)
+        coarse[known] = in_blocks(self.tempered(coarse[known], _REACH_IN_TABLE_1), self.smallest_count)
+        return pd.Series(coarse, numbers.index)
+
     def admits_subgroup(self, patients: Flags, event: Flags) -> bool:
         """The few patients by whom two sets differ would be a subgroup too, and so would a few left over."""
         smallest = self.smallest_count
-        if patients.sum() < _LEAST_SUBGROUP * smallest or event[patients].sum() < smallest:
+        least_events = smallest + abs(self._doubt("least events", patients))
+        if patients.sum() < _LEAST_SUBGROUP * smallest or event[patients].sum() < least_events:
             return False
         whole = np.ones_like(patients)
         others = [whole, *self._subgroups, *(~each for each in self._subgroups)]
@@ -139,29 +153,68 @@ class ClinicalRules:
         return np.asarray(_LARGEST_OVER_LAST * np.partition(np.abs(parts), -last, axis=0)[-last])
 
     def noise(self, names: list[str], large_parts: Floats) -> tuple[Floats, Floats]:
+        return self._noise(names, large_parts, self.occasion)
+
+    def sums(
+        self, names: list[str], parts: Floats, known: Floats, outcome: Floats, least_parts: Floats | float = 0
+    ) -> NoisySums:
+        assert self.accounted_noise is not None
+        exact = outcome @ parts
+        large_parts = self.large_part(parts) * self.large_part(outcome) / _LARGEST_OVER_LAST
+        own, sizes = self._noise(names, np.maximum(large_parts, least_parts), _digits(exact))
+        accounted, covariance = self.accounted_noise(known, outcome)
+        noise = own + accounted
+        return NoisySums(exact + noise, noise, covariance + np.diag(sizes**2))
+
+    def measure(self, name: str, statistic: Influenced) -> pb.Measure:
+        noise, size = self._noise_on(name, statistic)
+        return self.as_measure(statistic.value + noise, hypot(statistic.standard_error, size))
+
+    def of_subgroup(
+        self, name: str, statistic: Influenced, standard_error: float, members: Flags, events: int
+    ) -> pb.Measure:
+        noise, size = self._noise_on(f"{name} of {np.packbits(members).tobytes().hex()}", statistic)
+        # A standard error falls with the square root of the events.
+        blur = np.exp(self._doubt("standard errors", members) / events / 2)
+        return self.as_measure(statistic.value + noise, blur * hypot(standard_error, size))
+
+    def as_measure(self, value: float, standard_error: float) -> pb.Measure:
+        return pb.Measure(value=self.rounded(value), standard_error=self.to_two_digits(standard_error))
+
+    def _noise_on(self, name: str, statistic: Influenced) -> tuple[float, float]:
+        large_part = self.large_part(statistic.influence[:, None])
+        noise, size = self._noise([name], large_part, _digits(np.array(statistic.value)))
+        return float(noise[0]), float(size[0])
+
+    def _noise(self, names: list[str], large_parts: Floats, occasion: bytes) -> tuple[Floats, Floats]:
         """Half of its variance lasts, so that asking in many ways cannot average it out. The other half is
-        new for each question and value, so that two answers do not show their exact difference."""
+        new for each `occasion`, so that two answers do not show their exact difference."""
         if not self.is_noisy:
             return np.zeros(len(names)), np.zeros(len(names))
         # A power of two tells next to nothing of the parts.
-        exponents = np.round(np.log2(np.where(large_parts > 0, large_parts, 1)))
-        sizes = self.noise_level * np.where(large_parts > 0, 2.0**exponents, 0)
+        exponents = np.round(np.log2(np.where(large_parts > 0, large_parts, 1))).astype(int)
+        sizes = np.where(large_parts > 0, 2.0**exponents, 0) / np.sqrt(2)
+        # No noise is ever used at two sizes, since two answers could then cancel it.
+        blocks = as_blocks([f"{name} {exponent}" for name, exponent in zip(names, exponents, strict=True)])
         normals = KeyedNormals(self.key)
-        lasting = np.concatenate([normals.draw_many(name.encode(), (1,)) for name in names])
-        purpose = f"{names} {large_parts.astype(np.float32).tolist()}".encode() + self.occasion
-        fresh = normals.draw_many(purpose, (len(names),))
-        return sizes * (lasting + fresh) / np.sqrt(2), sizes
+        lasting = normals.draw(b"lasting", blocks)
+        fresh = normals.draw(b"%r " % self.noise_level + _digits(large_parts) + occasion, blocks)
+        return sizes * (lasting + self.noise_level * fresh), sizes * hypot(1, self.noise_level)
 
-    def measure(self, name: str, statistic: Influenced, standard_error: float | None = None) -> pb.Measure:
-        noise, size = self.noise([name], self.large_part(statistic.influence[:, None]))
-        error = statistic.standard_error if standard_error is None else standard_error
-        return pb.Measure(
-            value=self.rounded(statistic.value + noise[0]),
-            standard_error=self.to_two_digits(hypot(error, size[0])),
-        )
+    def _doubt(self, purpose: str, members: Flags) -> float:
+        """In events. It is the same for the same patients, under whatever name a study asks for them."""
+        if not self.is_noisy:
+            return 0.0
+        draw = KeyedNormals(self.key).draw_many(purpose.encode() + members.tobytes(), (1,))
+        return _EVENTS_OF_DOUBT * float(draw[0])
 
     def rounded(self, value: float) -> float:
         return float(value if self.smallest_count == 1 else np.round(value, 3))
 
     def to_two_digits(self, value: float) -> float:
         return float(value if self.smallest_count == 1 else f"{value:.2g}")
+
+
+def _digits(values: Floats) -> bytes:
+    """Rounded, so that the order in which patients were added up draws no other noise."""
+    return values.astype(np.float32).tobytes()

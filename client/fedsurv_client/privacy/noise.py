@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from fedsurv_client.compute.exact import CoxScores, GeneSums, Gradients, HeldOutResults, ZScores, roughly
 from fedsurv_client.compute.levels import Levels
 from fedsurv_client.privacy.accounts import Accounts, Roll
 from fedsurv_client.privacy.exposure import BLUR, Cover
+from fedsurv_client.privacy.keyed_normals import KeyedNormals
 from fedsurv_common.arrays import Floats
 
 # The least fresh noise, in multiples of the largest patient's part. It hides what the linear model omits.
@@ -31,27 +31,6 @@ _SHARE_OF_ROOM = 1 / 3  # One release leaves the rest of an approval's allowance
 _LEAST_ROOM = 1e-12
 _JITTER = 0.3
 _GAP_SOURCES = 128
-
-
-class KeyedNormals:
-    """Standard normal values, one for each name. AES on single blocks is a keyed random function."""
-
-    def __init__(self, secret: bytes) -> None:
-        self._secret = secret
-
-    def draw(self, purpose: bytes, names: np.ndarray) -> Floats:
-        key = hashlib.blake2b(purpose, key=self._secret, digest_size=32).digest()
-        blocks = Cipher(algorithms.AES(key), modes.ECB()).encryptor().update(names.tobytes())
-        uniform = ((np.frombuffer(blocks, dtype="<u8")[::2] >> 12).astype(float) + 0.5) * 2.0**-52
-        return np.asarray(ndtri(uniform))
-
-    def draw_many(self, purpose: bytes, shape: tuple[int, ...]) -> Floats:
-        return self.draw(purpose, np.arange(2 * np.prod(shape), dtype="<u8")).reshape(shape)
-
-
-def gene_names(universe: Sequence[str]) -> np.ndarray:
-    """As blocks for `KeyedNormals.draw`, so that a gene's lasting noise is the same in every universe."""
-    return np.frombuffer(b"".join(hashlib.sha256(gene.encode()).digest()[:16] for gene in universe), "V16")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The one way out of a site: an exact answer, and then the mechanism that its kind of question names."""
 
 import hashlib
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,9 +13,10 @@ from fedsurv_client.compute.splits import outcomes_of
 from fedsurv_client.data.cache import CachedCohort
 from fedsurv_client.privacy import small_counts
 from fedsurv_client.privacy.accounts import Accounts, Roll
-from fedsurv_client.privacy.clinical_rules import release_clinical
+from fedsurv_client.privacy.clinical_rules import ClinicalRules, release_clinical
 from fedsurv_client.privacy.holding_back import HoldingBack
-from fedsurv_client.privacy.noise import GeneNoise, KeyedNormals, NoiseSettings, gene_names
+from fedsurv_client.privacy.keyed_normals import KeyedNormals, as_blocks
+from fedsurv_client.privacy.noise import GeneNoise, NoiseSettings
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_common.arrays import Flags, Floats
@@ -55,12 +56,12 @@ class ProtectedCohort:
         self._participant = Participant(
             proposal.study, data.cohort, outcomes, size, policy.smallest_count, seed
         )
-        self._remaining: dict[bytes, Participant] = {}
+        self._remaining: dict[bytes, tuple[Participant, Flags]] = {}
 
     def release(self, question: pb.Question) -> pb.Answer | Floats:
         """A message, or the cohort's term of a sum. A pairing that is not listed here releases nothing."""
         smallest_count = self._policy.smallest_count
-        participant = self._participant_for(question)
+        participant, kept = self._participant_for(question)
         match kind_of(question).mechanism, participant.answer(question):
             case Mechanism.NONE, _:
                 return pb.Answer()
@@ -79,10 +80,13 @@ class ProtectedCohort:
             case Mechanism.STATISTICS, ExactEvaluation() as evaluation:
                 return small_counts.release_evaluation(evaluation, smallest_count, participant.seed)
             case Mechanism.STATISTICS, ClinicalAnswer() as answer:
-                patients = repr(participant.cohort.expression.samples).encode()
-                return release_clinical(
-                    answer, question, smallest_count, self._noise_level, self._clinical_key, patients
+                patients = self._roll.patients[kept]
+                occasion = question.SerializeToString(deterministic=True) + patients.tobytes()
+                accounted = partial(self._accounts.outcomes.noise, patients)
+                rules = ClinicalRules(
+                    smallest_count, self._noise_level, self._clinical_key, occasion, accounted
                 )
+                return release_clinical(answer, question, rules)
         raise TypeError(f"no mechanism protects the answer to '{kind_of(question).name}'")
 
     def _without_noise(self, sums: GeneSums) -> Floats:
@@ -90,11 +94,11 @@ class ProtectedCohort:
         self._accounts.note_gap()
         return sums.exact_sum()
 
-    def _participant_for(self, question: pb.Question) -> Participant:
+    def _participant_for(self, question: pb.Question) -> tuple[Participant, Flags]:
         """Statistics of outcomes are computed without the patients who are held back."""
         kind = kind_of(question)
         if kind.mechanism is not Mechanism.STATISTICS:
-            return self._participant
+            return self._participant, np.ones(len(self._roll.patients), dtype=bool)
         data = self._roll.records + self._data.covariates_digest
         asked = hashlib.sha256(self._proposal.hash.encode() + data + self._noise.names.tobytes())
         family = "statistics"
@@ -104,9 +108,8 @@ class ProtectedCohort:
         occasion = data if kind.held_back is Draw.PER_DATA else asked.digest()
         if occasion not in self._remaining:
             kept = self._kept(occasion, is_first=self._accounts.is_first(self._roll, family, asked.digest()))
-            self._remaining[occasion] = (
-                self._participant if kept.all() else self._participant.of_patients(kept)
-            )
+            remaining = self._participant if kept.all() else self._participant.of_patients(kept)
+            self._remaining[occasion] = remaining, kept
         return self._remaining[occasion]
 
     def _kept(self, occasion: bytes, *, is_first: bool) -> Flags:
@@ -127,5 +130,5 @@ class ProtectedCohort:
             cohort=self._data.cohort.name,
             events=self._participant.size.events,
         )
-        names = gene_names(self._participant.ranked.universe)
+        names = as_blocks(self._participant.ranked.universe)
         return GeneNoise(self._accounts, self._roll, self._normals, names, settings)

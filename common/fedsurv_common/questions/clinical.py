@@ -7,7 +7,7 @@ import numpy as np
 from fedsurv_common.conditions import column_of
 from fedsurv_common.plan import TIME_UNITS, Plan
 from fedsurv_common.questions.evaluation import check_scorers
-from fedsurv_common.questions.kind import Draw, Group, Kind, Mechanism
+from fedsurv_common.questions.kind import Group, Kind, Mechanism
 from fedsurv_common.refusals import require
 from fedsurv_common.risk.horizon import duration
 from fedsurv_common.study import Study
@@ -20,6 +20,7 @@ MOST_NOISY_STEPS = 4
 MOST_NOISY_MODELS = 2  # In one step: the clinical and the combined.
 THRESHOLDS = np.arange(1, 100) / 100  # The risks at which decision curves are read.
 _LARGEST_NUMBER = 1e12
+_NOISE = "with noise that hides each patient's outcome over all studies, unless gradient_noise is 0."
 
 
 def described_columns(plan: Plan) -> tuple[str, ...]:
@@ -59,8 +60,7 @@ def _describe_likelihood(study: Study) -> str:
     baseline = f", and its baseline risk at {duration(plan.horizon, plan.time_unit)}" if plan.horizon else ""
     return (
         "The slope and curvature of the likelihood of a survival model of "
-        f"{', '.join([*plan.covariates, 'the gene score'])}{baseline}, with noise of one patient's part "
-        "unless gradient_noise is 0."
+        f"{', '.join([*plan.covariates, 'the gene score'])}{baseline}, {_NOISE}"
     )
 
 
@@ -73,7 +73,7 @@ def _describe_assessment(study: Study) -> str:
         )
     if plan.subgroups:
         parts.append(f"the gene score's results by {', '.join(plan.subgroups)}")
-    return f"{'; '.join(parts)}; all with noise of one patient's part unless gradient_noise is 0."
+    return f"{'; '.join(parts)}; all {_NOISE}"
 
 
 def _check_models(
@@ -129,7 +129,7 @@ def _expansions_fit(question: pb.Question, answer: pb.Answer) -> bool:
     terms = len(asked[0].values)
 
     def fits(each: pb.Expansion) -> bool:
-        arrays = (each.gradient, each.gradient_noise, each.information, each.information_noise)
+        arrays = (each.gradient, each.gradient_error, each.information, each.information_noise)
         baseline = [each.log_baseline.value, each.log_baseline.standard_error, *each.baseline_slope]
         return (
             [len(array) for array in arrays] == [terms, terms, terms**2, terms**2]
@@ -156,7 +156,6 @@ DESCRIBE = Kind(
     consent=_describe_characteristics,
     mechanism=Mechanism.STATISTICS,
     groups=lambda study: _each_alone(study.cohorts if is_clinical(study) else ()),
-    held_back=Draw.PER_DATA,
     message_fits=_characteristics_fit,
     most_message_bytes=1_000_000,
 )

@@ -30,8 +30,7 @@ class Draw(Enum):
     """How often a site draws anew the patients whom it holds back from a statistic."""
 
     PER_QUESTION = auto()  # For exact answers that the coordinator's weights shape.
-    PER_STUDY = auto()  # For questions that build on each other, and so must be of the same patients.
-    PER_DATA = auto()  # For answers that no plan shapes, which many draws would let one average.
+    PER_DATA = auto()  # For answers with noise or rules of their own, which many draws would let one average.
 
 
 def _no_rule(question: pb.Question, study: Study, universe_size: int) -> None:
@@ -59,7 +58,7 @@ class Kind:
     most_vectors: Callable[[Study, str], int] = lambda study, cohort: 0
     once_per_run: bool = False
     step: Callable[[pb.Question], int] = lambda question: 0  # Each step of such a question comes once.
-    held_back: Draw = Draw.PER_STUDY  # For statistics only.
+    held_back: Draw = Draw.PER_DATA  # For statistics only.
 
     # The reply is either a sum of this many values, given the size of the universe, or else a message.
     sum_length: Callable[[pb.Question, int], int] = lambda question, universe_size: 0

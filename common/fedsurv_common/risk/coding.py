@@ -44,9 +44,11 @@ class Variable(Settings):
         if not self.levels:
             numbers = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
             return np.where(np.isfinite(numbers), numbers - self.means[0], np.nan)[:, None]
-        labels = np.array([None if pd.isna(value) else label(value).casefold() for value in column])
+        places, values = pd.factorize(column)  # A gap's place is -1.
+        labels = np.array([*(label(value).casefold() for value in values.tolist()), None], dtype=object)
         matches = labels[:, None] == np.array([level.casefold() for level in self.levels], dtype=object)
-        return np.where(matches.any(axis=1, keepdims=True), matches[:, 1:] - np.array(self.means), np.nan)
+        terms = np.where(matches.any(axis=1, keepdims=True), matches[:, 1:] - np.array(self.means), np.nan)
+        return np.asarray(terms[places])
 
 
 def label(value: str | float) -> str:

@@ -17,23 +17,36 @@ def absolute_risk(log_cumulative_hazard: Floats) -> Floats:
     return np.asarray(-np.expm1(-np.exp(np.minimum(log_cumulative_hazard, 50))))
 
 
-def observed_risk(fates: Fates, horizon: float) -> Influenced:
-    """Aalen and Johansen's cumulative incidence. With no competing death, it is one minus Kaplan-Meier."""
-    fates = fates.up_to(horizon)
-    ended = fates.event | fates.competing
-    times, moment, leaving = np.unique(fates.time, return_inverse=True, return_counts=True)
-    at_risk = np.cumsum(leaving[::-1])[::-1]
-    event_hazard = np.bincount(moment, fates.event, len(times)) / at_risk
-    any_hazard = np.bincount(moment, ended, len(times)) / at_risk
-    free_before = np.concatenate([[1.0], np.cumprod(1 - any_hazard)[:-1]])
-    incidence = np.cumsum(free_before * event_hazard)
+class _AalenJohansen:
+    """The estimate at each distinct time. With no competing death, it is one minus Kaplan-Meier."""
 
+    def __init__(self, fates: Fates) -> None:
+        self.times, self.moment, leaving = np.unique(fates.time, return_inverse=True, return_counts=True)
+        self.at_risk = np.cumsum(leaving[::-1])[::-1]
+        self.event_hazard = np.bincount(self.moment, fates.event) / self.at_risk
+        self.any_hazard = np.bincount(self.moment, fates.event | fates.competing) / self.at_risk
+        self.free_before = np.concatenate([[1.0], np.cumprod(1 - self.any_hazard)[:-1]])
+        self.incidence = np.cumsum(self.free_before * self.event_hazard)
+
+
+def cumulative_incidence(fates: Fates, at: Floats) -> Floats:
+    """Aalen and Johansen's chance of the event up to and including each time in `at`."""
+    curve = _AalenJohansen(fates)
+    return np.append(0.0, curve.incidence)[np.searchsorted(curve.times, at, side="right")]
+
+
+def observed_risk(fates: Fates, horizon: float) -> Influenced:
+    """The cumulative incidence at the horizon."""
+    fates = fates.up_to(horizon)
+    curve = _AalenJohansen(fates)
+    risk = curve.incidence[-1]
     # An event adds to the incidence at once, and an end of either kind takes from all that comes later.
-    added = free_before / at_risk
-    taken = (incidence[-1] - incidence) / np.maximum(at_risk * (1 - any_hazard), 1)
-    expected = np.cumsum(added * event_hazard - taken * any_hazard)
-    influence = fates.event * added[moment] - ended * taken[moment] - expected[moment]
-    return Influenced(float(incidence[-1]), influence)
+    added = curve.free_before / curve.at_risk
+    taken = (risk - curve.incidence) / np.maximum(curve.at_risk * (1 - curve.any_hazard), 1)
+    expected = np.cumsum(added * curve.event_hazard - taken * curve.any_hazard)
+    own = curve.moment
+    influence = fates.event * added[own] - (fates.event | fates.competing) * taken[own] - expected[own]
+    return Influenced(float(risk), influence)
 
 
 def brier_gain(risks: Floats, fates: Fates, horizon: float) -> Influenced:

@@ -486,20 +486,20 @@ class Expansions(_message.Message):
     def __init__(self, models: _Optional[_Iterable[_Union[Expansion, _Mapping]]] = ..., noisy: _Optional[bool] = ...) -> None: ...
 
 class Expansion(_message.Message):
-    __slots__ = ("gradient", "gradient_noise", "information", "information_noise", "log_baseline", "baseline_slope")
+    __slots__ = ("gradient", "gradient_error", "information", "information_noise", "log_baseline", "baseline_slope")
     GRADIENT_FIELD_NUMBER: _ClassVar[int]
-    GRADIENT_NOISE_FIELD_NUMBER: _ClassVar[int]
+    GRADIENT_ERROR_FIELD_NUMBER: _ClassVar[int]
     INFORMATION_FIELD_NUMBER: _ClassVar[int]
     INFORMATION_NOISE_FIELD_NUMBER: _ClassVar[int]
     LOG_BASELINE_FIELD_NUMBER: _ClassVar[int]
     BASELINE_SLOPE_FIELD_NUMBER: _ClassVar[int]
     gradient: _containers.RepeatedScalarFieldContainer[float]
-    gradient_noise: _containers.RepeatedScalarFieldContainer[float]
+    gradient_error: _containers.RepeatedScalarFieldContainer[float]
     information: _containers.RepeatedScalarFieldContainer[float]
     information_noise: _containers.RepeatedScalarFieldContainer[float]
     log_baseline: Measure
     baseline_slope: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, gradient: _Optional[_Iterable[float]] = ..., gradient_noise: _Optional[_Iterable[float]] = ..., information: _Optional[_Iterable[float]] = ..., information_noise: _Optional[_Iterable[float]] = ..., log_baseline: _Optional[_Union[Measure, _Mapping]] = ..., baseline_slope: _Optional[_Iterable[float]] = ...) -> None: ...
+    def __init__(self, gradient: _Optional[_Iterable[float]] = ..., gradient_error: _Optional[_Iterable[float]] = ..., information: _Optional[_Iterable[float]] = ..., information_noise: _Optional[_Iterable[float]] = ..., log_baseline: _Optional[_Union[Measure, _Mapping]] = ..., baseline_slope: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Measure(_message.Message):
     __slots__ = ("value", "standard_error")

@@ -1,12 +1,15 @@
-"""How one model's risks at the horizon match what happened in a cohort."""
+"""How one model's risks at the horizon match what happened in a cohort, where there is no noise."""
 
 import numpy as np
 
-from fedsurv_client.compute.clinical.modelled_patients import ModelledPatients, cases_and_survivors
+from fedsurv_client.compute.clinical.modelled_patients import (
+    ModelledPatients,
+    cases_and_survivors,
+    equal_groups,
+)
 from fedsurv_client.compute.clinical.safeguards import Safeguards
-from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.arrays import Floats
 from fedsurv_common.questions.clinical import THRESHOLDS
-from fedsurv_common.risk.coding import percentiles
 from fedsurv_common.statistics.prediction import (
     absolute_risk,
     brier_gain,
@@ -34,10 +37,11 @@ def calibration(
     )
     if slope := fit_slope(log_hazards, fates.up_to(horizon)):
         result.calibration_slope.CopyFrom(
-            safeguards.measure("slope", slope.coefficient, slope.standard_error)
+            safeguards.as_measure(slope.coefficient.value, slope.standard_error)
         )
 
-    groups = safeguards.groups(_equal_groups(log_hazards), *cases_and_survivors(fates, horizon))
+    count = int(np.clip(len(fates) // _LEAST_GROUP_SIZE, 1, _MOST_GROUPS))
+    groups = safeguards.joined(equal_groups(log_hazards, count), *cases_and_survivors(fates, horizon))
     members = [groups == group for group in np.unique(groups)]
     for number, own in enumerate(members):
         observed = safeguards.measure(f"risk of group {number}", observed_risk(fates.of(own), horizon))
@@ -50,13 +54,7 @@ def calibration(
         forecast.expected_risk = safeguards.rounded(risks.mean())
         forecast.brier_gain.CopyFrom(safeguards.measure("Brier score", brier_gain(risks, fates, horizon)))
         forecast.group_risks.extend(safeguards.rounded(risks[own].mean()) for own in members)
-    if safeguards.smallest_count == 1 and not safeguards.is_noisy:
+    if safeguards.smallest_count == 1:
         risks = absolute_risk(log_baseline + log_hazards)
         result.net_benefit.extend(decision_curve(risks, fates, horizon, THRESHOLDS).tolist())
     return result
-
-
-def _equal_groups(scores: Floats) -> Integers:
-    """Equal scores stay together."""
-    count = np.clip(len(scores) // _LEAST_GROUP_SIZE, 1, _MOST_GROUPS)
-    return np.asarray((percentiles(scores, np.sort(scores)) * count).astype(int))

@@ -1,19 +1,30 @@
 """A cohort as the clinical and combined models see it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from fedsurv_client.compute.clinical.linear.outcome_scores import LogRankScores
 from fedsurv_client.compute.clinical.safeguards import Column, Safeguards
 from fedsurv_client.compute.evaluation.scorers import score
 from fedsurv_client.compute.evaluation.time_scale import in_study_unit
 from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_client.data.cohort import Cohort, covariate
-from fedsurv_common.arrays import Flags, Floats
+from fedsurv_common.arrays import Flags, Floats, Integers
 from fedsurv_common.plan import Plan
-from fedsurv_common.risk.coding import Variable, encode, filled, known_means, normal_scores, term_names
+from fedsurv_common.risk.coding import (
+    Variable,
+    encode,
+    filled,
+    known_means,
+    normal_scores,
+    percentiles,
+    term_names,
+)
+from fedsurv_common.statistics.leverage import leverages
 from fedsurv_common.statistics.subdistribution import Fates
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
@@ -46,6 +57,20 @@ class ModelledPatients:
             horizon = None
         return cls(term_names(variables), terms, scores, fates, horizon)
 
+    @cached_property
+    def log_rank_scores(self) -> LogRankScores:
+        return LogRankScores.of(self.fates)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Mallows's: under 1 for a patient whose variables give her more leverage than the average one.
+
+        The noise on a sum must hide the patient with the largest part in it. They make that part smaller,
+        and bias nothing, as they owe nothing to the outcomes.
+        """
+        own = leverages(self.terms[:, :-1])
+        return np.asarray(np.sqrt(np.minimum((own.mean() + 1e-12) / (own + 1e-12), 1)))
+
 
 def _values(column: Column, variable: Variable) -> "pd.Series":
     """Levels never come from a column of many numbers, where each would pick out a patient."""
@@ -54,7 +79,8 @@ def _values(column: Column, variable: Variable) -> "pd.Series":
 
 
 def column_named(cohort: Cohort, name: str, safeguards: Safeguards) -> Column:
-    return safeguards.column(covariate(cohort.covariates, name).reindex(range(len(cohort.time))))
+    values = covariate(cohort.covariates, name)
+    return safeguards.column(values if len(values) else values.reindex(range(len(cohort.time))))
 
 
 def fates_of(cohort: Cohort, plan: Plan) -> Fates:
@@ -67,3 +93,8 @@ def fates_of(cohort: Cohort, plan: Plan) -> Fates:
 def cases_and_survivors(fates: Fates, horizon: float) -> tuple[Flags, Flags]:
     """Who had the event by the horizon, and who was followed beyond it."""
     return fates.event & (fates.time <= horizon), fates.time > horizon
+
+
+def equal_groups(scores: Floats, count: int) -> Integers:
+    """Each patient's group, from 0 for the lowest scores. Equal scores stay together."""
+    return np.asarray((percentiles(scores, np.sort(scores)) * count).astype(int))

@@ -20,6 +20,13 @@ class Column:
     other: int = 0  # The patients whose values are too rare to have a level.
 
 
+@dataclass(frozen=True)
+class NoisySums:
+    values: Floats  # With their noise.
+    noise: Floats
+    noise_covariance: Floats
+
+
 class Safeguards(Protocol):
     @property
     def smallest_count(self) -> int: ...
@@ -41,8 +48,11 @@ class Safeguards(Protocol):
 
     def mean_and_deviation(self, numbers: Floats) -> tuple[float, float]: ...
 
-    def groups(self, groups: Integers, cases: Flags, survivors: Flags) -> Integers:
-        """Neighbours joined until each group has enough patients of both kinds."""
+    def joined(self, groups: Integers, *kinds: Flags) -> Integers:
+        """Neighbours joined until each group has enough patients, and enough of each of these kinds."""
+
+    def for_conditions(self, numbers: "pd.Series[float]") -> "pd.Series[float]":
+        """So coarse that no two conditions on them differ by a few patients."""
 
     def admits_subgroup(self, patients: Flags, event: Flags) -> bool:
         """Whether results on these patients may leave, beside those of the subgroups admitted before."""
@@ -53,8 +63,22 @@ class Safeguards(Protocol):
     def noise(self, names: list[str], large_parts: Floats) -> tuple[Floats, Floats]:
         """For each named sum: noise, and its standard deviation."""
 
-    def measure(self, name: str, statistic: Influenced, standard_error: float | None = None) -> pb.Measure:
-        """With noise, and rounded. The standard error is the jackknife's unless one is given."""
+    def sums(
+        self, names: list[str], parts: Floats, known: Floats, outcome: Floats, least_parts: Floats | float = 0
+    ) -> NoisySums:
+        """Of a score of the `outcome`, with patients × sums `parts`, of which the coordinator could work out
+        so much as is `known`. Noise is as if some patient had at least `least_parts` in each."""
+
+    def measure(self, name: str, statistic: Influenced) -> pb.Measure:
+        """With noise, and rounded. The coordinator must be unable to choose or know a patient's part."""
+
+    def of_subgroup(
+        self, name: str, statistic: Influenced, standard_error: float, members: Flags, events: int
+    ) -> pb.Measure:
+        """Likewise, with a standard error that does not tell the subgroup's number of events."""
+
+    def as_measure(self, value: float, standard_error: float) -> pb.Measure:
+        """Only rounded."""
 
     def rounded(self, value: float) -> float: ...
 

@@ -1,6 +1,7 @@
 """The gene score within each of the plan's subgroups."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -21,25 +22,24 @@ def subgroup_results(
 ) -> Iterator[pb.Subgroup]:
     for entry in dict.fromkeys(plan.subgroups):
         column = column_named(cohort, column_of(entry), safeguards)
-        for level, members in _members(entry, column).items():
+        for level, members in _members(entry, column, safeguards).items():
             own = outcomes.of(members)
             if not (members.any() and own.pairs and safeguards.admits_subgroup(members, outcomes.event)):
                 continue
-            name = f"{entry}: {level}"
             scores = safeguards.tempered(patients.terms[members, -1])
             harrell = harrell_c(scores[None], own)
-            c_index = safeguards.measure(
-                f"c-index in {name}", Influenced(harrell.c_index[0], harrell.influence[0])
-            )
+            blurred = partial(safeguards.of_subgroup, members=members, events=int(own.event.sum()))
+            exact = Influenced(harrell.c_index[0], harrell.influence[0])
+            c_index = blurred("c-index", exact, exact.standard_error)
             c_index.value = np.clip(c_index.value, 0, 1)
             result = pb.Subgroup(variable=entry, level=level, patients=len(own), c_index=c_index)
             if slope := fit_slope(scores, patients.fates.of(members).cause_specific):
-                ratio = safeguards.measure(f"hazard ratio in {name}", slope.coefficient, slope.standard_error)
+                ratio = blurred("hazard ratio", slope.coefficient, slope.standard_error)
                 result.log_hazard_ratio.CopyFrom(ratio)
             yield result
 
 
-def _members(entry: str, column: Column) -> dict[str, Flags]:
+def _members(entry: str, column: Column, safeguards: Safeguards) -> dict[str, Flags]:
     """A patient whose value is unknown, or too rare to have a level, is in no subgroup."""
     condition = as_condition(entry)
     if condition is None:
@@ -52,6 +52,8 @@ def _members(entry: str, column: Column) -> dict[str, Flags]:
     if values is None:
         return {}
     known = (values if column.levels is None else column.levels).notna().to_numpy()
+    if column.numbers is not None and column.levels is None:
+        values = safeguards.for_conditions(column.numbers)
     try:
         holds = condition.holds(values)
     except ValueError:

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from fedsurv_common.arrays import Flags, Floats
 from fedsurv_common.questions.clinical import THRESHOLDS
 from fedsurv_common.statistics.discrimination import c_index_interval
 from fedsurv_common.statistics.estimate import Estimate
 from fedsurv_common.statistics.pooling import weighted_mean
-from fedsurv_common.statistics.prediction import net_benefit
+from fedsurv_common.statistics.prediction import absolute_risk, net_benefit
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.results.clinical.clinical_findings import MODELS
 from fedsurv_server.results.clinical.columns import estimate_of, with_interval
@@ -21,6 +22,7 @@ from fedsurv_server.results.clinical.table_one import OVERALL
 TRANSPORTED, UPDATED = "transported", "updated"
 TREAT_ALL = "treat all"
 _LEAST_RISK = 0.001  # Noise can take an observed risk to zero or one, where its interval is undefined.
+_TYPICAL_PATIENTS = 500
 
 Assessments = Mapping[str, pb.Assessment]
 
@@ -88,16 +90,35 @@ def _tested(assessments: Assessments, method: str) -> dict[str, pb.Assessment]:
 
 
 def _curve(model: pb.ModelPerformance) -> Floats:
-    """Under a site's rules no threshold may split a group, so each is treated whole if its mean risk is
-    high enough."""
     if model.net_benefit:
         return np.array(model.net_benefit)
-    patients = np.array([group.patients for group in model.groups])
-    observed = np.array([group.observed_risk.value for group in model.groups])
-    is_treated = np.array(model.transported.group_risks) >= THRESHOLDS[:, None]
-    return np.asarray(
-        net_benefit(is_treated * patients / patients.sum(), observed, THRESHOLDS[:, None]).sum(axis=1)
-    )
+    predicted, observed = _typical_patients(model)
+    is_treated = (predicted >= THRESHOLDS[:, None]).astype(float)
+    return np.asarray(net_benefit(is_treated, observed, THRESHOLDS[:, None]).mean(axis=1))
+
+
+def _typical_patients(model: pb.ModelPerformance) -> tuple[Floats, Floats]:
+    """The predicted and the observed risks of patients who stand in for a cohort that gave only groups.
+
+    Their log hazards are normal, with the spread that the groups' mean risks show. Each group's observed
+    risk is shared among them as the calibration slope has it.
+    """
+    sizes = np.array([group.patients for group in model.groups])
+    shares = (np.arange(_TYPICAL_PATIENTS) + 0.5) / _TYPICAL_PATIENTS
+    present, place = np.unique(np.searchsorted(np.cumsum(sizes) / sizes.sum(), shares), return_inverse=True)
+
+    def within_groups(values: Floats) -> Floats:
+        return np.asarray(values - (np.bincount(place, values) / np.bincount(place))[place])
+
+    group_risks = np.array(model.transported.group_risks)[present][place]
+    log_hazards = np.log(-np.log1p(-np.clip(group_risks, _LEAST_RISK, 1 - _LEAST_RISK)))
+    normal = ndtri(shares)
+    between = normal - within_groups(normal)
+    spread = between @ log_hazards / (between @ between) if len(present) > 1 else 0.0
+    deviations = within_groups(absolute_risk(log_hazards + spread * within_groups(normal)))
+    slope = model.calibration_slope.value if model.HasField("calibration_slope") else 1.0
+    observed = np.array([group.observed_risk.value for group in model.groups])[present][place]
+    return group_risks + deviations, observed + slope * deviations
 
 
 def _estimates(assessment: pb.Assessment, method: str, baseline: str) -> dict[str, Estimate]:

@@ -71,6 +71,8 @@ def _describe_fit_and_test(
         shared = {group: _shared(study, variables, fits, group, competing) for group in groups}
         models = shared[fitting]
         tested_on = {cohort: shared[group] for cohort, group in others.items() if group}
+        if study.task == "validate":
+            tested_on |= {cohort: _with_genes_in(tested_on[cohort]) for cohort in fitting if others[cohort]}
         warnings += cautions.about_fits(fits)
 
     requests = {
@@ -106,8 +108,8 @@ def _terms(variables: Sequence[Variable], gene_score: pb.Scorer) -> pb.ModelTerm
 
 
 def _units(variables: Sequence[Variable]) -> Floats:
-    """A number's standard deviation, and 1 for a level and for the gene score."""
-    return np.array([*(each.deviation or 1.0 for each in variables for _ in each.terms), 1.0])
+    """Each term's standard deviation. A level's counts as that of one which half the patients have."""
+    return np.array([*(each.deviation or 0.5 for each in variables for _ in each.terms), 1.0])
 
 
 def _shared(
@@ -127,6 +129,27 @@ def _shared(
         cut_offs=tuple((deviation * ndtri(shares)).tolist()),
         correlations=tuple(correlations.tolist()),
     )
+
+
+def _with_genes_in(models: SharedModels) -> SharedModels:
+    """The gene score's coefficient, raised to one standard error if it is less, and the others to match.
+
+    A tested cohort helped to train the scores of the cohorts that fitted its models. Where the genes tell
+    little, that coefficient is therefore positive just when the score happens to do well in the tested
+    cohort. A test that left the genes out otherwise would count only their luck.
+    """
+    equation = models.equations[COMBINED]
+    with_genes = np.array(equation.covariance[-1])
+    shortfall = np.sqrt(with_genes[-1]) - equation.coefficients[-1]
+    if shortfall <= 0 or not with_genes[-1]:
+        return models
+    change = shortfall * with_genes / with_genes[-1]
+    baseline = equation.baseline and equation.baseline.model_copy(
+        update={"log_hazard": equation.baseline.log_hazard + float(change @ equation.baseline.slope)}
+    )
+    coefficients = tuple((equation.coefficients + change).tolist())
+    raised = equation.model_copy(update={"coefficients": coefficients, "baseline": baseline})
+    return replace(models, equations={**models.equations, COMBINED: raised})
 
 
 def _assess(gene_score: pb.Scorer, models: SharedModels | None, *, with_risks: bool) -> pb.Assess:

@@ -10,17 +10,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedsurv_common.arrays import Flags, Floats
+from fedsurv_common.arrays import Floats
 from fedsurv_common.comparators import CLINICAL, COMBINED
 from fedsurv_common.questions.clinical import MOST_NOISY_STEPS, MOST_STEPS
 from fedsurv_common.questions.kind import Group
 from fedsurv_common.risk.baseline import Baseline
 from fedsurv_common.risk.model import Equation
-from fedsurv_common.statistics.cox import independent_terms
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.rounds import Step
+from fedsurv_server.study.clinical.newton_step import newton_step
 
-_LONGEST_STEP = 1.5  # In log hazard ratio per unit of a term. A rare level's first step overshoots by far.
 # These three are squared lengths of a step, in standard errors.
 _EXACT = 1e-12
 _LAST_EXACT = 1e-4  # Newton's error is squared with each step, so a last step this short leaves none to see.
@@ -39,13 +38,6 @@ class Fitted:
 class Fits:
     by_group: Mapping[Group, Mapping[str, Fitted]]  # And then by method.
     term_covariance: Floats  # Between the patients of a cohort.
-
-
-@dataclass(frozen=True)
-class _NewtonStep:
-    change: Floats
-    covariance: Floats  # Of the coefficients, with what the noise adds.
-    squared_length: float
 
 
 def fit_models(
@@ -69,7 +61,9 @@ def fit_models(
         if step == 0:
             noisy = says_noisy
         moves = {
-            (group, method): _newton_step([known[cohort, point] for cohort in group], is_free[method], units)
+            (group, method): newton_step(
+                [known[cohort, point] for cohort in group], np.array(point), is_free[method], units
+            )
             for (group, method), point in points.items()
         }
         tolerance = _WITHIN_NOISE * len(units) if noisy else _EXACT
@@ -94,7 +88,7 @@ def fit_models(
             equation, last.squared_length <= (4 * tolerance if noisy else _LAST_EXACT)
         )
     # At zero, the information is the terms' covariance times a constant, and the gene score's variance is 1.
-    information = _summed([known[cohort, origin] for cohort in everyone], "information").reshape(
+    information = np.sum([known[cohort, origin].information for cohort in everyone], axis=0).reshape(
         -1, len(units)
     )
     return Fits(by_group, information / max(information[-1, -1], 1))
@@ -125,37 +119,6 @@ def _expand(
         for point, expansion in zip(own, replies[cohort].models, strict=True)
     }
     return expansions, any(reply.noisy for reply in replies.values())
-
-
-def _summed(expansions: Sequence[pb.Expansion], name: str, power: int = 1) -> Floats:
-    return np.asarray(np.sum([np.array(getattr(each, name)) ** power for each in expansions], axis=0))
-
-
-def _newton_step(expansions: Sequence[pb.Expansion], is_free: Flags, units: Floats) -> _NewtonStep:
-    """A term that varies in no cohort, or that the earlier ones determine, stays where it is."""
-    shape = (len(units), len(units))
-    information = _summed(expansions, "information").reshape(shape)
-    information_noise = _summed(expansions, "information_noise", 2).reshape(shape)
-    scales = np.sqrt(np.maximum(np.diag(information), np.sqrt(np.diag(information_noise))))
-    free = np.flatnonzero(is_free & (scales > 0))
-    block, scaling = np.ix_(free, free), np.outer(scales[free], scales[free])
-
-    scaled = information[block] / scaling
-    if information_noise[block].any():
-        # Noise can flatten the likelihood in some direction, along which the step would have no bound.
-        least_curvature = np.sqrt((information_noise[block] / scaling**2).sum(axis=1).mean())
-        curvatures, directions = np.linalg.eigh(scaled)
-        scaled = (directions * np.maximum(curvatures, least_curvature)) @ directions.T
-    kept = independent_terms(scaled)
-    within = np.ix_(kept, kept)
-    inverse = np.zeros(shape)
-    inverse[np.ix_(free[kept], free[kept])] = np.linalg.inv(scaled[within]) / scaling[within]
-
-    gradient = _summed(expansions, "gradient")
-    change = inverse @ gradient
-    covariance = inverse + (inverse * _summed(expansions, "gradient_noise", 2)) @ inverse
-    shortening = max(np.abs(change * units).max() / _LONGEST_STEP, 1)
-    return _NewtonStep(change / shortening, covariance, float(change @ gradient))
 
 
 def _pooled_baseline(expansions: Sequence[pb.Expansion], change: Floats) -> Baseline | None:

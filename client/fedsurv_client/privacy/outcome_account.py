@@ -1,0 +1,200 @@
+"""A site's account of what its clinical answers have shown of each patient's outcome, over all studies.
+
+Each such answer is a sum Σ uᵢyᵢ, where yᵢ is a score of patient i's outcome and her part uᵢ follows from
+variables that the coordinator may know. The site keeps orthonormal directions qₖ over its patients. Along
+each, sums have lasting noise of τₖ standard deviations of y. Whatever is left of u meets each patient's own
+lasting noise, of σ standard deviations. So any number of answers, however they are aimed, tell no more than
+
+    qₖ·y + τₖ × noise for each k,   and   yᵢ + σ × noise for each i.
+
+From these, the best guess of yᵢ correlates with it by at most √hᵢ, with hᵢ = 1/(1 + σ²) + Σₖ qₖᵢ²/(1 + τₖ²).
+A direction is added only with so much noise that every hᵢ stays under MOST_CORRELATION².
+"""
+
+import hashlib
+import sqlite3
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fedsurv_client.privacy.keyed_normals import KeyedNormals
+from fedsurv_client.privacy.ledger import SITE, Ledger
+from fedsurv_common.arrays import Floats, Integers
+
+MOST_CORRELATION = 0.2
+OWN_NOISE = 10.0  # σ
+_SHARE_OF_ROOM = 0.5  # What one set of sums may use of what is left to each patient.
+_NEGLIGIBLE = 0.3  # Noise of this share of a sum's error widens that error by only 4%.
+_MOST_DIRECTIONS = 200  # For any one patient, so that the ledger does not grow with the number of studies.
+_SOURCES = 12  # Of noise, of each of two kinds. Each score of outcomes mixes them in its own way.
+_FOR_DIFFERENCES = 0.4
+
+_DIRECTIONS = "outcome directions"  # These two stand in for runs, among the ledger's facts.
+_SUMS = "outcome sums"
+_WRITTEN_OFF = "outcomes written off"
+
+
+@dataclass(frozen=True)
+class _Direction:
+    parts: Floats  # By place in the site's account, and of length 1. Later patients have no part.
+    noise: float  # τ
+
+    def to_bytes(self) -> bytes:
+        return np.append(self.noise, self.parts).tobytes()
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> "_Direction":
+        numbers = np.frombuffer(stored)
+        return cls(numbers[1:], float(numbers[0]))
+
+
+class OutcomeAccount:
+    """An answer changes it in memory, and `commit` stores that before the reply is sent."""
+
+    def __init__(self, ledger: Ledger, secret: bytes, key_of: Callable[[int], bytes]) -> None:
+        self._ledger = ledger
+        self._normals = KeyedNormals(secret)
+        self._key_of = key_of
+        self._uncommitted: dict[tuple[str, str], bytes] = {}
+        self._drawn: dict[bytes, Floats] = {}
+
+    @property
+    def has_uncommitted_changes(self) -> bool:
+        return bool(self._uncommitted)
+
+    def noise(self, patients: Integers, parts: Floats, outcome: Floats) -> tuple[Floats, Floats]:
+        """The noise for the sums of `outcome` with these patients × sums `parts`, and its covariance."""
+        size = max([patients.max() + 1, *(len(each.parts) for each in self._directions)])
+        spread = np.zeros((size, parts.shape[1]))
+        spread[patients] = parts.astype(np.float32)  # Rounded, so that the order of patients changes nothing.
+        directions = self._directions_for(spread)
+        basis = _as_rows(directions, size)
+        along = basis @ spread
+        rest = OWN_NOISE * (spread - basis.T @ along)
+        along *= np.array([each.noise for each in directions])[:, None]
+
+        mixture = self._mixture(patients, outcome)
+        touched = np.flatnonzero(rest.any(axis=1))
+        own = self._of_patients(b"own noise", touched) @ mixture
+        shared = np.array([self._of_direction(each) @ mixture for each in directions])
+        return shared @ along + own @ rest[touched], mixture @ mixture * (along.T @ along + rest.T @ rest)
+
+    def exposures(self, size: int) -> Floats:
+        """hᵢ, for the first `size` patients of the site's account."""
+        shown = _as_rows(self._directions, size) ** 2
+        exposures = (
+            1 / (1 + OWN_NOISE**2) + _clarity(np.array([each.noise for each in self._directions])) @ shown
+        )
+        written_off = np.frombuffer(self._fact(SITE, _WRITTEN_OFF) or b"")
+        return np.asarray(exposures + _padded(written_off, size))
+
+    def write_off(self, size: int) -> None:
+        """Some answers are lost. Each patient is charged as if a set of sums had been aimed at her."""
+        earlier = _padded(np.frombuffer(self._fact(SITE, _WRITTEN_OFF) or b""), size)
+        self._uncommitted[SITE, _WRITTEN_OFF] = (earlier + self._allowance(size)).tobytes()
+
+    def commit(self, database: sqlite3.Connection) -> None:
+        rows = [(*fact, value) for fact, value in self._uncommitted.items()]
+        database.executemany("REPLACE INTO facts VALUES (?, ?, ?)", rows)
+        self._uncommitted.clear()
+        self._drawn.clear()
+
+    @cached_property
+    def _directions(self) -> list[_Direction]:
+        rows = self._ledger.select("SELECT value FROM facts WHERE run = ? ORDER BY name", _DIRECTIONS)
+        return [_Direction.from_bytes(stored) for (stored,) in rows]
+
+    def _fact(self, run: str, name: str) -> bytes | None:
+        return self._uncommitted.get((run, name)) or self._ledger.fact(run, name)
+
+    def _allowance(self, size: int) -> Floats:
+        return np.asarray(_SHARE_OF_ROOM * np.maximum(MOST_CORRELATION**2 - self.exposures(size), 1e-12))
+
+    def _directions_for(self, parts: Floats) -> list[_Direction]:
+        """Sums that were asked for before keep the directions of that time, and so their noise."""
+        name = hashlib.sha256(
+            parts[: 1 + np.flatnonzero(parts.any(axis=1)).max(initial=0)].tobytes()
+        ).hexdigest()
+        if (count := self._fact(_SUMS, name)) is not None:
+            return self._directions[: int(count)]
+        for direction in _new_directions(parts, self._directions, self._allowance(len(parts))):
+            self._uncommitted[_DIRECTIONS, f"{len(self._directions):09}"] = direction.to_bytes()
+            self._directions.append(direction)
+        self._uncommitted[_SUMS, name] = b"%d" % len(self._directions)
+        return self._directions
+
+    def _mixture(self, patients: Integers, outcome: Floats) -> Floats:
+        """How much of each source of noise this score of outcomes gets.
+
+        Half the sources follow the shape of its distribution, with all of its standard deviation. Scores that
+        are alike, such as survival to five and to six years or that of two selections of patients, thus have
+        like noise, which no mean removes. The others follow who has which score, and hide what differs.
+        """
+        centred = outcome - outcome.mean()
+        totals = np.concatenate([[0], np.cumsum(np.sort(centred))])
+        ends = np.linspace(0, len(outcome), _SOURCES + 1)
+        shape = np.diff(np.interp(ends, np.arange(len(totals)), totals))
+        who = centred @ self._of_patients(b"mixture", patients)[:, :_SOURCES]
+        mixture = np.concatenate([_of_length_one(shape), _FOR_DIFFERENCES * _of_length_one(who)])
+        return np.asarray(outcome.std() * mixture)
+
+    def _of_patients(self, purpose: bytes, patients: Integers) -> Floats:
+        """Patients × sources, drawn from each patient's key."""
+        asked = purpose + patients.tobytes()
+        if asked not in self._drawn:
+            names = np.frombuffer(b"".join(self._key_of(each)[-16:] for each in patients), "V16")
+            sources = [self._normals.draw(purpose + bytes([source]), names) for source in range(2 * _SOURCES)]
+            self._drawn[asked] = np.column_stack(sources)
+        return self._drawn[asked]
+
+    def _of_direction(self, direction: _Direction) -> Floats:
+        name = direction.to_bytes()
+        if name not in self._drawn:
+            self._drawn[name] = self._normals.draw_many(b"direction " + name, (2 * _SOURCES,))
+        return self._drawn[name]
+
+
+def _new_directions(parts: Floats, known: list[_Direction], allowance: Floats) -> list[_Direction]:
+    """Those that these sums need, with as little noise as every patient's allowance permits."""
+    basis = _as_rows(known, len(parts))
+    if np.count_nonzero(basis[:, parts.any(axis=1)].any(axis=1)) >= _MOST_DIRECTIONS:
+        return []
+    noises = np.array([each.noise for each in known])
+    least_noises = []
+    for own in parts.T:
+        along = basis @ own
+        rest = own - along @ basis
+        error = np.hypot(np.linalg.norm(own), np.linalg.norm(noises * along[: len(known)]))
+        length = np.linalg.norm(rest)
+        if OWN_NOISE * length > 2 * _NEGLIGIBLE * error:
+            basis = np.vstack([basis, rest / length])
+            least_noises.append(_NEGLIGIBLE * error / length)
+    if not least_noises:
+        return []
+
+    # Each direction is first made as clear as it could be alone, and then all are dimmed alike to fit.
+    new = basis[len(known) :]
+    costs = new**2 / allowance
+    clarity = np.minimum(1 / costs.max(axis=1), _clarity(np.array(least_noises)))
+    clarity /= max((clarity @ costs).max(), 1)
+    directions = map(_Direction, new, np.sqrt(1 / clarity - 1).tolist())
+    return [each for each in directions if each.noise < OWN_NOISE]
+
+
+def _clarity(noises: Floats) -> Floats:
+    """The share of a noisy sum's variance that is the outcomes' own."""
+    return 1 / (1 + noises**2)
+
+
+def _of_length_one(vector: Floats) -> Floats:
+    return vector / max(float(np.linalg.norm(vector)), 1e-300)
+
+
+def _as_rows(directions: list[_Direction], size: int) -> Floats:
+    return np.array([_padded(each.parts, size) for each in directions]).reshape(-1, size)
+
+
+def _padded(values: Floats, size: int) -> Floats:
+    return np.concatenate([values[:size], np.zeros(max(size - len(values), 0))])
