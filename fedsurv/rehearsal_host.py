@@ -4,7 +4,6 @@ Arguments: the rehearsal's folder, the descriptor of its listening socket, and o
 """
 
 import gc
-import importlib
 import logging
 import multiprocessing
 import os
@@ -22,23 +21,26 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import NoReturn
 
-from filelock import FileLock
-
 from fedsurv_client.folder import SiteFolder
 from fedsurv_client.node.dialling import run_node
 from fedsurv_common.errors import FedsurvError
+from fedsurv_common.parallel import CORES, share_cores
 from fedsurv_server.federation.coordinator_folder import HALTED, CoordinatorFolder
 from fedsurv_server.federation.service import serve
 
 Respond = Callable[[bytes], bytes]
 
-_IMPORTED_ON_USE = ("httpcore", "pyarrow.pandas_compat")
+_FORK = multiprocessing.get_context("fork")
+# Hundreds of sites that computed at once would leave the coordinator no time to take their calls.
+# Some of those at work wait for the disk, so there are more of them than cores.
+_SITES_AT_WORK = 2 * CORES
 
 
 class _Host:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._children: list[BaseProcess] = []
+        self._turn = _FORK.Semaphore(_SITES_AT_WORK)
 
     def run(self, port: socket.socket, responder: str | None) -> None:
         if not os.read(sys.stdin.fileno(), 1):
@@ -46,9 +48,11 @@ class _Host:
         folder = CoordinatorFolder.open(self._root / "coordinator")
         with port:
             self._fork("The rehearsal's coordinator", lambda: self._coordinate(folder, port))
-        make = _gatekeepers(self._root) if responder is None else pkgutil.resolve_name(responder)
+        make = _gatekeepers() if responder is None else pkgutil.resolve_name(responder)
         gc.freeze()  # Or each child's collector would touch, and so copy, all that was loaded.
-        for path in sorted(self._root.glob("site-*")):
+        paths = sorted(self._root.glob("site-*"))
+        share_cores(len(paths))
+        for path in paths:
             site = SiteFolder.open(path)
             self._fork(f"The site {site.name}", partial(self._take_part, site, make))
         ended = wait([sys.stdin.fileno(), *(child.sentinel for child in self._children)])
@@ -83,7 +87,7 @@ class _Host:
             except (FedsurvError, OSError) as error:
                 self.halt(f"{name} stopped: {error}")
 
-        self._children.append(multiprocessing.get_context("fork").Process(target=child, name=name))
+        self._children.append(_FORK.Process(target=child, name=name))
         self._children[-1].start()
 
     def _coordinate(self, folder: CoordinatorFolder, port: socket.socket) -> None:
@@ -96,7 +100,8 @@ class _Host:
 
         def respond_or_stop(request: bytes) -> bytes:
             try:
-                return respond(request)
+                with self._turn:
+                    return respond(request)
             except OSError as error:  # A real site would wait for its staff. This one has none.
                 self.halt(f"The site {site.name} stopped: {error}")
                 sys.exit(1)
@@ -104,36 +109,13 @@ class _Host:
         run_node(site, respond_or_stop)
 
 
-def _gatekeepers(root: Path) -> Callable[[SiteFolder], Respond]:
+def _gatekeepers() -> Callable[[SiteFolder], Respond]:
     """Load once what each site would otherwise load, or compile, for itself."""
-    from numba.core import event
-    from numba.core.registry import cpu_target
-
     from fedsurv_client.privacy.gatekeeper import Gatekeeper
-    from fedsurv_common.genes.table import shipped_table
+    from fedsurv_client.warm_up import warm_up
 
-    for module in _IMPORTED_ON_USE:
-        importlib.import_module(module)
-    cpu_target.target_context.refresh()
-    shipped_table()
-
-    class TakingTurns(event.Listener):
-        """On a first run one site compiles a kernel, and the others then find it in Numba's cache."""
-
-        def __init__(self) -> None:
-            self._turn = FileLock(root / "compiler.lock")
-
-        def on_start(self, _: object) -> None:
-            self._turn.acquire(poll_interval=0.01)
-
-        def on_end(self, _: object) -> None:
-            self._turn.release()
-
-    def gatekeeper(site: SiteFolder) -> Respond:
-        event.register("numba:compiler_lock", TakingTurns())
-        return Gatekeeper(site).respond
-
-    return gatekeeper
+    warm_up()
+    return lambda site: Gatekeeper(site).respond
 
 
 def _how(status: int) -> str:

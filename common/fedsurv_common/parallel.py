@@ -30,6 +30,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiler(function))
 
 
+def share_cores(peers: int) -> None:
+    """From now on this thread takes only its share, as one of so many that work side by side."""
+    _thread.cores = max(CORES // peers, 1)
+
+
 def in_blocks(work: Callable[[slice], Result], count: int, block: int) -> list[Result]:
     """Call `work` on consecutive slices of range(count), each at most `block` long, on all cores."""
     block = max(block, 1)

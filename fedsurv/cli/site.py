@@ -152,10 +152,12 @@ def _start_service(directory: Path, as_json: bool) -> tuple["SiteFolder", Callab
     from fedsurv_client.folder import SiteFolder
     from fedsurv_client.node.notifier import start_notifier
     from fedsurv_client.privacy.gatekeeper import Gatekeeper
+    from fedsurv_client.warm_up import warm_up
 
     run_as_service(as_json)
     folder = SiteFolder.open(directory)
     start_notifier(folder)
+    warm_up()
     # Made at the first request, so that a site with a damaged ledger starts and awaits its recovery.
     gatekeeper = cache(lambda: Gatekeeper(folder))
     return folder, lambda request: gatekeeper().respond(request)

@@ -9,6 +9,8 @@ from fedsurv_common.errors import FedsurvError
 _QUIET_SECONDS = 10.0
 """A wait shorter than this is not worth a word."""
 
+_MOST_NAMES = 10  # `fedsurv coordinator status` lists all.
+
 _WAITING_FOR = {
     "receiving": "Waiting for the request to reach {}, over a slow connection.",
     "sending": "Waiting for the reply of {} to arrive, over a slow connection.",
@@ -62,4 +64,7 @@ class Wait:
 
 
 def _listed(sites: Collection[str]) -> str:
-    return ", ".join(sorted(sites))
+    names = sorted(sites)
+    if len(names) <= _MOST_NAMES + 1:
+        return ", ".join(names)
+    return f"{', '.join(names[:_MOST_NAMES])} and {len(names) - _MOST_NAMES} others"
