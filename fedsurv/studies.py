@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from fedsurv.study_request import request_of
 from fedsurv_common.storage import publish, require_free
 from fedsurv_common.study import Task
 from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_server.results.drawing import load_matplotlib
 from fedsurv_server.results.outputs import StudyResult, is_confidential
 from fedsurv_server.study.progress import Progress
 from fedsurv_server.study.run import run_study
@@ -84,7 +86,11 @@ def _study(
     published = [] if task == "train" else load_published(signature_files, plan)
     if out is not None:
         require_free(Path(out), overwrite)
-    with mode.open(request.draft, _run_identity(out, published)) as consortium:
+    has_report = out is not None or mode.name == "federation"
+    meanwhile = ThreadPoolExecutor(1)
+    if has_report:
+        meanwhile.submit(load_matplotlib)
+    with meanwhile, mode.open(request.draft, _run_identity(out, published)) as consortium:
         signature, details = run_study(
             consortium, mode.name, mode.progress, request.existing, published, request.locked
         )
@@ -98,7 +104,8 @@ def _study(
             study_hash=consortium.study.hash,
         )
         result = StudyResult(consortium.study, signature, details)
-        files = result.files() if out is not None or mode.name == "federation" else {}
+        meanwhile.shutdown()
+        files = result.files() if has_report else {}
         if mode.name == "federation":
             mode.share(consortium, files)
         if out is not None:  # While the checkpoint is still there, in case the disk is full.

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.speed.commands import approving, scaling, starting, studies
 from benchmarks.speed.federations import many_sites, masking, slow_links
 from benchmarks.speed.kernels import kernels
-from benchmarks.speed.one_site import old_site
+from benchmarks.speed.one_site import large_site, old_site
 
 
 def features(folder):
@@ -16,7 +16,19 @@ def features(folder):
         subprocess.run([sys.executable, "-m", f"benchmarks.{benchmark}", *options], check=True)
 
 
-PARTS = (studies, approving, starting, scaling, slow_links, many_sites, masking, old_site, kernels, features)
+PARTS = (
+    studies,
+    approving,
+    starting,
+    scaling,
+    slow_links,
+    many_sites,
+    masking,
+    large_site,
+    old_site,
+    kernels,
+    features,
+)
 
 if __name__ == "__main__":
     by_name = {part.__name__: part for part in PARTS}

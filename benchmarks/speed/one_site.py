@@ -1,17 +1,45 @@
 """A site that is very large, and one that is very old."""
 
 import time
+from contextlib import closing
 from statistics import median
 
 import fedsurv
+from benchmarks.reading import new_cohort, write_large_parquet
 from benchmarks.sites import Sites
+from benchmarks.speed.measuring import command, process_cost
 from benchmarks.timing import print_table
 from fedsurv_client.node.responder import Responder
 from fedsurv_common.study import StudyDraft
+from fedsurv_server.federation.link import live_status
 from fedsurv_server.study.run import run_study
+from tests.federation.lab import Lab, approve_training, eventually
 
 _STUDIES = 1000
 _TIMED_STUDIES = 15
+
+
+def large_site(folder):
+    """`site run`, the coordinator and the study are three processes. The time includes reading the cohort."""
+    cohort = new_cohort(folder, 50_000)
+    write_large_parquet(cohort / "expression.parquet", 20_000, 50_000, "columns")
+    print_table(
+        ["50,000 × 20,000: study", "`train` (s)", "The site's CPU (s)", "Its peak GB"],
+        train_twice(folder, cohort),
+    )
+
+
+def train_twice(folder, cohort):
+    with closing(Lab(folder)) as lab:
+        site = lab.new_site("hospital", cohort=cohort)
+        lab.run_for_real([site])
+        eventually(lambda: live_status(lab.folder).sites[site.name] == "connected")
+        for study in (1, 2):
+            (folder / "plan.toml").write_text(f"seed = {study}\n")
+            approve_training([site], fedsurv.Plan(seed=study))
+            options = "--federation", lab.folder.path, "--plan", folder / "plan.toml"
+            cost = command("train", *options, "--out", folder / str(study))
+            yield [study, cost.seconds, *process_cost(lab.processes[site.name].pid)]
 
 
 class _TimedSite(Sites):

@@ -20,6 +20,7 @@ Task = Literal["train", "validate", "test"]  # "test" validates an existing sign
 
 MOST_COHORT_FOLDS = 10
 MOST_PATIENT_FOLDS = 5
+_MOST_HELD_OUT_SINGLY = 20
 _SIZES = (3, 10, 30, 100, None)
 _PANEL_SIZES = (10, 25, 50, 100, None)
 
@@ -57,6 +58,17 @@ class Folds:
     def tested_on(self, cohort: str, folds: Iterable[int]) -> Flags:
         """Likewise, whether some of the cohort's patients are held out to test it."""
         return np.asarray(self.within_cohorts | ~self.trained_by(cohort, folds))
+
+
+def held_out_together(plan: Plan, training: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """The groups of training cohorts that a validation holds out in turn.
+
+    A model for each of very many cohorts would make every site's work grow with their number. The other
+    penalties keep to that all the same, since a site of the first release answers for no other groups.
+    """
+    if len(training) <= _MOST_HELD_OUT_SINGLY or plan.penalty != "auto":
+        return [(cohort,) for cohort in training]
+    return [Folds(training).held_out(fold) for fold in range(1, MOST_COHORT_FOLDS + 1)]
 
 
 def _most_gradients_of_a_fit(
@@ -125,7 +137,9 @@ class Study(Settings):
         """For each cohort that validation tests, those that train the model it is tested on."""
         if self.task != "validate":
             return {}
-        others = {cohort: tuple(c for c in self.training if c != cohort) for cohort in self.cohorts}
+        others = dict.fromkeys(self.cohorts, self.training)
+        for group in held_out_together(self.plan, self.training):
+            others |= dict.fromkeys(group, tuple(cohort for cohort in self.training if cohort not in group))
         return {cohort: training for cohort, training in others.items() if training}
 
     @property

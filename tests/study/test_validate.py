@@ -62,6 +62,21 @@ def test_a_cohorts_outcomes_do_not_change_the_models_tested_on_it(hospitals, mon
     assert before["hospital-1"] != after["hospital-1"]
 
 
+def test_very_many_cohorts_are_held_out_in_ten_groups():
+    cohorts = fedsurv.simulate(21, 30, 60, missing_genes=0, seed=3).cohorts
+    result = across_sites("validate", cohorts, NO_NOISE, **OURS_ALONE)
+    assert len(result.study.training_sets) == 11
+    assert "dealt into 10 groups in the order of their names. Each group was held out in turn, and" in words(
+        result.details
+    )
+
+    together = sorted(cohorts)[::10]
+    others = fedsurv.train({name: frames for name, frames in cohorts.items() if name not in together})
+    tested = fedsurv.validate(cohorts, plan=OURS_ALONE).validation.set_index("cohort")["c_index"]
+    for name in together:
+        assert tested[name] == pytest.approx(c_index(others.signature, cohorts[name]))
+
+
 def test_each_mode_has_its_comparators(hospitals, tmp_path):
     safe = {"fedsurv", "single-gene-1", "single-gene-2", "single-gene-3", "riester", "random"}
     federated = across_sites("validate", hospitals.cohorts)

@@ -10,6 +10,7 @@ import pandas as pd
 from fedsurv_common.agreement.in_study import StudyAgreement
 from fedsurv_common.plan import Plan
 from fedsurv_common.signature import Coverage
+from fedsurv_common.study import held_out_together
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.traffic import Traffic
 from fedsurv_server.results.clinical.clinical_findings import ClinicalFindings
@@ -81,6 +82,12 @@ class Results:
     def held_out_in_turn(self) -> frozenset[str]:
         """The evaluated cohorts that also trained each other's models."""
         return frozenset(self.training_cohorts).intersection(self.evaluations)
+
+    @property
+    def held_out_groups(self) -> int:
+        """Into how many groups those were dealt, or 0 if each was held out alone."""
+        groups = held_out_together(self.plan, self.training_cohorts)
+        return len(groups) if len(groups) < len(self.training_cohorts) else 0
 
     @property
     def held_back(self) -> int:

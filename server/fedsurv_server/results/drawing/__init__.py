@@ -4,6 +4,7 @@ Matplotlib takes longer to import than a small study takes to run, so only `draw
 """
 
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
@@ -38,3 +39,9 @@ def draw(chart: Chart) -> Drawing:
         chart.draw(wide)
         chart.draw(narrow)
         return Drawing(wide.svg(chart.description), wide.pdf(), narrow.svg(chart.description))
+
+
+def load_matplotlib() -> None:
+    """For a caller that would otherwise only wait."""
+    for module in ("fedsurv_server.results.drawing.sheet", "matplotlib.backends.backend_pdf"):
+        import_module(module)
