@@ -1,6 +1,6 @@
 """A cohort as a study uses it: ranked within the study's universe."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -9,10 +9,13 @@ import numpy as np
 
 from fedsurv_client.data.cohort import Cohort
 from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.parallel import streamed
 from fedsurv_common.statistics.ranks import doubled_ranks
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
-_BLOCK_VALUES = 2_000_000
+_BLOCK_VALUES = 250_000  # As floats, these stay in the processor's cache.
+_FEWEST_GENES = 16
+_VALUES_WORTH_THREADS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -61,19 +64,24 @@ class RankedCohort:
     def scores(self, genes: Integers, weights: Floats) -> Floats:
         """Models × patients, from weights of models × genes."""
         scores = np.zeros((len(weights), self.ranks.shape[1]))
-        for part in self.blocks(len(genes)):
-            scores += weights[:, part] @ self.percentiles(genes[part])
-        return scores
+        for term in self._by_blocks(genes, lambda part, ranks: weights[:, part] @ ranks):
+            scores += term
+        return scores * self.rank_unit
 
     def gradients(self, genes: Integers, slopes: Floats) -> Floats:
         """Models × genes, from a loss's derivatives by the scores of models × patients."""
-        return np.hstack([slopes @ self.percentiles(genes[part]).T for part in self.blocks(len(genes))])
+        return np.hstack(list(self._by_blocks(genes, lambda _, ranks: slopes @ ranks.T))) * self.rank_unit
 
     @cached_property
     def deviations(self) -> Floats:
         """Each gene's standard deviation between patients."""
-        blocks = self.blocks(len(self.universe))
-        return np.concatenate([self.ranks[part].std(axis=1) * self.rank_unit for part in blocks])
+
+        def variances(_: slice, ranks: Floats) -> Floats:
+            ranks -= ranks.mean(axis=1, keepdims=True)
+            return np.asarray(np.einsum("gp,gp->g", ranks, ranks) / ranks.shape[1])
+
+        blocks = self._by_blocks(np.arange(len(self.universe)), variances)
+        return np.asarray(np.sqrt(np.concatenate(list(blocks))) * self.rank_unit)
 
     @cached_property
     def least_spread(self) -> Floats:
@@ -84,5 +92,14 @@ class RankedCohort:
 
     def blocks(self, genes: int) -> Iterator[slice]:
         """Few enough genes at a time that a large cohort is never held as floats."""
-        step = max(_BLOCK_VALUES // self.ranks.shape[1], 64)
+        step = max(_BLOCK_VALUES // self.ranks.shape[1], _FEWEST_GENES)
         return (slice(start, start + step) for start in range(0, genes, step))
+
+    def _by_blocks(self, genes: Integers, work: Callable[[slice, Floats], Floats]) -> Iterator[Floats]:
+        """`work` gets each block of `genes`, and those genes' ranks as floats."""
+
+        def on_block(part: slice) -> Floats:
+            return work(part, self.ranks[genes[part]].astype(float))
+
+        is_large = len(genes) * self.ranks.shape[1] > _VALUES_WORTH_THREADS
+        return (streamed if is_large else map)(on_block, self.blocks(len(genes)))
