@@ -9,6 +9,7 @@ import sys
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
+from itertools import permutations, product
 from unittest import mock
 
 import numpy as np
@@ -23,8 +24,12 @@ from fedsurv.scoring import read_profiles, score_profiles
 from fedsurv_client.data.reading import read_cohort
 from fedsurv_common import signature as signatures
 from fedsurv_common.likeness import Likeness
+from fedsurv_common.questions.level_votes import vote_steps
 
 _PLANS = {"Default": {}, "`panel = 50`": {"panel": 50}}
+_KINDS = {"log-ratios": "Log-ratios", "standardised": "Z-scores"}
+_LEAST_FOR_A_REFERENCE = 40
+_VOTE_DRAWS = 10
 
 
 @cache
@@ -46,30 +51,33 @@ def samples():
     faults = {
         "Good": lambda values: values,
         "Shuffled": lambda values: generator.permuted(values, axis=1),
-        "Reversed": lambda values: np.nanmax(values) - values,
+        "Reversed": _reversed,
         "Constant": np.ones_like,
     }
     rows = []
     for plan_name in _PLANS:
         withheld = defaultdict(lambda: defaultdict(list))
         for signature, matrix, kind in _held_out(plan_name):
-            group = (
-                "Log-ratios or z-scores" if kind in ("log-ratios", "standardised") else "Expression levels"
-            )
+            group = _KINDS.get(kind, "Expression levels")
             for fault, spoil in faults.items():
-                withheld[group][fault] += _withheld(signature, matrix, spoil(matrix.values))
-            if len(matrix.samples) >= 40:
-                order = generator.permutation(len(matrix.samples))
-                likeness = Likeness.of(matrix.genes, matrix.values[order[::2]])
+                withheld[group, "No"][fault] += _withheld(signature, matrix, spoil(matrix.values))
+            if len(matrix.samples) < _LEAST_FOR_A_REFERENCE:
+                continue
+            halves = np.array_split(generator.permutation(matrix.values), 2)
+            for known, later in permutations(halves):
+                # As in `calibrate`, a sample that gets no score stays out of the reference.
+                likeness = Likeness.of(matrix.genes, known[~np.array(_withheld(signature, matrix, known))])
                 for fault, spoil in faults.items():
-                    others = spoil(matrix.values[order[1::2]])
-                    withheld[f"{group}, with a reference"][fault] += _withheld(
-                        signature, matrix, others, likeness
-                    )
-        for group, by_fault in sorted(withheld.items()):
+                    withheld[group, "Yes"][fault] += _withheld(signature, matrix, spoil(later), likeness)
+        for labels, by_fault in sorted(withheld.items()):
             shares = (f"{np.mean(each):.2%}" for each in by_fault.values())
-            rows.append([plan_name, group, f"{len(by_fault['Good']):,}", *shares])
-    print_table(["Signature", "Values", "Samples", *faults], rows)
+            rows.append([plan_name, *labels, f"{len(by_fault['Good']):,}", *shares])
+    print_table(["Signature", "Values", "Reference", "Samples", *faults], rows)
+
+
+def _reversed(values):
+    """As Ct values, or with the dyes swapped if the values are centred on zero."""
+    return -values if np.nanquantile(values, 0.25) < 0 else 40 - values
 
 
 def _withheld(signature, matrix, values, likeness=None):
@@ -80,13 +88,17 @@ def _withheld(signature, matrix, values, likeness=None):
 def tissues():
     """TCGA's tumours of three organs, whose miRNAs one laboratory measured in one way."""
     organs = ("mirna_brca", "mirna_kidney", "mirna_nsclc")
-    profiles = {organ: read_cohort(real_cohorts(organ)["Other_sites"]).expression for organ in organs}
-    genes = sorted(set.intersection(*(set(each.genes) for each in profiles.values())))
+    cohorts = [read_cohort(real_cohorts(organ)["Other_sites"]).expression for organ in organs]
+    genes = sorted(set.intersection(*(set(each.genes) for each in cohorts)))
+    profiles = [each.values[:, [each.genes.index(gene) for gene in genes]] for each in cohorts]
     rows = []
-    for organ, own in profiles.items():
-        likeness = Likeness.of(genes, own.values[::2][:, [own.genes.index(gene) for gene in genes]])
-        shares = [likeness.rejects(each.genes, each.values[1::2]).mean() for each in profiles.values()]
-        rows.append([organ, *(f"{share:.0%}" for share in shares)])
+    for organ, own in zip(organs, profiles, strict=True):
+        withheld = [[] for _ in organs]
+        for half in (0, 1):
+            likeness = Likeness.of(genes, own[half::2])
+            for found, values in zip(withheld, profiles, strict=True):
+                found.extend(np.logical_or(*likeness.judge(genes, values[1 - half :: 2])))
+        rows.append([organ, *(f"{np.mean(found):.1%}" for found in withheld)])
     print_table(["Reference", *organs], rows)
 
 
@@ -102,20 +114,30 @@ def votes():
         table = pd.DataFrame(cohort.expression.values.T, cohort.expression.genes, cohort.expression.samples)
         table = table.sample(1000, random_state=0)
         clinical = pd.DataFrame({"time": cohort.time, "event": cohort.event.astype(int)}, table.columns)
-        ranks = table.rank(pct=True)
-        aucs = []
-        for seed in range(10):
+        aucs = defaultdict(list)
+        for seed, (plan_name, plan) in product(range(_VOTE_DRAWS), _PLANS.items()):
             members, others, reference = np.array_split(generator.permutation(table.columns), 3)
             frames = {name: (table[members], clinical.loc[members])}
-            found = across_sites("train", frames, secrets=seed).signature.landmarks
-            released = table.index.isin(found.high).astype(float) - table.index.isin(found.low)
-            usual, spread = ranks[reference].mean(axis=1), ranks[reference].std(axis=1) + 0.01
-            noise = 3 * np.sqrt(len(table)) / len(members) * np.maximum(spread, np.sqrt(np.mean(spread**2)))
-            chances = [ndtr((side * (usual - 0.5) - 1 / 6) / noise) for side in (1, -1)]
-            evidence = (released - chances[0] + chances[1]) / noise @ ranks.sub(usual, axis=0)
-            aucs.append(np.mean(evidence[members].to_numpy()[:, None] > evidence[others].to_numpy()))
-        rows.append([name, len(members), f"{np.mean(aucs):.2f}"])
-    print_table(["Cohort", "Patients who vote", "Membership AUC"], rows)
+            levels = pd.Series(across_sites("train", frames, secrets=seed, **plan).signature.landmarks.levels)
+            ranks = table.loc[levels.index].rank(pct=True)
+            evidence = _evidence(levels, ranks, reference, len(members), vote_steps(fedsurv.Plan(**plan)))
+            aucs[plan_name].append(
+                np.mean(evidence[members].to_numpy()[:, None] > evidence[others].to_numpy())
+            )
+        rows.append([name, len(members), *(f"{np.mean(each):.2f}" for each in aucs.values())])
+    print_table(["Cohort", "Patients who vote", *_PLANS], rows)
+
+
+def _evidence(levels, ranks, reference, voters, steps):
+    """How far each patient's ranks depart from the usual ones in the same way as the votes do."""
+    usual = ranks[reference].mean(axis=1)
+    spread = ranks[reference].std(axis=1) + 0.01
+    noise = 3 * np.sqrt(len(ranks)) / voters * np.maximum(spread, np.sqrt(np.mean(spread**2)))
+    edges = (np.arange(steps // 2) + 0.5) / steps
+    expected_vote = sum(
+        side * ndtr((side * (usual - 0.5) - edge) / noise) for edge in edges for side in (1, -1)
+    )
+    return ((levels - 0.5) * steps - expected_vote) / noise @ ranks.sub(usual, axis=0)
 
 
 def absent():

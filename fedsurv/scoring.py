@@ -13,7 +13,8 @@ import pandas as pd
 
 from fedsurv.models import ModelSource, as_model, as_reference
 from fedsurv.risks import with_risks
-from fedsurv.withholding import ADVICE, looks_like_ct, reasons_to_withhold
+from fedsurv.withholding import ADVICE, reasons_to_withhold
+from fedsurv_client.data.checks.values import looks_like_cycles
 from fedsurv_client.data.cohort import Expression
 from fedsurv_client.data.reading import read_expression
 from fedsurv_client.data.reading.preparation import select
@@ -74,7 +75,7 @@ def score_profiles(
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table of scores, and what to warn of."""
     scores, absent = signature.score(matrix.genes, matrix.values)
-    reasons = reasons_to_withhold(matrix, np.isnan(scores), signature.landmarks, likeness)
+    reasons = reasons_to_withhold(matrix, np.isnan(scores), signature, likeness)
     table = pd.DataFrame(
         {
             "sample": matrix.samples,
@@ -96,7 +97,7 @@ def _notes(signature: Signature, matrix: Expression, table: pd.DataFrame) -> Ite
         )
     for reason, count in Counter(filter(None, table["withheld"])).items():
         yield f"No score for {count:,} of the {len(table):,} samples: {reason}. {ADVICE[reason]}"
-    if signature.landmarks is None and looks_like_ct(matrix):
+    if signature.landmarks is None and looks_like_cycles(matrix.values[:1]):
         yield (
             "The values lie where qPCR's Ct values do, and this signature cannot check their direction. If "
             "they are Ct values, the risks are reversed: state --scale ct."

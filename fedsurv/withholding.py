@@ -5,8 +5,9 @@ from numpy.typing import NDArray
 
 from fedsurv_client.data.cohort import Expression
 from fedsurv_common.arrays import Flags, Floats
-from fedsurv_common.landmarks import Landmarks
 from fedsurv_common.likeness import Likeness
+from fedsurv_common.parallel import in_blocks
+from fedsurv_common.signature import Signature
 
 GAPS = "too many gaps"
 FAILED = "constant or failed assay"
@@ -16,40 +17,42 @@ UNLIKE = "unlike the reference"
 ADVICE = {
     GAPS: "Measure them again.",
     FAILED: "Nearly all their genes have one value. Measure them again.",
-    REVERSED: "Genes that are usually high are low in them. State --scale ct for Ct values alone.",
+    REVERSED: "Their genes lie in the opposite of the usual order. State --scale ct for Ct values alone, and "
+    "check the sign of log-ratios.",
     SHUFFLED: "Genes that are usually high are not so in them. Check that each value is on its gene's row.",
-    UNLIKE: "Check their tissue, their quality, and that they were measured as the reference was.",
+    UNLIKE: "Check their tissue, their quality, their genes' labels, and that they were measured as the "
+    "reference was.",
 }
 
 _MOST_TIED = 0.8
-_BLOCK_VALUES = 2_000_000
-_CT_MEDIAN = (18, 40)
+_BLOCK_VALUES = 500_000
 
 
 def reasons_to_withhold(
-    matrix: Expression, has_gaps: Flags, landmarks: Landmarks | None, likeness: Likeness | None
+    matrix: Expression, has_gaps: Flags, signature: Signature, likeness: Likeness | None
 ) -> NDArray[np.object_]:
     """For each sample the most specific reason that applies, or an empty string."""
     reasons = np.full(len(matrix.samples), "", dtype=object)
-    step = max(_BLOCK_VALUES // len(matrix.genes), 1)
-    for start in range(0, len(reasons), step):
-        values = matrix.values[start : start + step]
-        own_reasons = reasons[start : start + step]
+    weights = dict(zip(signature.genes, signature.weights, strict=True))
+
+    def judge(samples: slice) -> None:
+        values = matrix.values[samples]
+        own_reasons = reasons[samples]
         if likeness is not None:
-            own_reasons[likeness.rejects(matrix.genes, values)] = UNLIKE
-        if landmarks is not None:
-            is_reversed, is_shuffled = landmarks.judge(matrix.genes, values)
+            is_reversed, is_unlike = likeness.judge(matrix.genes, values)
+            own_reasons[is_unlike] = UNLIKE
+            own_reasons[is_reversed] = REVERSED
+        if signature.landmarks is not None:
+            is_reversed, is_shuffled = signature.landmarks.judge(
+                matrix.genes, values, weights, has_reference=likeness is not None
+            )
             own_reasons[is_shuffled] = SHUFFLED
             own_reasons[is_reversed] = REVERSED
         own_reasons[_is_flat(values)] = FAILED
+
+    in_blocks(judge, len(reasons), _BLOCK_VALUES // len(matrix.genes))
     reasons[has_gaps] = GAPS
     return reasons
-
-
-def looks_like_ct(matrix: Expression) -> bool:
-    """So do the log intensities of mass spectrometry, which is why this is no reason to withhold."""
-    first = matrix.values[0][~np.isnan(matrix.values[0])]
-    return bool(first.size and _CT_MEDIAN[0] < np.median(first) < _CT_MEDIAN[1] and first.max() <= 50)
 
 
 def _is_flat(values: Floats) -> Flags:

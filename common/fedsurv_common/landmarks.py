@@ -1,27 +1,33 @@
-"""Whether a sample's genes lie in a plausible order, judged by genes that are usually high or low.
+"""Whether a sample's genes lie in a plausible order, judged by the level at which each usually lies.
 
-Each sample is judged alone. docs/scoring.md gives the rates at which good and bad ones are withheld.
+Each sample is judged alone. docs/scoring.md gives the test, and the rates at which samples are withheld.
 """
 
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from fedsurv_common.arrays import Flags, Floats
 from fedsurv_common.settings import Settings
-from fedsurv_common.statistics.ranks import doubled_ranks
+from fedsurv_common.statistics.normal import normal_ranks
 
 _FEWEST_LANDMARKS = 4
-# With m landmarks, a shuffled sample's correlation has a standard deviation of 1/√m. A sample passes if it
-# lies this many of those above zero.
-_STANDARD_ERRORS = 3.5
-# That cannot be asked of a few landmarks. Good samples from the most distant platforms reach only this,
-_DISTANT_PLATFORM = 0.25
-# and others scatter about a typical value by chance, again in units of 1/√m.
-_TYPICAL = 0.55
+_DIGITS = 3
+# A sample of very high or low risk agrees less with the usual levels, but shuffling does not make one.
+_WEIGHT_OF_RISK = 0.1
+# One shuffled sample in 170 reaches the usual limit, and one in 2,000 the highest.
+_USUAL_LIMIT = 2.6
+_HIGHEST_LIMIT = 3.5
+# Good samples correlate with the levels at no less than this on the most distant platforms.
+_DISTANT_PLATFORM = 0.2
+# On others they scatter about a typical correlation, down to so many standard errors below it.
+_TYPICAL = 0.62
 _SCATTER = 1.75
+# A laboratory's reference knows its platform better, and catches nearly all that this lets through.
+_LEEWAY_WITH_A_REFERENCE = 1.0
 _CLEARLY_REVERSED = -0.5
 # Log-ratios have a median nearer to 0 than this, and quartiles closer together than this.
 _CENTRED_MEDIAN = 1.5
@@ -29,60 +35,117 @@ _CENTRED_QUARTILES = 2.5
 
 
 class Landmarks(Settings):
-    """Genes that lay in the top or the bottom third of the ranks in most training cohorts."""
+    """Each landmark gene's usual percentile rank in the training cohorts.
 
-    high: tuple[str, ...]
-    low: tuple[str, ...]
+    A signature of format 2 instead lists the genes of the top and the bottom third.
+    """
+
+    high: tuple[str, ...] = ()
+    low: tuple[str, ...] = ()
+    levels: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _are_distinct(self) -> Self:
-        if len({*self.high, *self.low}) < len(self.high) + len(self.low):
+        if len(self.usual_ranks) < len(self.high) + len(self.low) + len(self.levels):
             raise ValueError("repeats a gene")
         return self
 
-    def judge(self, genes: Sequence[str], values: Floats) -> tuple[Flags, Flags]:
+    @model_serializer(mode="wrap")
+    def _without_empty_keys(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """So a signature of format 2 keeps its bytes, and the fingerprint by which references know it."""
+        return {key: value for key, value in serialise(self).items() if value}
+
+    @classmethod
+    def from_mean_ranks(cls, genes: Sequence[str], mean_ranks: Floats) -> Self | None:
+        """From each gene's mean percentile rank. None if they are all the same."""
+        levels = np.clip(mean_ranks, 0, 1).round(_DIGITS)
+        return cls(levels=dict(zip(genes, levels.tolist(), strict=True))) if np.ptp(levels) else None
+
+    @property
+    def usual_ranks(self) -> dict[str, float]:
+        return dict.fromkeys(self.high, 5 / 6) | dict.fromkeys(self.low, 1 / 6) | self.levels
+
+    def judge(
+        self, genes: Sequence[str], values: Floats, weights: Mapping[str, float], *, has_reference: bool
+    ) -> tuple[Flags, Flags]:
         """For samples × genes, with NaN for a gap: which samples are reversed, and which in no such order.
 
-        Log-ratios say nothing of a gene's level, so they can only be found reversed.
+        `weights` are the signature's. Log-ratios say nothing of a gene's level, so they can only be found
+        reversed.
         """
-        column_of = {gene: column for column, gene in enumerate(genes)}
-        high = [column_of[gene] for gene in self.high if gene in column_of]
-        low = [column_of[gene] for gene in self.low if gene in column_of]
-        if not (high and low):
+        usual_ranks = self.usual_ranks
+        columns = [column for column, gene in enumerate(genes) if gene in usual_ranks]
+        if len(columns) < _FEWEST_LANDMARKS:
             nothing = np.zeros(len(values), dtype=bool)
             return nothing, nothing
-        levels = values[:, high + low]
-        measured = (~np.isnan(levels)).sum(axis=1)
-        correlation = _rank_correlation(levels, np.arange(levels.shape[1]) < len(high))
-        correlation[measured < _FEWEST_LANDMARKS] = np.nan
-        error = np.maximum(measured, 1) ** -0.5
+        levels = np.array([usual_ranks[genes[column]] for column in columns])
+        directions = np.sign([weights.get(genes[column], 0.0) for column in columns])
+        order = _Order.of(normal_ranks(values[:, columns]), levels, directions)
 
-        least = np.minimum(
-            _STANDARD_ERRORS * error, np.minimum(_DISTANT_PLATFORM, _TYPICAL - _SCATTER * error)
-        )
-        suspect = correlation < least
-        beyond_chance = -_STANDARD_ERRORS * error
-        is_reversed = correlation < np.maximum(beyond_chance, _CLEARLY_REVERSED)
-        for sample in np.flatnonzero(suspect):
-            if _is_centred(values[sample]):
-                suspect[sample] = correlation[sample] < min(beyond_chance[sample], _CLEARLY_REVERSED)
-        return suspect & is_reversed, suspect & ~is_reversed
+        limit = _limit(order.landmarks) - has_reference * _LEEWAY_WITH_A_REFERENCE
+        evidence = order.z_of_levels + _WEIGHT_OF_RISK * order.z_of_risk**2
+        is_suspect = (evidence < limit) | (order.z_of_levels < np.minimum(limit, 0))
+        is_beyond_chance = order.z_of_levels < -_HIGHEST_LIMIT
+        is_clear = order.correlation < _CLEARLY_REVERSED
+        suspects = np.flatnonzero(is_suspect & ~(is_beyond_chance & is_clear))
+        is_suspect[suspects] = ~_are_centred(values[suspects])
+        is_reversed = is_beyond_chance | is_clear
+        return is_suspect & is_reversed, is_suspect & ~is_reversed
 
 
-def _rank_correlation(levels: Floats, is_high: Flags) -> Floats:
-    """Of each sample's ranks with being a high landmark, over those that it has. NaN if undefined."""
-    measured = ~np.isnan(levels)
-    count = np.maximum(measured.sum(axis=1, keepdims=True), 1)
+@dataclass(frozen=True)
+class _Order:
+    """How each sample's ranks go with the landmarks that it has. NaN where that is undefined.
 
-    def centred(rows: Floats) -> Floats:
-        return np.asarray((rows - (rows * measured).sum(axis=1, keepdims=True) / count) * measured)
+    Under shuffling, the two z-scores are uncorrelated, with a mean of 0 and a variance of 1.
+    """
 
-    ranks = centred(doubled_ranks(levels).T.astype(float))
-    expected = centred(is_high.astype(float))
-    lengths = np.linalg.norm(ranks, axis=1) * np.linalg.norm(expected, axis=1)
-    return np.asarray((ranks * expected).sum(axis=1) / np.where(lengths > 0, lengths, np.nan))
+    landmarks: Floats  # How many it has.
+    correlation: Floats  # With their usual levels.
+    z_of_levels: Floats
+    z_of_risk: Floats  # For what the signs of the weights add to the levels.
+
+    @classmethod
+    def of(cls, ranks: Floats, levels: Floats, directions: Floats) -> Self:
+        measured = (~np.isnan(ranks)).astype(float)
+        ranks = np.where(measured, ranks, 0)
+        landmarks = measured.sum(axis=1)
+        count = np.where(landmarks >= _FEWEST_LANDMARKS, landmarks, np.nan)
+
+        def among_genes(first: Floats, second: Floats) -> Floats:
+            """The sum of products about the means."""
+            return np.asarray(measured @ (first * second) - (measured @ first) * (measured @ second) / count)
+
+        def with_ranks(other: Floats) -> Floats:
+            return np.asarray(ranks @ other - ranks.sum(axis=1) * (measured @ other) / count)
+
+        rank_squares = _positive(np.einsum("sg,sg->s", ranks, ranks) - ranks.sum(axis=1) ** 2 / count)
+        level_squares = _positive(among_genes(levels, levels))
+        correlation = with_ranks(levels) / np.sqrt(rank_squares * level_squares)
+
+        slope = among_genes(directions, levels) / level_squares
+        risk_squares = _positive(among_genes(directions, directions) - slope**2 * level_squares)
+        risk_products = with_ranks(directions) - slope * with_ranks(levels)
+        with_risk = np.nan_to_num(risk_products / np.sqrt(rank_squares * risk_squares))
+        root = np.sqrt(count - 1)
+        return cls(landmarks, correlation, correlation * root, with_risk * root)
 
 
-def _is_centred(sample: Floats) -> bool:
-    low, first, median, third, high = np.nanquantile(sample, [0.05, 0.25, 0.5, 0.75, 0.95])
-    return bool(low < 0 < high and abs(median) < _CENTRED_MEDIAN and third - first < _CENTRED_QUARTILES)
+def _positive(sums_of_squares: Floats) -> Floats:
+    """NaN for those that are zero but for rounding."""
+    return np.where(sums_of_squares > 1e-9, sums_of_squares, np.nan)
+
+
+def _limit(landmarks: Floats) -> Floats:
+    """The evidence that a sample needs. Good samples can give more on many landmarks, and less on few."""
+    root = np.sqrt(landmarks)
+    wanted = np.clip(_DISTANT_PLATFORM * root, _USUAL_LIMIT, _HIGHEST_LIMIT)
+    return np.asarray(np.minimum(wanted, _TYPICAL * root - _SCATTER))
+
+
+def _are_centred(values: Floats) -> Flags:
+    last = (~np.isnan(values)).sum(axis=1, keepdims=True) - 1
+    places = (last * np.array([0.05, 0.25, 0.5, 0.75, 0.95])).round().astype(int)
+    low, first, median, third, high = np.take_along_axis(np.sort(values, axis=1), places, axis=1).T
+    is_narrow = (np.abs(median) < _CENTRED_MEDIAN) & (third - first < _CENTRED_QUARTILES)
+    return np.asarray((low < 0) & (high > 0) & is_narrow)

@@ -18,7 +18,7 @@ from fedsurv_common.plan import GeneIds
 from fedsurv_common.settings import Settings
 from fedsurv_common.statistics.ranks import doubled_ranks
 
-FORMAT: Final = 2  # Format 1 has no landmarks.
+FORMAT: Final = 3  # Format 1 has no landmarks, and format 2 only lists the high and the low ones.
 ABSENT_RANK = 0.5  # No cohort's mean profile is released, so nothing better is known of an absent gene.
 LEAST_FIDELITY = 0.85
 
@@ -50,7 +50,7 @@ class Signature(Settings):
     of a panel is the panel itself.
     """
 
-    format: Literal[1, 2] = 1
+    format: Literal[1, 2, 3] = 1
     genes: tuple[str, ...]
     weights: tuple[float, ...]
     penalty: float

@@ -14,6 +14,10 @@ def levels(genes=range(GENES), cohorts=EVERYONE):
     return pb.Question(cohorts=cohorts, levels=pb.Levels(genes=genes))
 
 
+def anchor_levels(genes=range(GENES), cohorts=EVERYONE):
+    return pb.Question(cohorts=cohorts, anchor_levels=pb.Levels(genes=genes))
+
+
 def within_panel(size):
     question = gradients(vectors()[:, :size], genes=range(size))
     question.gradients.models.among_themselves = True
@@ -36,10 +40,23 @@ def test_only_noisy_votes_leave_and_the_patients_accounts_pay_for_them(tmp_path)
     assert allowances(sites.folders["A"], Policy())["a"].read_back > before
 
 
-def test_a_run_gets_one_set_of_votes(sites):
-    sites.begin()
-    assert sites.code("A", levels()) == sites.code("A", levels()) == "NONE"
-    assert sites.code("A", levels(range(10))) == "QUESTION_CHANGED"
+def test_votes_on_anchors_are_noisy_tenths_that_the_accounts_pay_for(tmp_path):
+    expression, _ = own = cohorts()["a"]
+    sites = Federation(tmp_path, {"A": ["a"]}, {"a": own}).begin(panel=20)
+    before = allowances(sites.folders["A"], Policy())["a"].read_back
+    votes = from_fixed_point(sites.words("A", anchor_levels(cohorts=["a"])))[:-1]
+
+    assert set(votes) <= set(range(-5, 6))
+    means = expression.loc[gene_names()].rank(pct=True).mean(axis=1)
+    assert 0.15 < np.mean(votes != np.round(10 * (means - means.mean()))) < 0.9
+    assert allowances(sites.folders["A"], Policy())["a"].read_back > before
+
+
+@pytest.mark.parametrize("question", [levels, anchor_levels])
+def test_a_run_gets_one_set_of_votes(sites, question):
+    sites.begin(panel=20)
+    assert sites.code("A", question()) == sites.code("A", question()) == "NONE"
+    assert sites.code("A", question(range(10))) == "QUESTION_CHANGED"
 
 
 @pytest.mark.parametrize(
@@ -51,6 +68,9 @@ def test_a_run_gets_one_set_of_votes(sites):
         ({}, levels([0, GENES]), "MALFORMED"),
         ({"penalty": "search"}, levels(), "OUTSIDE_PLAN"),
         ({}, gradients(vectors(), folds=[1]), "OUTSIDE_PLAN"),
+        ({}, anchor_levels(), "OUTSIDE_PLAN"),
+        ({"panel": 20}, anchor_levels(cohorts=["a"]), "OUTSIDE_PLAN"),
+        ({"panel": 20}, anchor_levels(range(201)), "OUTSIDE_PLAN"),
         ({}, within_panel(10), "OUTSIDE_PLAN"),
         ({"panel": 10}, within_panel(2), "OUTSIDE_PLAN"),
         ({"panel": 10}, within_panel(10), "NONE"),

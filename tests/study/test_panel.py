@@ -9,6 +9,7 @@ import fedsurv
 from benchmarks.sites import across_sites
 from fedsurv import FedsurvError
 from fedsurv_server.study import panel as choosing
+from fedsurv_server.study.votes import AnchorVotes
 from tests.evidence.studies import words
 from tests.study.conftest import NO_NOISE
 from tests.study.test_fit import scipy_weights
@@ -24,7 +25,6 @@ def panel(hospitals):
 def test_a_panel_needs_only_its_own_genes(hospitals, panel):
     signature, expression = panel.signature, hospitals.cohorts["hospital-3"][0]
     assert len(signature.universe) == 20 and signature.genes == signature.universe
-    assert np.sign(panel.genes.query("selected")["meta_z"]).sum() == 0
     only = expression.loc[list(signature.universe)]
     whole = fedsurv.score(signature, expression)
     assert whole["score"].notna().all()
@@ -57,6 +57,40 @@ def test_a_gene_that_would_always_be_the_panels_highest_is_passed_over(hospitals
     result = fedsurv.train(cohorts, plan={"panel": 10, "gene_ids": "as-is"})
     assert result.genes["gene"][0] == "MARKER"
     assert "MARKER" not in result.signature.genes
+
+
+def test_a_panel_without_anchors_is_half_harmful_and_half_protective(hospitals):
+    genes = fedsurv.train(hospitals.cohorts, plan={"panel": 12}).genes
+    assert np.sign(genes.query("selected")["meta_z"]).sum() == 0
+
+
+@pytest.mark.filterwarnings("ignore::fedsurv.FedsurvWarning")
+def test_anchors_let_a_panel_know_a_shuffled_sample(hospitals):
+    """Only a few genes have a level of their own here, and they say nothing of survival."""
+    generator = np.random.default_rng(0)
+    cohorts = {}
+    for name, (expression, clinical) in hospitals.cohorts.items():
+        level = 10 + expression[:170].sub(expression[:170].mean(axis=1), axis=0)
+        steady = np.resize([4.0, 16.0], (30, 1)) + generator.normal(size=(30, 80))
+        table = pd.DataFrame(steady, columns=level.columns).rename(index="STEADY{}".format)
+        cohorts[name] = pd.concat([level, table]), clinical
+    plan = {"panel": 50, "gene_ids": "as-is", "validation_only": ["hospital-3"]}
+    signature = fedsurv.train(cohorts, plan=plan).signature
+    assert len(signature.universe) == 50
+    assert sum(gene.startswith("STEADY") for gene in signature.universe) >= 10
+
+    good = cohorts["hospital-3"][0].loc[list(signature.universe)]
+    assert fedsurv.score(signature, good)["score"].notna().all()
+    shuffled = pd.DataFrame(generator.permuted(np.tile(good, 25), axis=0), good.index).add_prefix("S")
+    assert fedsurv.score(signature, shuffled)["score"].isna().mean() > 0.99
+
+
+def test_a_cohort_that_is_held_out_has_no_vote_on_the_anchors():
+    sums = {("a",): np.array([1, 0, -1, 1]), ("b",): np.array([-5, 0, 5, 1]), ("ratios",): np.zeros(4)}
+    votes = AnchorVotes(np.array([10, 20, 30]), sums)
+    assert votes.low_to_high(("a", "ratios")).tolist() == [30, 20, 10]
+    assert votes.low_to_high(("a", "b")).tolist() == [10, 20, 30]
+    assert not votes.low_to_high(("ratios",)).size
 
 
 def test_sites_give_the_local_panel_and_the_curve_of_sizes(hospitals, panel):

@@ -82,7 +82,7 @@ def test_a_stored_signature_opens_and_places_a_partial_gene_among_the_universe()
     [
         ("gene,weight", "is not JSON"),
         ('{"rounds": 3}', "is not a signature"),
-        (json.dumps(json.loads(STORED.read_text()) | {"format": 3}), "newer fedsurv"),
+        (json.dumps(json.loads(STORED.read_text()) | {"format": 4}), "newer fedsurv"),
         (json.dumps(json.loads(STORED.read_text()) | {"weights": [1.0]}), "one weight for each"),
         (json.dumps(json.loads(STORED.read_text()) | {"weights": [1.0, float("nan")]}), "finite"),
     ],

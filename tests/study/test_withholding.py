@@ -1,7 +1,5 @@
 """`score` gives no score to a sample that cannot be right."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -111,10 +109,5 @@ def test_cohorts_of_log_ratios_do_not_vote(hospitals):
 
 def test_sites_find_about_the_landmarks_of_a_local_run(hospitals, trained):
     exact, noisy = trained.signature.landmarks, across_sites("train", hospitals.cohorts).signature.landmarks
-    assert len(set(exact.high) & set(noisy.high)) > 0.8 * len(exact.high) > 40
-    assert set(exact.high).isdisjoint(noisy.low) and set(exact.low).isdisjoint(noisy.high)
-
-
-def test_a_signature_with_landmarks_keeps_opening():
-    signature = fedsurv.Signature.load(Path(__file__).parents[1] / "stored" / "format-2" / "signature.json")
-    assert signature.landmarks.high == ("A", "B") and signature.landmarks.low == ("C", "D")
+    differences = (pd.Series(exact.levels) - pd.Series(noisy.levels)).abs()
+    assert len(differences) == 300 and 0 < differences.mean() < 0.05 and differences.max() < 0.34

@@ -8,8 +8,8 @@ import numpy as np
 from fedsurv_client.compute.exact import GeneSums
 from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_common.arrays import Floats, Integers
-
-_THIRD = 1 / 6  # The top and the bottom third of the ranks begin this far from the middle.
+from fedsurv_common.plan import Plan
+from fedsurv_common.questions.level_votes import vote_steps
 
 
 @dataclass(frozen=True)
@@ -17,9 +17,10 @@ class Levels(GeneSums):
     """Each gene's mean percentile rank, less a half. Only a vote on each leaves the site."""
 
     can_vote: bool
+    steps: int  # A vote counts in steps of 1 / this.
 
     @classmethod
-    def of(cls, ranked: RankedCohort, genes: Integers) -> Self:
+    def of(cls, ranked: RankedCohort, genes: Integers, plan: Plan) -> Self:
         among = ranked.among(genes)
         parts = np.full(len(ranked.cohort.time), 1 / len(ranked.cohort.time))
         means = among.gradients(np.arange(len(genes)), parts[None])
@@ -32,9 +33,11 @@ class Levels(GeneSums):
             least_spread=among.least_spread,
             baseline=parts,
             can_vote=ranked.cohort.value_kind not in ("log-ratios", "standardised"),
+            steps=vote_steps(plan),
         )
 
     def as_sum(self, values: Floats, variances: Floats) -> Floats:
-        """+1, 0 or −1 for each gene, and then 1 for the cohort itself. All are 0 if it cannot vote."""
-        votes = np.sign(values[0]) * (np.abs(values[0]) > _THIRD)
+        """A whole number for each gene, and then 1 for the cohort itself. All are 0 if it cannot vote."""
+        furthest = self.steps // 2
+        votes = np.clip(np.round(values[0] * self.steps), -furthest, furthest)
         return np.asarray(np.append(votes, 1.0) * self.can_vote)

@@ -101,7 +101,10 @@ class Participant:
         )
 
     def levels(self, question: pb.Question) -> Levels:
-        return Levels.of(self.ranked, np.array(question.levels.genes))
+        return Levels.of(self.ranked, np.array(question.levels.genes), self.study.plan)
+
+    def anchor_levels(self, question: pb.Question) -> Levels:
+        return Levels.of(self.ranked, np.array(question.anchor_levels.genes), self.study.plan)
 
     def held_out(self, question: pb.Question) -> HeldOutResults:
         return self.learner.held_out(Folds(tuple(question.cohorts)), Models.decode(question.held_out.models))

@@ -12,7 +12,7 @@ from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import GRADIENT_EXTRAS, Models
 
 
-def _screened_groups(study: Study) -> Collection[Group]:
+def screened_groups(study: Study) -> Collection[Group]:
     return [(cohort,) for cohort in study.training] if study.needs_own_z_scores else study.training_sets
 
 
@@ -84,7 +84,7 @@ SCREEN = Kind(
         f"One z-score per gene, for how the gene goes with survival ({study.plan.endpoint})."
     ),
     mechanism=Mechanism.GENE_NOISE,
-    groups=_screened_groups,
+    groups=screened_groups,
     sum_length=lambda question, universe_size: 2 * universe_size,
 )
 

@@ -21,12 +21,12 @@ class JsonFile(Settings):
             raise FedsurvError(f"Cannot read {path}: {error.strerror}. {remedy}") from error
         except (ValueError, RecursionError) as error:
             raise FedsurvError(f"{path} is not JSON: {error}. {remedy}") from error
-        written = values.get("format") if isinstance(values, dict) else None
-        if isinstance(written, int) and written > cls.model_fields["format"].default:
-            raise FedsurvError(f"{path} comes from a newer fedsurv. Upgrade this one.")
         required = {name for name, field in cls.model_fields.items() if field.is_required()}
         if not isinstance(values, dict) or 2 * len(required & set(values)) <= len(required):
             raise FedsurvError(f"{path} is no {cls.file_name}. {remedy}")
+        written = values.get("format")
+        if isinstance(written, int) and written > cls.model_fields["format"].default:
+            raise FedsurvError(f"{path} comes from a newer fedsurv. Upgrade this one.")
         return cls.parse(values, source=str(path))
 
     def to_json(self) -> str:

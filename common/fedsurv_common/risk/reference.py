@@ -13,7 +13,7 @@ LEAST_PATIENTS = 20
 
 class Reference(JsonFile):
     file_name: ClassVar[str] = "reference.json"
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2  # In format 1, the likeness is of percentile ranks and has no skew.
     signature: str  # The fingerprint of the signature that gave the scores.
     model: str = ""  # That of the model, unless the reference was made for a signature alone.
     means: tuple[float, ...] = ()  # Of each of the model's terms, less the consortium's.

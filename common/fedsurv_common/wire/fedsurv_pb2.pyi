@@ -110,7 +110,7 @@ class Reply(_message.Message):
     def __init__(self, protocol: _Optional[int] = ..., request: _Optional[bytes] = ..., refusal: _Optional[_Union[Refusal, str]] = ..., answers: _Optional[_Iterable[_Union[Answer, _Mapping]]] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ("cohorts", "propose", "universe", "screen", "gradients", "held_out", "cox_screen", "evaluate", "describe", "likelihood", "assess", "levels", "private_sum")
+    __slots__ = ("cohorts", "propose", "universe", "screen", "gradients", "held_out", "cox_screen", "evaluate", "describe", "likelihood", "assess", "levels", "anchor_levels", "private_sum")
     COHORTS_FIELD_NUMBER: _ClassVar[int]
     PROPOSE_FIELD_NUMBER: _ClassVar[int]
     UNIVERSE_FIELD_NUMBER: _ClassVar[int]
@@ -123,6 +123,7 @@ class Question(_message.Message):
     LIKELIHOOD_FIELD_NUMBER: _ClassVar[int]
     ASSESS_FIELD_NUMBER: _ClassVar[int]
     LEVELS_FIELD_NUMBER: _ClassVar[int]
+    ANCHOR_LEVELS_FIELD_NUMBER: _ClassVar[int]
     PRIVATE_SUM_FIELD_NUMBER: _ClassVar[int]
     cohorts: _containers.RepeatedScalarFieldContainer[str]
     propose: Propose
@@ -136,8 +137,9 @@ class Question(_message.Message):
     likelihood: Likelihood
     assess: Assess
     levels: Levels
+    anchor_levels: Levels
     private_sum: PrivateSum
-    def __init__(self, cohorts: _Optional[_Iterable[str]] = ..., propose: _Optional[_Union[Propose, _Mapping]] = ..., universe: _Optional[_Union[Universe, _Mapping]] = ..., screen: _Optional[_Union[Screen, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., held_out: _Optional[_Union[HeldOut, _Mapping]] = ..., cox_screen: _Optional[_Union[CoxScreen, _Mapping]] = ..., evaluate: _Optional[_Union[Evaluate, _Mapping]] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., likelihood: _Optional[_Union[Likelihood, _Mapping]] = ..., assess: _Optional[_Union[Assess, _Mapping]] = ..., levels: _Optional[_Union[Levels, _Mapping]] = ..., private_sum: _Optional[_Union[PrivateSum, _Mapping]] = ...) -> None: ...
+    def __init__(self, cohorts: _Optional[_Iterable[str]] = ..., propose: _Optional[_Union[Propose, _Mapping]] = ..., universe: _Optional[_Union[Universe, _Mapping]] = ..., screen: _Optional[_Union[Screen, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., held_out: _Optional[_Union[HeldOut, _Mapping]] = ..., cox_screen: _Optional[_Union[CoxScreen, _Mapping]] = ..., evaluate: _Optional[_Union[Evaluate, _Mapping]] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., likelihood: _Optional[_Union[Likelihood, _Mapping]] = ..., assess: _Optional[_Union[Assess, _Mapping]] = ..., levels: _Optional[_Union[Levels, _Mapping]] = ..., anchor_levels: _Optional[_Union[Levels, _Mapping]] = ..., private_sum: _Optional[_Union[PrivateSum, _Mapping]] = ...) -> None: ...
 
 class Answer(_message.Message):
     __slots__ = ("summary", "sum", "evaluation", "characteristics", "expansions", "assessment", "stability", "score_agreement")

@@ -25,8 +25,7 @@ def panel_table(signature: Signature) -> pd.DataFrame:
 
 def _example_counts(signature: Signature) -> list[int]:
     """In an order that `score` accepts, and with one tie."""
-    landmarks = signature.landmarks
-    high, low = (landmarks.high, landmarks.low) if landmarks else ((), ())
-    levels = [(gene in high) - (gene in low) for gene in signature.all_genes]
+    usual_ranks = signature.landmarks.usual_ranks if signature.landmarks else {}
+    levels = [usual_ranks.get(gene, 0.5) for gene in signature.all_genes]
     places = np.argsort(np.argsort(levels, kind="stable"))
     return [20 * int(place) ** 2 for place in np.maximum(places, 1)]

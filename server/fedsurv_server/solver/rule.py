@@ -25,7 +25,12 @@ _TOLERANCE = 2.0
 
 
 def fit_by_rule(
-    loss: Loss, z_scores: Floats, prior_variances: Floats, gradients: int, max_genes: int | None = None
+    loss: Loss,
+    z_scores: Floats,
+    prior_variances: Floats,
+    gradients: int,
+    max_genes: int | None = None,
+    penalty_factor: float = _PENALTY_FACTOR,
 ) -> Rounds[Fit]:
     """Asks for exactly this many `gradients`, one a round.
 
@@ -43,7 +48,7 @@ def fit_by_rule(
         raise FedsurvError(f"No selected gene has any bearing on survival in {loss.name}.")
     noise = float(at_zero.noise[0])
     sampling_error = _sampling_error(at_zero.values[0], noise, z_scores * scales)
-    penalty = _PENALTY_FACTOR * sampling_error**2
+    penalty = penalty_factor * sampling_error**2
 
     problem = Problems.at_zero(at_zero.values, at_zero.noise, np.array([penalty]), np.zeros(1))
     iterates, norms = yield from take_steps(problem, scaled_gradients, gradients - 1)

@@ -27,7 +27,7 @@ from fedsurv_server.study.objective import Objective
 from fedsurv_server.study.panel import choose_panel, fit_panel
 from fedsurv_server.study.screen import Screen, ZScores, collect_z_scores, screen
 from fedsurv_server.study.universe import Universe, agree_on_genes, assay_warnings
-from fedsurv_server.study.votes import find_landmarks
+from fedsurv_server.study.votes import AnchorVotes, collect_anchor_votes, find_landmarks
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,16 @@ class Screened:
     summaries: Mapping[str, pb.Summary]
     universe: Universe
     z_scores: ZScores
+    anchor_votes: AnchorVotes
     pool: Pool | None
 
     @classmethod
     def of(cls, consortium: Consortium, summaries: Mapping[str, pb.Summary]) -> "Screened":
-        universe = agree_on_genes(consortium.study, summaries)
-        z_scores = run(consortium, collect_z_scores(consortium.study, universe))
-        return cls(consortium.study, summaries, universe, z_scores, consortium.pool)
+        study = consortium.study
+        universe = agree_on_genes(study, summaries)
+        steps: list[Step[Any]] = [collect_z_scores(study, universe), collect_anchor_votes(study, universe)]
+        z_scores, anchor_votes = run(consortium, together(steps))
+        return cls(study, summaries, universe, z_scores, anchor_votes, consortium.pool)
 
     def screen(self, cohorts: tuple[str, ...], plan: Plan | None = None) -> Screen:
         plan = plan or self.study.plan
@@ -85,7 +88,7 @@ class Screened:
         if not (published and self.study.finds_landmarks):
             return (yield from fitting)
         ranked = genes.selected if plan.panel else self.universe.common_positions
-        steps: list[Step[Any]] = [fitting, find_landmarks(cohorts, self.universe, ranked)]
+        steps: list[Step[Any]] = [fitting, find_landmarks(self.study, self.universe, ranked)]
         model, landmarks = yield from together(steps)
         return cast(Model, replace(model, landmarks=landmarks))
 
@@ -131,7 +134,10 @@ class Screened:
                 f"A panel needs at least {SMALLEST_PANEL} genes that all cohorts have and whose ranks vary, "
                 f"and there are {len(eligible.selected)}. Remove `panel`, or widen `universe`."
             )
-        chosen = yield from choose_panel(self._objective(cohorts, eligible, pb.HINGE), genes.meta_z, size)
+        objective = self._objective(cohorts, eligible, pb.HINGE)
+        chosen = yield from choose_panel(
+            objective, genes.meta_z, self.anchor_votes.low_to_high(cohorts), size
+        )
         return replace(genes, selected=chosen)
 
     def _objective(self, cohorts: tuple[str, ...], genes: Screen, loss: pb.Loss) -> Objective:
