@@ -21,6 +21,7 @@ from scipy.stats import rankdata
 
 from benchmarks.sites import temporary_sites
 from fedsurv import Plan, Signature, simulate
+from fedsurv_client.compute.evaluation import ExactEvaluation
 from fedsurv_client.compute.participant import Participant
 from fedsurv_client.compute.splits import outcomes_of
 from fedsurv_client.data.cohort import Cohort, Expression
@@ -28,7 +29,7 @@ from fedsurv_client.privacy.clinical_rules import ClinicalRules, release_clinica
 from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.outcome_account import OutcomeAccount
 from fedsurv_client.privacy.policy import Policy
-from fedsurv_client.privacy.small_counts import released_size
+from fedsurv_client.privacy.small_counts import release_evaluation, released_size
 from fedsurv_common.study import Study, StudyDraft
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.study.progress import Progress
@@ -87,7 +88,7 @@ def cohort_of(case: Case, dies: bool | None, seed: int) -> Cohort:
     variables.loc[: case.sharing - 1, list(case.target)] = list(case.target.values())
 
     rng = np.random.default_rng(seed)
-    death = rng.exponential(3, patients)
+    death = rng.exponential(3 * np.exp(-0.03 * (age - 60)))
     censoring = rng.uniform(1, 8, patients)
     time = np.minimum(death, censoring)
     event = death <= censoring
@@ -123,14 +124,18 @@ class Site:
     def ask(self, question: pb.Question, plan: Plan = PLAN) -> pb.Answer:
         if plan not in self._participants:
             outcomes = outcomes_of(self.cohort, plan, 5)
-            study = Study(task="test", plan=plan, cohorts=("a",))
+            study = Study(task="test", plan=plan.model_copy(update={"agreement": False}), cohorts=("a",))
             own = Participant(study, self.cohort, outcomes, released_size(outcomes, Policy()), 5, 0)
             own.answer(pb.Question(universe=pb.Universe(genes=GENES)))
             self._participants[plan] = own
+        exact = self._participants[plan].answer(question)
+        if isinstance(exact, ExactEvaluation):
+            evaluation = release_evaluation(exact, self.smallest_count, 0).evaluation
+            return pb.Answer(evaluation=pb.Evaluation(adjustment=evaluation.adjustment))
         accounted = partial(self.account.noise, np.arange(len(self.cohort.time)))
         occasion = question.SerializeToString()
         rules = ClinicalRules(self.smallest_count, self.noise, self.secret, occasion, accounted)
-        return release_clinical(self._participants[plan].answer(question), question, rules)
+        return release_clinical(exact, question, rules)
 
 
 def questions(aim: list[float], steps: int = 4) -> Iterator[pb.Question]:
@@ -147,6 +152,7 @@ def questions(aim: list[float], steps: int = 4) -> Iterator[pb.Question]:
 
 def studies(case: Case) -> Iterator[tuple[Plan, pb.Question]]:
     """Each later study has another horizon, other subgroups and another aim, with her still near the top."""
+    yield PLAN, pb.Question(evaluate=pb.Evaluate(scorers=[TERMS.gene_score]))
     yield from ((PLAN, question) for question in questions(case.aim))
     rng = np.random.default_rng(1)
     for study in range(1, case.studies):

@@ -95,6 +95,12 @@ def test_complete_cases_tell_no_more_than_table_1(second_gaps):
     assert (adjusted.patients, adjusted.patients_at_least) == (48, True)
 
 
+def test_no_c_index_of_the_covariates_leaves_without_noise():
+    adjusted = released(ranked_cohort(patients=60), covariates=("age",)).adjustment
+    assert np.isfinite(adjusted.log_hazard_ratio)
+    assert np.isnan([adjusted.covariates_c_index, adjusted.combined_c_index, adjusted.gain_se]).all()
+
+
 def test_groups_that_would_be_small_are_withheld():
     assert not released(ranked_cohort(patients=19, censoring=0), risk_groups=4).risk_groups
 

@@ -87,6 +87,9 @@ def release_evaluation(exact: ExactEvaluation, smallest_count: int, secret_seed:
 
 def _limit_adjustment(evaluation: pb.Evaluation, cases: CompleteCases, smallest_count: int) -> None:
     adjustment = evaluation.adjustment
+    # Someone who knows the covariates knows who ranks first by them, and would see her outcome in these.
+    # The clinical model's c-index, which has noise for that, takes their place.
+    adjustment.covariates_c_index = adjustment.combined_c_index = adjustment.gain_se = nan
     if cases.events < _LEAST_ADJUSTED_EVENTS * smallest_count:
         adjustment.patients = 0
         for field in adjustment.DESCRIPTOR.fields:
