@@ -1,6 +1,6 @@
 """Reading cohorts: against pandas and SciPy, at ten times the size, and in every format.
 
-`--large` adds 50,000 patients × 20,000 genes from Parquet, which needs 5 GB of disk and of memory.
+`--large` adds 50,000 patients × 20,000 genes from Parquet, which needs 4 GB of disk and 5 GB of memory.
 """
 
 import gzip
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from benchmarks.timing import best_seconds, print_table
-from fedsurv_client.data.reading import near_duplicates, read_cohort
+from fedsurv_client.data.reading import near_duplicates, read_cohort, read_expression
 from fedsurv_common.genes.table import shipped_table
 from fedsurv_common.parallel import in_blocks
 from fedsurv_common.statistics.concordance import permutation_z
@@ -145,6 +146,19 @@ def formats(scratch: Path) -> Iterator[tuple[object, ...]]:
     yield "Duplicates among nine copies of a cohort", best_seconds(lambda: near_duplicates(cohorts))
 
 
+def many_patients(scratch: Path) -> Iterator[tuple[object, ...]]:
+    """As `score` reads them for a panel."""
+    frame = matrix(50, 100_000)
+    for genes_in, table in (("rows", frame), ("columns", frame.T.rename_axis("sample"))):
+        (scratch / "panel.tsv").write_bytes(as_text(table))
+        table.to_parquet(scratch / "panel.parquet")
+        reads = (
+            partial(read_expression, scratch / name, known_genes=frame.index)
+            for name in ("panel.tsv", "panel.parquet")
+        )
+        yield f"Genes in {genes_in}", *map(best_seconds, reads)
+
+
 def write_large_parquet(path: Path, genes: int, patients: int, genes_in: str) -> None:
     symbols, samples = names(genes, patients)
     rows, columns = (symbols, samples) if genes_in == "rows" else (samples, symbols)
@@ -178,6 +192,9 @@ def main() -> None:
         header = ["TSV, read and ranked", "s", "Peak GB", "pandas + rankdata, s", "Their GB", "Times as fast"]
         print_table(header, against_pandas(Path(scratch)))
         print_table(["12,000 genes × 170 patients, read", "s"], formats(Path(scratch)))
+        print_table(
+            ["50 genes × 100,000 patients, read", "TSV, s", "Parquet, s"], many_patients(Path(scratch))
+        )
         if "--large" in sys.argv:
             header = [
                 "50,000 × 20,000 from Parquet: read, ranked and screened",

@@ -20,20 +20,22 @@ _USUAL_COVARIATES = re.compile("(?<![a-z])age|stage|grade", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class CohortCheck:
+    """A cohort as a study would use it. Every count is taken after `left_out`, with one sample a patient."""
+
     name: str
-    samples: int  # Usable, one for each patient. So are `events` and `genes`.
+    samples: int
     events: int
     genes: int
-    median_follow_up: float | None
+    median_follow_up: float | None  # By reverse Kaplan-Meier. None if that curve never falls to a half.
     time_unit: TimeUnit | None
     value_kind: ValueKind
     covariates: tuple[str, ...]
-    left_out: dict[str, int]
+    left_out: dict[str, int]  # By reason.
     how_read: dict[str, str]
     warnings: tuple[str, ...]
     notes: tuple[str, ...]  # Routine steps, which nearly every cohort needs.
     meets_policy: bool
-    shortfalls: tuple[str, ...]
+    shortfalls: tuple[str, ...]  # Why the policy is not met.
     description: dict[str, Any]  # The contents of a cohort.toml that states all that was inferred.
 
 
@@ -57,6 +59,7 @@ def check(
     """Check a cohort's folder, its cohort.toml, or DataFrames: (expression, clinical).
 
     A third member, a dict, states what a cohort.toml would. A cohort that cannot be read raises FedsurvError.
+    `endpoint` and `gene_ids` are the plan's keys, and `policy` is the site's, if it is not the default.
     """
     rules = _load_policy(policy)
     read = _load_cohort(cohort, "cohort", endpoint, gene_ids)

@@ -200,6 +200,8 @@ def test_a_code_for_gaps_is_asked_about():
         read_expression(frame, genes_in="columns")
     assert np.isnan(read_expression(frame, genes_in="columns", gap_values=[-999]).values[5, 1])
     assert check((*with_outcomes(frame), {"gap_values": []})).description["gap_values"] == []
+    one_table = with_outcomes(frame)[1].assign(age=[-999, 50, 61] * 20).join(profiles())
+    assert check((one_table.rename_axis("sample"), None)).covariates == ("age",)
     frame.iloc[5, 2] = -700  # Then both are measurements, as after subtracting a background.
     assert read_expression(frame, genes_in="columns").values[5, 1] == -999
 

@@ -73,7 +73,8 @@ def _narrowed(values: Floats) -> Integers:
     buffer = values if values.base is None else values.base
     if not isinstance(buffer, np.ndarray) or not buffer.flags.owndata:
         return values.astype(np.uint16)
-    count, shape = values.size, values.shape
+    count = values.size
+    shape = values.shape
 
     def front() -> Integers:
         return buffer.ravel(order="K").view(np.uint16)[:count].reshape(shape)

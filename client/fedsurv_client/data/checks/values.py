@@ -47,12 +47,16 @@ def flat_profiles(values: Floats, genes: list[int]) -> list[int]:
     return [row for row in suspects if is_flat(values[row, columns])]
 
 
-def code_for_gaps(values: Floats) -> float | None:
-    """A lowest value such as -999, if no other comes near it."""
-    lowest = float(np.fmin.reduce(values, axis=None))
+def code_for_gaps(values: Floats, genes: list[int]) -> float | None:
+    """The lowest value of these genes, if it is one such as -999 and no other comes near it."""
+    if not np.fmin.reduce(values, axis=None) <= max(_CODES_FOR_GAPS):
+        return None
+    columns = np.array(genes)
+    lowest = float(np.fmin.reduce([np.fmin.reduce(row[columns]) for row in values]))
     if lowest not in _CODES_FOR_GAPS:
         return None
-    return None if any(((row > lowest) & (row < lowest / 2)).any() for row in values) else lowest
+    rows = (row[columns] for row in values)
+    return None if any(((row > lowest) & (row < lowest / 2)).any() for row in rows) else lowest
 
 
 def looks_like_cycles(part: Floats) -> bool:

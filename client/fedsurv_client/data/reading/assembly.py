@@ -97,11 +97,12 @@ def _assemble(request: _Request, matrix: Matrix, table: ClinicalTable | None) ->
     joined = join(matrix, table, description)
     table = with_rows_of_notes(table, {row for rows in joined.rows for row in rows})
     profiles = oriented(matrix, joined.genes_in)
-    to_expression_scale(profiles, description)
     naming = description.model_copy(update={"probe_map": None}) if matrix.is_mapped else description
     genes = name_genes(profiles.labels, request.folder, naming, request.gene_ids)
     genes.leave_out(own_labels, profiles.labels)
-    failed = failed_assays(profiles, named_columns(profiles, genes.names))
+    named = named_columns(profiles, genes.names)
+    to_expression_scale(profiles, named, description)
+    failed = failed_assays(profiles, named)
     patients = choose_patients(profiles, failed, joined, table, request.endpoint, description)
     survival = patients.survival
     covariates = read_covariates_of(

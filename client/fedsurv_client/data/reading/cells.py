@@ -27,6 +27,7 @@ _MISSING_WORDS = (
 )
 _MISSING = re.compile(_MISSING_WORDS, re.IGNORECASE)
 UNDETECTED = r'"? ?(undetermined|undet\.?|undetected|not detected|no ?c[tq]) ?"?'
+_UNDETECTED = re.compile(UNDETECTED, re.IGNORECASE)
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|[iI]nf(inity)?)"
 _NUMERAL = re.compile(_NUMBER.replace(r"\.", "[.,]"))
 _FLOATS = (float, np.floating)
@@ -59,7 +60,7 @@ def without_numbers(cells: Iterable[str]) -> list[str]:
 
 def is_undetected(cell: str) -> bool:
     """Whether the cell is a qPCR machine's word for no signal."""
-    return re.fullmatch(UNDETECTED, cell, re.IGNORECASE) is not None
+    return _UNDETECTED.fullmatch(cell) is not None
 
 
 def is_text(cells: Iterable[str]) -> bool:

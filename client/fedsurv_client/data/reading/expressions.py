@@ -19,6 +19,7 @@ from fedsurv_client.data.reading.naming import TOTALS, name_genes
 from fedsurv_client.data.reading.preparation import count_gaps, for_scoring, select
 from fedsurv_client.data.reading.probes import read_probe_map
 from fedsurv_client.data.reading.profiles import (
+    Profiles,
     judge_values,
     load_matrix,
     named_columns,
@@ -59,36 +60,41 @@ def read_expression(
 
     check_wide(matrix)
     known = set(known_genes)
-    # A table that was turned in a spreadsheet keeps "gene" above its samples.
-    is_turned = 2 * len(known.intersection(matrix.columns)) > len(known)
-    implied = None if is_turned else matrix.genes_in
-    genes_in = description.genes_in or implied or _orientation(matrix, folder, description, known)
-    profiles = oriented(matrix, genes_in)
-    to_expression_scale(profiles, description)
+    profiles = oriented(matrix, description.genes_in or _orientation(matrix, folder, description, known))
     genes = name_genes(profiles.labels, folder, description, gene_ids, keep=known)
     genes.leave_out(clinical_labels(genes.names) - known, genes.names)
-    empty = count_gaps(profiles.values)[0] == len(profiles.labels)
-    kept = [
-        row
-        for row, name in enumerate(profiles.samples)
-        if (name or not empty[row]) and not TOTALS.fullmatch(name)
-    ]
-    values = select(profiles.values, kept, range(len(genes.names)))
-    profiles = replace(profiles, samples=[profiles.samples[row] for row in kept], values=values)
     named = named_columns(profiles, genes.names)
+    to_expression_scale(profiles, named, description)
+    profiles = _without_spreadsheet_rows(profiles)
     _, warnings = judge_values(profiles, named, description)
-    if flat := [profiles.samples[row] for row in flat_profiles(values, named)]:
+    if flat := [profiles.samples[row] for row in flat_profiles(profiles.values, named)]:
         warnings.append(
             f"Some samples have one value for all genes, as a failed assay has ({len(flat):,}): "
             f"{examples(flat)}."
         )
-    expression = for_scoring(profiles.samples, genes.names, values)
+    expression = for_scoring(profiles.samples, genes.names, profiles.values)
     warnings = [*text_warnings(matrix), *warnings, *genes.warnings]
     return replace(expression, warnings=tuple(warnings), notes=(*genes.notes, *expression.notes))
 
 
+def _without_spreadsheet_rows(profiles: Profiles) -> Profiles:
+    """Neither a row of sums nor an empty row without a name is a sample."""
+    is_empty = count_gaps(profiles.values)[0] == len(profiles.labels)
+    kept = [
+        row
+        for row, name in enumerate(profiles.samples)
+        if (name or not is_empty[row]) and not TOTALS.fullmatch(name)
+    ]
+    values = select(profiles.values, kept, range(len(profiles.labels)))
+    return replace(profiles, samples=[profiles.samples[row] for row in kept], values=values)
+
+
 def _orientation(matrix: Matrix, folder: Path, description: Description, known: set[str]) -> Axis:
     """The axis with more known genes: as written, else once they are named. Without any, human genes."""
+    # A table that was transposed in a spreadsheet keeps the heading "gene" above its samples.
+    is_transposed = 2 * len(known.intersection(matrix.columns)) > len(known)
+    if matrix.genes_in is not None and not is_transposed:
+        return matrix.genes_in
     axes: dict[Axis, list[str]] = {"rows": matrix.rows, "columns": matrix.columns}
     counts = {axis: len(known.intersection(labels)) for axis, labels in axes.items()}
     if 2 * max(counts.values()) <= len(known):

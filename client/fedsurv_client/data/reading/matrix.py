@@ -25,9 +25,11 @@ from fedsurv_common.errors import FedsurvError
 
 UNDETECTED_CYCLE = 50  # No qPCR runs for longer.
 _COVARIATE = re.compile("age|sex|gender|stage|grade|batch", re.IGNORECASE)
-# Short capitals may be a gene's symbol, as EFS is, except these.
+# The labels that cannot be clinical variables.
 _FEATURE = re.compile(
-    r"[A-Z]++[0-9][A-Z0-9]*+|[^(=0-9]*+[0-9][^(=]*+|(?!(OS|RFS|DFS|PFS|DSS|PFI|DFI|DMFS|AGE|SEX|TIME|DEAD|DAYS)$)[A-Z]{1,4}"
+    r"[A-Z]++[0-9][A-Z0-9]*+"  # A typical symbol, which is the quickest to match.
+    r"|[^(=0-9]*+[0-9][^(=]*+"  # Any name with a digit, unless it holds a legend.
+    r"|(?!(OS|RFS|DFS|PFS|DSS|PFI|DFI|DMFS|AGE|SEX|TIME|DEAD|DAYS)$)[A-Z]{1,4}"  # Short capitals, as EFS.
 )
 
 

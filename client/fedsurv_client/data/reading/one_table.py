@@ -58,13 +58,14 @@ def _clinical_positions(profiles: Profiles, stated: set[str]) -> list[int]:
             return True
         if label in table.symbols:
             return False
-        is_code = is_whole[position] and not are_counts and part[:, position].any()
-        is_word = label in unknown and _WORDS.search(label.replace("orf", "")) is not None
-        is_named_so = renaming.applied and (is_word or _MEASURED_AT_THE_CLINIC.fullmatch(squashed(label)))
-        if is_code and (
-            len(np.unique(part[:, position])) <= _MOST_LEVELS or not renaming.applied or label in unknown
-        ):
+        if _WORDS.search(label) and parse_heading(label).bears_on_outcome:
             return True
-        return bool(is_named_so or (_WORDS.search(label) and parse_heading(label).bears_on_outcome))
+        is_code = is_whole[position] and not are_counts and part[:, position].any()
+        if not renaming.applied:  # The names tell nothing, as they are not those of human genes.
+            return bool(is_code)
+        if is_code and (label in unknown or len(np.unique(part[:, position])) <= _MOST_LEVELS):
+            return True
+        is_word = label in unknown and _WORDS.search(label.replace("orf", ""))
+        return bool(is_word or _MEASURED_AT_THE_CLINIC.fullmatch(squashed(label)))
 
     return [position for position, label in enumerate(profiles.labels) if is_no_gene(position, label)]

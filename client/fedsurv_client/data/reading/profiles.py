@@ -11,6 +11,7 @@ from fedsurv_client.data.checks.values import (
     excerpt,
     flat_profiles,
     looks_like_cycles,
+    spread_out,
     value_kind,
     value_warnings,
 )
@@ -56,13 +57,13 @@ def oriented(matrix: Matrix, genes_in: Axis) -> Profiles:
     return found
 
 
-def to_expression_scale(profiles: Profiles, description: Description) -> None:
+def to_expression_scale(profiles: Profiles, genes: list[int], description: Description) -> None:
     """In place. A code for gaps becomes NaN, and a Ct becomes 40 − Ct, as more RNA takes fewer cycles."""
     values = profiles.values
     if description.gap_values:
         for row in values:
             row[np.isin(row, description.gap_values)] = np.nan
-    elif description.gap_values is None and (code := code_for_gaps(values)) is not None:
+    elif description.gap_values is None and (code := code_for_gaps(values, genes)) is not None:
         raise Question(
             f"{profiles.source} holds {code:.0f}, far below all its other values.",
             [
@@ -76,7 +77,8 @@ def to_expression_scale(profiles: Profiles, description: Description) -> None:
 
 def check_direction(profiles: Profiles, genes: list[int], description: Description) -> None:
     """A cohort of Ct values that is read as expression would reverse every gene's effect."""
-    if description.scale is None and looks_like_cycles(excerpt(profiles.values, genes)):
+    some_genes = genes[spread_out(len(genes), 200)]
+    if description.scale is None and looks_like_cycles(excerpt(profiles.values, some_genes)):
         raise Question(
             f"The values of {profiles.source} lie where qPCR's Ct values do, which fall as expression rises.",
             [

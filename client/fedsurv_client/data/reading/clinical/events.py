@@ -78,6 +78,7 @@ def _candidates(records: Records, time: Column) -> list[Column]:
         columns += [column for column in vital_columns(records) if not re.search("[0-9]", column.name)]
 
     def rank(column: Column) -> tuple[int, int]:
+        """By the first of these kinds that it is, and then by how few gaps it has."""
         terms = column.heading.terms
         is_own = column.subject == records.endpoint
         kinds = (

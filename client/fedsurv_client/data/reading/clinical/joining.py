@@ -39,47 +39,47 @@ class Join:
 def join(matrix: Matrix, table: ClinicalTable, description: Description) -> Join:
     """Finds the axis that holds the samples, and the clinical column that names them."""
     check_wide(matrix)
-    clinical = table.cells
-    source = table.source
-    stated = description.genes_in or matrix.genes_in
-    axes: dict[Axis, list[str]] = {"rows": matrix.columns, "columns": matrix.rows}  # By where the genes are.
-    axes = {stated: axes[stated]} if stated else axes
-    keys = {axis: [_loose(name) for name in names] for axis, names in axes.items()}
-    for group in _candidates(table, description.sample_column):
-        known = {column: set(map(_loose, set(clinical[column].tolist()))) - {""} for column in group}
-        counts = {
-            (axis, column): sum(key in known[column] for key in keys[axis])
-            for axis in axes
-            for column in group
+    # For each axis that the genes may be in, the samples' names on the other.
+    axes: dict[Axis, list[str]] = {"rows": matrix.columns, "columns": matrix.rows}
+    if stated := description.genes_in or matrix.genes_in:
+        axes = {stated: axes[stated]}
+    keys = {axis: [_loose_spelling(name) for name in names] for axis, names in axes.items()}
+    for columns in _candidates(table, description.sample_column):
+        known = {
+            column: set(map(_loose_spelling, set(table.cells[column].tolist()))) - {""} for column in columns
         }
-        if any(counts.values()):
-            axis = _orientation(
-                matrix, {axis: max(counts[axis, c] for c in group) / len(keys[axis]) for axis in axes}
-            )
-            most = max(counts[axis, column] for column in group)
-            rivals = [column for column in group if 2 * counts[axis, column] >= most]
-            found = _best_join(axis, axes[axis], clinical, rivals, source)
-            if description.sample_column or _is_convincing(found, clinical[found.column]):
-                if (
-                    axis == "rows"
-                    and not names_labels(matrix.label_heading)
-                    and _loose(matrix.label_heading) in known[found.column]
-                ):
-                    raise no_names(matrix.source, matrix.label_heading)
-                return found
+        counts = {
+            axis: {column: sum(key in known[column] for key in keys[axis]) for column in columns}
+            for axis in axes
+        }
+        most = {axis: max(counts[axis].values(), default=0) for axis in axes}
+        if not any(most.values()):
+            continue
+        axis = _orientation(matrix, {axis: most[axis] / len(keys[axis]) for axis in axes})
+        likely = [column for column in columns if 2 * counts[axis][column] >= most[axis]]
+        found = _best_join(axis, axes[axis], table.cells, likely, table.source)
+        if not (description.sample_column or _is_convincing(found, table.cells[found.column])):
+            continue
+        heading = matrix.label_heading
+        if axis == "rows" and not names_labels(heading) and _loose_spelling(heading) in known[found.column]:
+            raise no_names(matrix.source, heading)  # The first column is a sample's.
+        return found
+    raise _nothing_joins(matrix, table, axes)
+
+
+def _nothing_joins(matrix: Matrix, table: ClinicalTable, axes: dict[Axis, list[str]]) -> FedsurvError:
     rows = set(matrix.rows)
-    if stated == "rows" and any(
-        2 * len(rows.intersection(cells)) > len(rows) for _, cells in clinical.items()
-    ):
-        raise Question(
+    are_rows_samples = any(2 * len(rows.intersection(cells)) > len(rows) for _, cells in table.cells.items())
+    if list(axes) == ["rows"] and are_rows_samples:
+        return Question(
             f"{matrix.source} is headed as if its rows were genes, but they are named like the samples of "
-            f"{source}.",
+            f"{table.source}.",
             [Answer("Its rows are samples", {"genes_in": "columns"})],
         )
     samples = min(axes.values(), key=len)
-    raise FedsurvError(
-        f"No sample of {matrix.source} ({examples(samples)}) is in {source}, whose columns start with "
-        f"{examples(map(str, clinical.iloc[0]), 4)}. Use the same identifiers in both, with the same "
+    return FedsurvError(
+        f"No sample of {matrix.source} ({examples(samples)}) is in {table.source}, whose columns start with "
+        f"{examples(map(str, table.cells.iloc[0]), 4)}. Use the same identifiers in both, with the same "
         "leading zeros, in a column called sample, or add a sample sheet that links them (samples.tsv, or "
         "gdc_sample_sheet.tsv)."
     )
@@ -90,7 +90,7 @@ def with_sample_sheet(patients: pd.DataFrame, sheet: pd.DataFrame, source: str) 
     # The GDC repeats each field for each aliquot of a pooled sample: "Primary Tumor, Primary Tumor".
     sheet = sheet.map(lambda cell: re.sub(_POOLED, r"\1", cell) if "," in cell else cell)
     links = [
-        (_rank(ours) == _rank(theirs) == 1, count, ours, theirs)
+        (_heading_rank(ours) == _heading_rank(theirs) == 1, count, ours, theirs)
         for ours in identifier_columns(sheet)
         for theirs in identifier_columns(patients)
         if (count := int(sheet[ours].isin(set(patients[theirs]) - {""}).sum()))
@@ -113,7 +113,7 @@ def patient_of(identifier: str) -> str | None:
     return barcode[1].upper().replace(".", "-").replace("_", "-") if barcode else None
 
 
-def _rank(column: str) -> int:
+def _heading_rank(column: str) -> int:
     """0 for a heading of samples, 1 of patients, 2 of any other identifier, and 3 for the rest."""
     patterns = (SAMPLE_COLUMN, PATIENT_COLUMN, _OTHER_ID_COLUMN)
     return next((rank for rank, pattern in enumerate(patterns) if pattern.fullmatch(squashed(column))), 3)
@@ -121,8 +121,10 @@ def _rank(column: str) -> int:
 
 def identifier_columns(table: pd.DataFrame) -> list[str]:
     """Those that are named as identifiers: of samples, then of patients, then any other."""
-    named = [column for column in table.columns if _rank(column) < 3 and not _numbers_rows(table[column])]
-    return sorted(named, key=_rank)
+    named = [
+        column for column in table.columns if _heading_rank(column) < 3 and not _numbers_rows(table[column])
+    ]
+    return sorted(named, key=_heading_rank)
 
 
 def rows_by_identifier(identifiers: list[str]) -> dict[str, list[int]]:
@@ -139,7 +141,7 @@ def _candidates(table: ClinicalTable, stated: str | None) -> list[list[str]]:
         return [[table.column(stated, "sample_column")]]
     clinical = table.cells
     named = identifier_columns(clinical)
-    others = [column for column in clinical.columns if _rank(column) == 3]
+    others = [column for column in clinical.columns if _heading_rank(column) == 3]
     texts = [column for column in others if is_text(clinical[column].array[:50].tolist())]
     first = [
         column for column in (*others[:1], *clinical.columns[:1]) if not named and clinical[column].is_unique
@@ -151,7 +153,7 @@ def _is_convincing(found: Join, column: "pd.Series[str]") -> bool:
     """Numbers under an unusual name must fit all samples. Row numbers, often one off, must fit all rows."""
     if _numbers_rows(column):
         return all(found.rows) and len(found.rows) == len(column)
-    return all(found.rows) or (any(found.rows) and (_rank(found.column) < 3 or is_text(column[:50])))
+    return all(found.rows) or (any(found.rows) and (_heading_rank(found.column) < 3 or is_text(column[:50])))
 
 
 def _numbers_rows(column: "pd.Series[str]") -> bool:
@@ -173,14 +175,23 @@ def _best_join(
 ) -> Join:
     joins = [_match(axis, samples, column, clinical[column].tolist()) for column in columns]
     joins.sort(
-        key=lambda found: (-sum(map(bool, found.rows)), _rank(found.column), found.inexact, found.column)
+        key=lambda found: (
+            -sum(map(bool, found.rows)),
+            _heading_rank(found.column),
+            found.inexact,
+            found.column,
+        )
     )
     best = joins[0]
     for other in joins[1:]:
         pairs = zip(best.rows, other.rows, strict=True)
         differs = any(ours and theirs and not set(ours) & set(theirs) for ours, theirs in pairs)
         # A barcode finds its patient by any of their rows.
-        if differs and _rank(other.column) <= _rank(best.column) and not patient_of(samples[0]):
+        if (
+            differs
+            and _heading_rank(other.column) <= _heading_rank(best.column)
+            and not patient_of(samples[0])
+        ):
             names = (best.column, other.column)
             raise Question(
                 f"In {source}, both {names[0]!r} and {names[1]!r} hold the samples' names, in different "
@@ -194,6 +205,7 @@ def _best_join(
 
 
 def _match(axis: Axis, samples: list[str], column: str, identifiers: list[str]) -> Join:
+    """By the name as written, then as R respells it, then by TCGA's sample and patient."""
     rows = rows_by_identifier(identifiers)
     found = {sample: sample for sample in samples if sample in rows}
     exact = len(found)
@@ -237,5 +249,6 @@ def _barcode_sample(identifier: str) -> str | None:
     return f"{patient_of(identifier)}-{barcode[2]}" if barcode and barcode[2] else None
 
 
-def _loose(identifier: str) -> str:
+def _loose_spelling(identifier: str) -> str:
+    """A form that all of an identifier's spellings share."""
     return patient_of(identifier) or _as_r_writes(identifier)

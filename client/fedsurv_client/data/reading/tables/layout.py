@@ -80,24 +80,33 @@ def read_head(lines: Iterator[str], path: Path) -> Head:
 
 
 def find_header(rows: Sequence[Row]) -> int:
-    """The position of the header among a table's first rows."""
+    """The position of the header among a table's first rows: as a rule, the first with the most names."""
     rows = [row[:_HEAD_CELLS] for row in rows]
     filled = [position for position, row in enumerate(rows) if any(row)]
     if not filled:
         return 0
     filled = _below_title(rows, filled)
-    names = {position: _count_names(rows[position]) for position in filled}
-    width = max(names.values())
-    wide = [position for position in filled if 2 * names[position] > width]
+    name_counts = {position: _count_names(rows[position]) for position in filled}
+    width = max(name_counts.values())
+    wide = [position for position in filled if 2 * name_counts[position] > width]
     if len(wide) == 1 and len(filled) > 2 and wide != filled[-1:]:
         return filled[0]  # One long row is a fault in a narrow table, not a header.
-    full = next(position for position in wide if names[position] == width)
-    has_numbers = [any(map(is_number, rows[position])) for position in filled if position >= full]
-    if not has_numbers[0] and any(has_numbers):
-        return full
+    widest = next(position for position in wide if name_counts[position] == width)
+    if not _has_numbers(rows[widest]):
+        has_data_below = any(_has_numbers(rows[position]) for position in filled if position > widest)
+        return widest if has_data_below else wide[0]
     # Numbers mark a row of data, whose header may be short or repeat its names.
-    above = [position for position in filled if position < wide[0] and sum(map(bool, rows[position])) > 1]
-    return above[-1] if above and has_numbers[0] and wide[0] == full and all(rows[above[-1]]) else wide[0]
+    above = [position for position in filled if position < wide[0] and _count_cells(rows[position]) > 1]
+    return above[-1] if above and wide[0] == widest and all(rows[above[-1]]) else wide[0]
+
+
+def _has_numbers(row: Row) -> bool:
+    return any(map(is_number, row))
+
+
+def _count_cells(row: Row) -> int:
+    """Those that are not empty."""
+    return sum(map(bool, row))
 
 
 def _count_names(row: Row) -> int:
@@ -110,23 +119,18 @@ def _below_title(rows: Sequence[Row], filled: list[int]) -> list[int]:
     """Drops a few short lines of prose that an empty row parts from the table."""
     for count, (last, following) in enumerate(itertools.pairwise(filled[:12]), start=1):
         if following > last + 1:
-            widest = max(sum(map(bool, rows[position])) for position in filled[:count])
-            is_prose = count == 1 and " " in "".join(rows[last]) and not any(map(is_number, rows[following]))
-            is_narrow = widest < sum(map(bool, rows[following])) and (count > 1 or widest == 1)
-            if widest <= 2 and (is_prose or is_narrow) and not any(map(is_number, rows[following])):
-                return filled[count:]
-            break
+            widest = max(_count_cells(rows[position]) for position in filled[:count])
+            is_prose = count == 1 and " " in "".join(rows[last])
+            is_narrow = widest < _count_cells(rows[following]) and (count > 1 or widest == 1)
+            is_title = widest <= 2 and (is_prose or is_narrow) and not _has_numbers(rows[following])
+            return filled[count:] if is_title else filled
     return filled
 
 
 def _is_header_of(comment: Row, first: Row) -> bool:
     """A header may itself start with "#", which shows when data follows at once."""
-    return (
-        len(comment) == len(first) > 1
-        and all(comment[1:])
-        and not any(map(is_number, comment))
-        and any(map(is_number, first))
-    )
+    is_as_wide = len(comment) == len(first) > 1 and all(comment[1:])
+    return is_as_wide and not _has_numbers(comment) and _has_numbers(first)
 
 
 def _find_delimiter(head: list[str]) -> str:
@@ -144,6 +148,6 @@ def _find_delimiter(head: list[str]) -> str:
     best = max(scores, key=scores.__getitem__)
     # R's write.table parts cells with spaces. So does prose, which does not end in numbers.
     if scores[best] < len(lines) and regularity(" ") >= 2 * len(lines) - 1 > 1:
-        ends = [any(map(is_number, line.split()[1:])) for line in lines]
+        ends = [_has_numbers(line.split()[1:]) for line in lines]
         return " " if all(ends[1:]) else best
     return best
