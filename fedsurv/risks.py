@@ -1,14 +1,16 @@
 """From patients' scores to their percentiles, risk groups and risks. Each row depends on no other."""
 
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from fedsurv_client.data import reading
 from fedsurv_client.data.cohort import covariate
-from fedsurv_client.data.reading import read_covariates
 from fedsurv_common.arrays import Flags, Floats
 from fedsurv_common.conditions import Condition
 from fedsurv_common.errors import FedsurvError
@@ -34,14 +36,16 @@ def clinical_table(
     if not needed:
         return None
     if clinical is not None:
-        return read_covariates(clinical if isinstance(clinical, pd.DataFrame) else Path(clinical), **stated)
+        return reading.read_covariates(
+            clinical if isinstance(clinical, pd.DataFrame) else Path(clinical), **stated
+        )
     remedy = (
         f"The model needs each patient's {', '.join(dict.fromkeys(needed))}: name a table with --clinical."
     )
     if not is_cohort(expression):
         raise FedsurvError(remedy)
     try:
-        return read_covariates(Path(str(expression)), **stated)
+        return reading.read_covariates(Path(str(expression)), **stated)
     except FedsurvError as error:
         raise FedsurvError(f"{error} {remedy}") from error
 
@@ -62,7 +66,7 @@ class Patients:
         self._numbers = {name: _as_numbers(name, self._as_read(name)) for name in numeric}
         self.obstacles = np.full(len(samples), "", dtype=object)  # The first reason for giving no risk.
         if table is not None:
-            self._object(~pd.Index(samples).isin(table.index), "not in the clinical table")
+            self._object(table.index.get_indexer(pd.Index(samples)) < 0, "not in the clinical table")
         for text in model.include:
             self._object(~self._meet(Condition.parse(text)), f"not known to meet {text}")
         for variable in model.variables:
@@ -74,21 +78,20 @@ class Patients:
         variables = self._model.variables
         return encode(variables, {each.name: self._column(each.name) for each in variables}, gene_term)
 
-    def cautions(self) -> list[str]:
+    def cautions(self) -> NDArray[np.object_]:
         """For each patient, which variables have no value that the model knows, and which an unusual one."""
         variables = self._model.variables
-        unknown = self._names([np.isnan(each.encode(self._column(each.name))[:, 0]) for each in variables])
-        unusual = self._names([self._lies_beyond(each, _USUAL_DEVIATIONS) for each in variables])
-        gaps = [names and f"no usable {names}: the reference's mean stands in" for names in unknown]
-        extremes = [names and f"unusual {names}: check it, as the model extrapolates" for names in unusual]
-        return ["; ".join(filter(None, pair)) for pair in zip(gaps, extremes, strict=True)]
-
-    def _names(self, flags: list[Flags]) -> list[str]:
-        """For each patient, the variables whose flag is set."""
-        flagged = list(zip(self._model.variables, flags, strict=True))
-        return [
-            ", ".join(each.name for each, flag in flagged if flag[row]) for row in range(len(self._table))
-        ]
+        cautions = np.full(len(self._table), "", dtype=object)
+        unknown = np.array([np.isnan(each.encode(self._column(each.name))[:, 0]) for each in variables])
+        unusual = np.array([self._lies_beyond(each, _USUAL_DEVIATIONS) for each in variables])
+        names = [each.name for each in variables]
+        for row in np.flatnonzero((unknown | unusual).any(axis=0)) if variables else ():
+            gaps = ", ".join(compress(names, unknown[:, row]))
+            extremes = ", ".join(compress(names, unusual[:, row]))
+            notes = [f"no usable {gaps}: the reference's mean stands in"] if gaps else []
+            notes += [f"unusual {extremes}: check it, as the model extrapolates"] if extremes else []
+            cautions[row] = "; ".join(notes)
+        return cautions
 
     def _lies_beyond(self, variable: Variable, deviations: float) -> Flags:
         """From the consortium's mean. No category does, and no value of a number that is 0 or 1."""
@@ -116,7 +119,7 @@ def _as_numbers(name: str, column: "pd.Series") -> "pd.Series[float]":
         return column
     numbers = pd.to_numeric(column, errors="coerce").astype(float)
     for cell in column[numbers.isna()].dropna().unique():
-        alone = covariate(read_covariates(pd.DataFrame({"sample": ["one"], name: [cell]})), name)
+        alone = covariate(reading.read_covariates(pd.DataFrame({"sample": ["one"], name: [cell]})), name)
         numbers[column == cell] = pd.to_numeric(alone, errors="coerce").get(0, np.nan)
     return numbers
 

@@ -95,7 +95,7 @@ def _notes(signature: Signature, matrix: Expression, table: pd.DataFrame) -> Ite
             "The rest are ranked among themselves, and an absent gene counts as the middle rank."
             + (f" The table {coverage}." if coverage.fidelity < 0.995 else "")
         )
-    for reason, count in Counter(filter(None, table["withheld"])).items():
+    for reason, count in Counter(table.loc[table["withheld"] != "", "withheld"]).items():
         yield f"No score for {count:,} of the {len(table):,} samples: {reason}. {ADVICE[reason]}"
     if signature.landmarks is None and looks_like_cycles(matrix.values[:1]):
         yield (

@@ -9,6 +9,7 @@ from benchmarks.speed.commands import approving, scaling, starting, studies
 from benchmarks.speed.federations import many_sites, masking, slow_links
 from benchmarks.speed.kernels import kernels
 from benchmarks.speed.one_site import large_site, old_site
+from benchmarks.speed.scoring import scoring
 
 
 def features(folder):
@@ -19,6 +20,7 @@ def features(folder):
 PARTS = (
     studies,
     approving,
+    scoring,
     starting,
     scaling,
     slow_links,

@@ -32,7 +32,11 @@ class Cost:
 
 def command(*arguments, **environment):
     """The whole process, as a user starts it."""
-    line = [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, "-m", "fedsurv", *map(str, arguments)]
+    return process(sys.executable, "-m", "fedsurv", *arguments, **environment)
+
+
+def process(*arguments, **environment):
+    line = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, arguments)]
     seconds, cpu_seconds, kilobytes = subprocess.check_output(line, env=os.environ | environment).split()
     return Cost(float(seconds), float(cpu_seconds), int(kilobytes) / 1e6)
 

@@ -14,6 +14,7 @@ from fedsurv_common.arrays import Flags, Floats
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import fingerprint
 from fedsurv_common.landmarks import Landmarks
+from fedsurv_common.parallel import in_blocks
 from fedsurv_common.plan import GeneIds
 from fedsurv_common.settings import Settings
 from fedsurv_common.statistics.ranks import doubled_ranks
@@ -21,6 +22,7 @@ from fedsurv_common.statistics.ranks import doubled_ranks
 FORMAT: Final = 3  # Format 1 has no landmarks, and format 2 only lists the high and the low ones.
 ABSENT_RANK = 0.5  # No cohort's mean profile is released, so nothing better is known of an absent gene.
 LEAST_FIDELITY = 0.85
+_BLOCK_VALUES = 500_000
 
 # These two were fitted to real cohorts from which genes were taken away. See `_fidelity`.
 _GENE_CORRELATION = 0.4  # Two genes' terms in the score correlate at this, over √(the number of genes).
@@ -99,7 +101,8 @@ class Signature(Settings):
     @property
     def all_genes(self) -> tuple[str, ...]:
         """The universe and the weighted genes outside it, sorted."""
-        return tuple(sorted({*self.universe, *self.genes}))
+        # The universe is usually sorted already, and keeping its order makes the sort quick.
+        return tuple(sorted(dict.fromkeys(self.universe + self.genes)))
 
     @property
     def all_weights(self) -> Floats:
@@ -128,10 +131,10 @@ class Signature(Settings):
         weights = self.all_weights
         weighted = np.flatnonzero(weights)
         in_universe = self._among(self.universe)
-        scores, lacking = np.empty((2, len(values)))
-        step = max(2_000_000 // len(columns), 1)
-        for start in range(0, len(values), step):
-            part = slice(start, start + step)
+        scores = np.empty(len(values))
+        lacking = np.empty(len(values))
+
+        def score_block(part: slice) -> None:
             block = values[part][:, columns[present]]
             measured = np.zeros((len(columns), len(block)), dtype=bool)
             measured[present] = ~np.isnan(block).T
@@ -144,6 +147,8 @@ class Signature(Settings):
             is_sound = _fidelity(weights, in_universe, present, measured) >= LEAST_FIDELITY
             scores[part] = np.where(is_sound, summed, np.nan)
             lacking[part] = (~measured).sum(axis=0)
+
+        in_blocks(score_block, len(values), _BLOCK_VALUES // len(columns))
         return scores, lacking
 
     def _among(self, genes: Collection[str]) -> Flags:

@@ -3,14 +3,12 @@
 import pandas as pd
 
 from fedsurv.cli.terminal import printable
-from fedsurv.models import ModelSource, as_model
 from fedsurv_common.risk.horizon import duration
+from fedsurv_common.risk.model import RiskModel
 
 
-def one_patient(scores: pd.DataFrame, source: ModelSource) -> str:
+def one_patient(scores: pd.DataFrame, model: RiskModel) -> str:
     """For the first row of what `score` gave with this model."""
-    model = as_model(source, prefers_model=True)[1]
-    assert model is not None
     row = scores.iloc[0]
     risk = f"{row['risk']:.0%}"
     if pd.notna(row["risk_low"]):

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import fedsurv
+from fedsurv_common.risk.baseline import absolute_risk
 from fedsurv_common.risk.coding import normal_scores
-from fedsurv_common.statistics.prediction import absolute_risk
 from fedsurv_common.statistics.subdistribution import Fates, PartialLikelihood, fit_slope
 from tests.clinical.cohorts import EXACT_POLICY, PLAN, SIGNATURE, across_sites, answers, cohorts, patients
 

@@ -13,11 +13,10 @@ import fedsurv
 from benchmarks.risk import simulated_study
 from fedsurv import FedsurvError, FedsurvWarning, Reference, RiskModel
 from fedsurv.cli import app
-from fedsurv_common.risk.baseline import Baseline
+from fedsurv_common.risk.baseline import Baseline, absolute_risk
 from fedsurv_common.risk.coding import Variable, normal_scores
 from fedsurv_common.risk.model import Equation
 from fedsurv_common.risk.patient import risk_with_interval
-from fedsurv_common.statistics.prediction import absolute_risk
 from fedsurv_common.statistics.subdistribution import Fates, PartialLikelihood
 from tests.clinical.cohorts import PLAN, SIGNATURE, answers, cohorts
 

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -112,3 +114,14 @@ def test_a_copy_with_new_weights_scores_with_them(trained, expression):
 
 def test_a_stored_signature_keeps_the_fingerprint_that_sites_approved():
     assert Signature.load(STORED).fingerprint == "d45c-fe92-174f-7b9f-de3c-a6f8-819d-86a2"
+
+
+def test_a_patients_risk_loads_neither_scipy_nor_a_compiler(tmp_path):
+    """Together they would take a third of the command's time."""
+    folder = STORED.parents[2] / "format-2" / "laboratory"
+    files = [folder / "model.json", folder / "expression.csv", "--reference", folder / "reference.json"]
+    options = ["--clinical", folder / "clinical.csv", "--out", tmp_path / "scores.csv"]
+    command = [sys.executable, "-X", "importtime", "-m", "fedsurv", "score", *files, *options]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert "pandas" in loaded and not loaded & {"scipy", "numba"}

@@ -7,8 +7,11 @@ from pydantic import Field
 
 from fedsurv_common.arrays import Floats
 from fedsurv_common.settings import Settings
-from fedsurv_common.statistics.estimate import Estimate
-from fedsurv_common.statistics.pooling import prediction_interval, random_effects
+
+
+def absolute_risk(log_cumulative_hazard: Floats) -> Floats:
+    """1 − exp(−cumulative hazard)."""
+    return np.asarray(-np.expm1(-np.exp(np.minimum(log_cumulative_hazard, 50))))
 
 
 class Baseline(Settings):
@@ -25,6 +28,10 @@ class Baseline(Settings):
     @classmethod
     def pooled(cls, log_hazards: Floats, standard_errors: Floats, slopes: Floats) -> Self:
         """With random effects, from one value, error and row of slopes for each cohort."""
+        # These load SciPy, which `score` need not wait for.
+        from fedsurv_common.statistics.estimate import Estimate
+        from fedsurv_common.statistics.pooling import prediction_interval, random_effects
+
         if len(log_hazards) == 1:
             margin = Estimate(0, standard_errors[0]).interval[1]
             return cls(log_hazard=log_hazards[0], margin=margin, slope=tuple(slopes[0]))

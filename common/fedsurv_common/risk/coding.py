@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
-from scipy.special import ndtri
 
 from fedsurv_common.arrays import Floats
 from fedsurv_common.settings import Settings
+from fedsurv_common.statistics.normal import normal_quantiles
 
 GENE_SCORE = "gene score"  # The name of every model's last term.
 
@@ -90,4 +90,4 @@ def normal_scores(scores: Floats, reference: Floats) -> Floats:
 
     No shift or stretch of the scores between platforms changes it.
     """
-    return np.asarray(ndtri(percentiles(scores, reference)))
+    return normal_quantiles(percentiles(scores, reference))

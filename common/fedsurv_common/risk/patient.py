@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from fedsurv_common.arrays import Floats
-from fedsurv_common.risk.baseline import Baseline
+from fedsurv_common.risk.baseline import Baseline, absolute_risk
 from fedsurv_common.risk.coding import Variable, filled
 from fedsurv_common.risk.model import RiskModel
 from fedsurv_common.risk.reference import Reference
-from fedsurv_common.statistics.prediction import absolute_risk
+from fedsurv_common.statistics.normal import normal_probabilities
+
+_Z_OF_95_PERCENT = 1.959963984540054
 
 
 def predictor(terms: Floats, coefficients: Sequence[float]) -> Floats:
@@ -39,13 +40,13 @@ def risk_with_interval(
     variance += coefficients[-1] ** 2 * _quantile_variance(complete[:, -1], len(reference.scores))
     variance += _unknown_variance(terms, model.variables, coefficients)
 
-    margin = np.hypot(ndtri(0.975) * np.sqrt(variance), baseline.margin)
+    margin = np.hypot(_Z_OF_95_PERCENT * np.sqrt(variance), baseline.margin)
     return absolute_risk(log_hazard), absolute_risk(log_hazard - margin), absolute_risk(log_hazard + margin)
 
 
 def _quantile_variance(normal_scores: Floats, patients: int) -> Floats:
     """Of a normal score that was read from a reference of so many patients."""
-    share = ndtr(normal_scores)
+    share = normal_probabilities(normal_scores)
     density = np.exp(-(normal_scores**2) / 2) / np.sqrt(2 * np.pi)
     return np.asarray(share * (1 - share) / (patients * density**2))
 

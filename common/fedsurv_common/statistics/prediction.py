@@ -12,11 +12,6 @@ from fedsurv_common.statistics.kaplan_meier import still_observed
 from fedsurv_common.statistics.subdistribution import Fates, Influenced
 
 
-def absolute_risk(log_cumulative_hazard: Floats) -> Floats:
-    """1 − exp(−cumulative hazard)."""
-    return np.asarray(-np.expm1(-np.exp(np.minimum(log_cumulative_hazard, 50))))
-
-
 class _AalenJohansen:
     """The estimate at each distinct time. With no competing death, it is one minus Kaplan-Meier."""
 

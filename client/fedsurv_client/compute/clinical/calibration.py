@@ -10,8 +10,8 @@ from fedsurv_client.compute.clinical.modelled_patients import (
 from fedsurv_client.compute.clinical.safeguards import Safeguards
 from fedsurv_common.arrays import Floats
 from fedsurv_common.questions.clinical import THRESHOLDS
+from fedsurv_common.risk.baseline import absolute_risk
 from fedsurv_common.statistics.prediction import (
-    absolute_risk,
     brier_gain,
     decision_curve,
     observed_risk,

@@ -10,10 +10,11 @@ from scipy.special import ndtri
 
 from fedsurv_common.arrays import Flags, Floats
 from fedsurv_common.questions.clinical import THRESHOLDS
+from fedsurv_common.risk.baseline import absolute_risk
 from fedsurv_common.statistics.discrimination import c_index_interval
 from fedsurv_common.statistics.estimate import Estimate
 from fedsurv_common.statistics.pooling import weighted_mean
-from fedsurv_common.statistics.prediction import absolute_risk, net_benefit
+from fedsurv_common.statistics.prediction import net_benefit
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.results.clinical.clinical_findings import MODELS
 from fedsurv_server.results.clinical.columns import estimate_of, with_interval

@@ -14,8 +14,9 @@ from fedsurv_client.compute.clinical.linear.parts_in_sums import balanced
 from fedsurv_client.compute.clinical.modelled_patients import ModelledPatients
 from fedsurv_client.compute.clinical.safeguards import Safeguards
 from fedsurv_common.arrays import Floats
+from fedsurv_common.risk.baseline import absolute_risk
 from fedsurv_common.risk.patient import predictor
-from fedsurv_common.statistics.prediction import absolute_risk, observed_risk
+from fedsurv_common.statistics.prediction import observed_risk
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 

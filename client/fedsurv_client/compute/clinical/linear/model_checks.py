@@ -15,12 +15,13 @@ from fedsurv_client.compute.clinical.linear.parts_in_sums import balanced, fores
 from fedsurv_client.compute.clinical.modelled_patients import ModelledPatients, equal_groups
 from fedsurv_client.compute.clinical.safeguards import Safeguards
 from fedsurv_common.arrays import Floats
+from fedsurv_common.risk.baseline import absolute_risk
 from fedsurv_common.risk.coding import percentiles
 from fedsurv_common.risk.patient import predictor
 from fedsurv_common.statistics.concordance import dense_ranks
 from fedsurv_common.statistics.discrimination import harrell_c
 from fedsurv_common.statistics.outcomes import Outcomes
-from fedsurv_common.statistics.prediction import absolute_risk, observed_risk
+from fedsurv_common.statistics.prediction import observed_risk
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 # Noise would be all that one saw of small groups. This many patients make two, and 25 times as many make ten.

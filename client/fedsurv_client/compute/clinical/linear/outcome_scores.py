@@ -6,7 +6,8 @@ from typing import Protocol, Self
 import numpy as np
 
 from fedsurv_common.arrays import Floats
-from fedsurv_common.statistics.prediction import absolute_risk, cumulative_incidence, observed_risk
+from fedsurv_common.risk.baseline import absolute_risk
+from fedsurv_common.statistics.prediction import cumulative_incidence, observed_risk
 from fedsurv_common.statistics.subdistribution import Fates, PartialLikelihood
 
 # Follow-up ends once a patient has been expected to have so many events. A longer one would give the few
