@@ -44,7 +44,10 @@ def check_meaning(records: Records, chosen: TimeColumns, status: Column, time: F
     if records.stated.time is not None:
         return
     known = time[~np.isnan(time)]
-    if chosen.main.start is None and len(known) >= _FEWEST_TO_JUDGE and len(np.unique(known)) <= 2:
+    distinct = set(known.tolist())
+    # A heading that names the endpoint is believed, unless a status seems to stand under it.
+    is_doubtful = distinct <= {0, 1} if column.subject == records.endpoint else len(distinct) <= 2
+    if is_doubtful and chosen.main.start is None and len(known) >= _FEWEST_TO_JUDGE:
         problem = f"column {column.name!r} has only one or two values, which is unlike a time"
         raise records.ask(problem, likely_times(records, "time"))
 
