@@ -76,8 +76,8 @@ CASES = {
 }
 
 
-def cohort_of(case: Case, dies: bool | None, seed: int) -> Cohort:
-    """The target is the first patient. If `dies` is None, her outcome is drawn like the others'."""
+def cohort_of(case: Case, dies: bool, seed: int) -> Cohort:
+    """The target is the first patient."""
     patients = case.patients
     fixed = np.random.default_rng(0)
     ward = fixed.choice(["east", "west"], patients)
@@ -92,9 +92,8 @@ def cohort_of(case: Case, dies: bool | None, seed: int) -> Cohort:
     censoring = rng.uniform(1, 8, patients)
     time = np.minimum(death, censoring)
     event = death <= censoring
-    if dies is not None:
-        time[0] = 0.001 if dies else 8.0
-        event[0] = dies
+    time[0] = 0.001 if dies else 8.0
+    event[0] = dies
     expression = Expression(tuple(map(str, range(patients))), GENES, rng.normal(size=(patients, len(GENES))))
     return Cohort("a", expression, time, event, variables, "years")
 
@@ -181,7 +180,7 @@ def released(case: Case, cohorts: list[Cohort], smallest_count: int, noise: floa
     asked = list(studies(case))
     rows = []
     for trial, cohort in enumerate(cohorts):
-        site = Site(cohort, b"secret %d" % trial, smallest_count, noise)
+        site = Site(cohort, b"secret %d" % (trial // 2), smallest_count, noise)
         answers = (site.ask(question, plan) for plan, question in asked)
         rows.append(
             {name: each for at, answer in enumerate(answers) for name, each in numbers(answer, str(at))}
@@ -234,8 +233,9 @@ def best_auc(values: np.ndarray, dies: np.ndarray) -> float:
 
 
 def outcome_auc(case: Case, trials: int = 1000, smallest_count: int = 5, noise: float = 1.0) -> float:
+    """Trials come in pairs that differ in her outcome alone, from which its trace is learnt far sooner."""
     dies = np.arange(trials) % 2 == 1
-    cohorts = [cohort_of(case, bool(each), seed) for seed, each in enumerate(dies)]
+    cohorts = [cohort_of(case, bool(each), trial // 2) for trial, each in enumerate(dies)]
     return best_auc(released(case, cohorts, smallest_count, noise), dies)
 
 

@@ -26,8 +26,14 @@ class Baseline(Settings):
     cohorts: int = Field(default=1, ge=1)  # How many it was pooled from.
 
     @classmethod
-    def pooled(cls, log_hazards: Floats, standard_errors: Floats, slopes: Floats) -> Self:
-        """With random effects, from one value, error and row of slopes for each cohort."""
+    def pooled(
+        cls, log_hazards: Floats, standard_errors: Floats, slopes: Floats, *, usual_margin: bool = False
+    ) -> Self:
+        """With random effects, from one value, error and row of slopes for each cohort.
+
+        The `usual_margin` takes the variance between cohorts as known. It is too narrow for a patient's
+        interval, but far quicker, for a model that is only tested.
+        """
         # These load SciPy, which `score` need not wait for.
         from fedsurv_common.statistics.estimate import Estimate
         from fedsurv_common.statistics.pooling import prediction_interval, random_effects
@@ -40,7 +46,9 @@ class Baseline(Settings):
         # Two cohorts have only the usual interval, whose t on one degree of freedom makes it very wide.
         spread = np.sqrt(pooled.tau_squared + mean.standard_error**2)
         usual = Estimate(mean.value, spread, mean.degrees_of_freedom).interval
-        ends = np.array([*usual, *prediction_interval(log_hazards, standard_errors)])
+        ends = np.array(
+            [*usual, *(() if usual_margin else prediction_interval(log_hazards, standard_errors))]
+        )
         return cls(
             log_hazard=mean.value,
             margin=np.nanmax(np.abs(ends - mean.value)),

@@ -13,15 +13,27 @@ from fedsurv_common.statistics.subdistribution import Fates, Influenced
 
 
 class _AalenJohansen:
-    """The estimate at each distinct time. With no competing death, it is one minus Kaplan-Meier."""
+    """The estimate at each distinct time. With no competing death, it is one minus Kaplan-Meier.
 
-    def __init__(self, fates: Fates) -> None:
-        self.times, self.moment, leaving = np.unique(fates.time, return_inverse=True, return_counts=True)
-        self.at_risk = np.cumsum(leaving[::-1])[::-1]
-        self.event_hazard = np.bincount(self.moment, fates.event) / self.at_risk
-        self.any_hazard = np.bincount(self.moment, fates.event | fates.competing) / self.at_risk
-        self.free_before = np.concatenate([[1.0], np.cumprod(1 - self.any_hazard)[:-1]])
-        self.incidence = np.cumsum(self.free_before * self.event_hazard)
+    With `members`, groups × patients, each array has a row for each group.
+    """
+
+    def __init__(self, fates: Fates, members: Flags | None = None) -> None:
+        self.times, self.moment, counts = np.unique(fates.time, return_inverse=True, return_counts=True)
+        order = np.argsort(self.moment)
+        starts = np.cumsum(counts) - counts
+        present = np.ones(len(fates), dtype=bool) if members is None else members[:, order]
+
+        def at_each_time(patients: Flags) -> Floats:
+            return np.asarray(np.add.reduceat(patients, starts, axis=-1, dtype=float))
+
+        leaving = at_each_time(present)
+        self.at_risk = np.maximum(np.cumsum(leaving[..., ::-1], axis=-1)[..., ::-1], 1)
+        self.event_hazard = at_each_time(present & fates.event[order]) / self.at_risk
+        self.any_hazard = at_each_time(present & (fates.event | fates.competing)[order]) / self.at_risk
+        self.free_before = np.ones_like(leaving)
+        np.cumprod(1 - self.any_hazard[..., :-1], axis=-1, out=self.free_before[..., 1:])
+        self.incidence = np.cumsum(self.free_before * self.event_hazard, axis=-1)
 
 
 def cumulative_incidence(fates: Fates, at: Floats) -> Floats:
@@ -77,8 +89,8 @@ def net_benefit(share_treated: Floats | float, their_risk: Floats | float, thres
 def decision_curve(risks: Floats, fates: Fates, horizon: float, thresholds: Floats) -> Floats:
     """At each threshold, the net benefit of treating the patients whose risk is at least that."""
     treated = risks >= thresholds[:, None]
-    their_risks = [observed_risk(fates.of(each), horizon).value if each.any() else 0.0 for each in treated]
-    return net_benefit(treated.mean(axis=1), np.array(their_risks), thresholds)
+    their_risks = _AalenJohansen(fates.up_to(horizon), treated).incidence[:, -1]
+    return net_benefit(treated.mean(axis=1), their_risks, thresholds)
 
 
 def _cases_and_weights(fates: Fates, horizon: float) -> tuple[Flags, Floats]:

@@ -40,15 +40,19 @@ class Fates:
         within = self.time <= horizon
         return Fates(np.minimum(self.time, horizon), self.event & within, self.competing & within)
 
-    @property
+    @cached_property
     def cause_specific(self) -> "Fates":
         """With competing deaths as censorings, as Cox's model has them."""
-        return Fates(self.time, self.event, np.zeros_like(self.competing))
+        return Fates(self.time, self.event, np.zeros_like(self.competing)) if self.competing.any() else self
 
     @cached_property
     def observed_until_own_time(self) -> Floats:
         """For each patient, the Kaplan-Meier chance of no censoring before her time."""
         return still_observed_before(self.time, self.event | self.competing, self.time)
+
+    @cached_property
+    def risk_sets(self) -> "WeightedRiskSets":
+        return WeightedRiskSets(self)
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,7 @@ class PartialLikelihood:
     def __init__(self, terms: Floats, predictor: Floats, fates: Fates) -> None:
         """`terms` is patients × terms, and `predictor` is each patient's log relative hazard."""
         self._fates = fates
-        self._risk_sets = _WeightedRiskSets(fates)
+        self._risk_sets = fates.risk_sets
         self._means = terms.mean(axis=0)
         # A constant term becomes exactly zero, which subtracting its mean may not make it.
         self.centred = np.where(np.ptp(terms, axis=0) > 0, terms - self._means, 0.0)
@@ -148,7 +152,7 @@ def fit_slope(values: Floats, fates: Fates) -> Slope | None:
     return None
 
 
-class _WeightedRiskSets:
+class WeightedRiskSets:
     """As RiskSets, with patients in the cohort's order, and competing deaths kept at risk."""
 
     def __init__(self, fates: Fates) -> None:
@@ -156,7 +160,7 @@ class _WeightedRiskSets:
         self.events = self._plain.order[self._plain.event]  # Latest first.
         competing = np.flatnonzero(fates.competing)
         self._competing = competing[np.argsort(fates.time[competing], kind="stable")]
-        self._observed = fates.observed_until_own_time[:, None]
+        self._observed = (fates.observed_until_own_time if len(competing) else np.ones(len(fates)))[:, None]
         event_times = fates.time[self.events]
         competing_times = fates.time[self._competing]
         self._deaths_before = np.searchsorted(competing_times, event_times, side="left")
@@ -164,16 +168,19 @@ class _WeightedRiskSets:
 
     def sums(self, values: Floats) -> Floats:
         """For each event, the weighted sum of each column over the patients at risk."""
-        departed = _running_sums(values[self._competing] / self._observed[self._competing])
         followed = self._plain.sums(self._plain.arrange(values.T))
+        if not len(self._competing):
+            return followed
+        departed = _running_sums(values[self._competing] / self._observed[self._competing])
         return followed + self._observed[self.events] * departed[self._deaths_before]
 
     def exposures(self, values: Floats) -> Floats:
         """The transpose of `sums`."""
         exposures = np.empty((len(self._observed), values.shape[1]))
         exposures[self._plain.order] = self._plain.exposures(np.ascontiguousarray(values))
-        later = _running_sums(values * self._observed[self.events])
-        exposures[self._competing] += later[self._events_after] / self._observed[self._competing]
+        if len(self._competing):
+            later = _running_sums(values * self._observed[self.events])
+            exposures[self._competing] += later[self._events_after] / self._observed[self._competing]
         return exposures
 
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 from fedsurv_client.compute.clinical.assessment import assess
 from fedsurv_client.compute.clinical.characteristics import describe
+from fedsurv_client.compute.clinical.columns_in_use import Columns
 from fedsurv_client.compute.clinical.expansion import expand
 from fedsurv_client.compute.clinical.modelled_patients import ModelledPatients
 from fedsurv_client.compute.clinical.safeguards import Safeguards
+from fedsurv_client.compute.clinical.subgroup_results import subgroup_results
 from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_common.plan import Plan
+from fedsurv_common.questions.clinical import described_columns
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 
@@ -25,28 +27,47 @@ class ClinicalAnswer:
 
 
 class ClinicalCohort:
-    """One cohort in one run. Every step of a fit has the same terms, so they are made once."""
+    """One cohort in one run. All its answers have the same columns and terms, so these are made once."""
 
     def __init__(self, ranked: RankedCohort, plan: Plan) -> None:
         self._ranked = ranked
         self._plan = plan
-        self._last: tuple[tuple[bytes, int], ModelledPatients] | None = None
+        self._columns: Columns | None = None
+        self._last_terms: tuple[pb.ModelTerms, ModelledPatients] | None = None
 
     def describe(self) -> ClinicalAnswer:
-        return ClinicalAnswer(partial(describe, self._ranked.cohort, self._plan))
+        def under(safeguards: Safeguards) -> pb.Answer:
+            return describe(self._ranked.cohort, self._columns_under(safeguards), self._plan, safeguards)
+
+        return ClinicalAnswer(under)
 
     def likelihood(self, request: pb.Likelihood) -> ClinicalAnswer:
-        return ClinicalAnswer(lambda rules: expand(self._patients(request.terms, rules), request, rules))
+        def under(safeguards: Safeguards) -> pb.Answer:
+            return expand(self._patients(request.terms, safeguards), request, safeguards)
+
+        return ClinicalAnswer(under)
 
     def assess(self, request: pb.Assess) -> ClinicalAnswer:
-        return ClinicalAnswer(
-            lambda rules: assess(
-                self._patients(request.terms, rules), request, self._ranked, self._plan, rules
-            )
-        )
+        def under(safeguards: Safeguards) -> pb.Answer:
+            patients = self._patients(request.terms, safeguards)
+            assessment = assess(patients, request, safeguards)
+            columns = self._columns_under(safeguards)
+            assessment.subgroups.extend(subgroup_results(columns, patients, self._plan, safeguards))
+            return pb.Answer(assessment=assessment)
+
+        return ClinicalAnswer(under)
+
+    def _columns_under(self, safeguards: Safeguards) -> Columns:
+        if self._columns is None or self._columns.smallest_count != safeguards.smallest_count:
+            self._columns = Columns.of(self._ranked.cohort, described_columns(self._plan), safeguards)
+            self._last_terms = None
+        return self._columns
 
     def _patients(self, terms: pb.ModelTerms, safeguards: Safeguards) -> ModelledPatients:
-        asked = terms.SerializeToString(deterministic=True), safeguards.smallest_count
-        if self._last is None or self._last[0] != asked:
-            self._last = asked, ModelledPatients.of(self._ranked, terms, self._plan, safeguards)
-        return self._last[1]
+        columns = self._columns_under(safeguards)
+        if self._last_terms is None or self._last_terms[0] != terms:
+            self._last_terms = (
+                terms,
+                ModelledPatients.of(self._ranked, columns, terms, self._plan, safeguards),
+            )
+        return self._last_terms[1]

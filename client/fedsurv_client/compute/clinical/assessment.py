@@ -8,46 +8,37 @@ from fedsurv_client.compute.clinical.calibration import calibration
 from fedsurv_client.compute.clinical.linear.model_checks import check_models
 from fedsurv_client.compute.clinical.modelled_patients import ModelledPatients
 from fedsurv_client.compute.clinical.safeguards import Safeguards
-from fedsurv_client.compute.clinical.subgroup_results import subgroup_results
-from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_common.arrays import Floats
 from fedsurv_common.comparators import CLINICAL, COMBINED
-from fedsurv_common.plan import Plan
 from fedsurv_common.risk.patient import predictor
 from fedsurv_common.statistics.discrimination import harrell_c, jackknife_error, uno_c
-from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.statistics.prediction import observed_risk
 from fedsurv_common.statistics.subdistribution import fit_slope
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 
-def assess(
-    patients: ModelledPatients, request: pb.Assess, ranked: RankedCohort, plan: Plan, safeguards: Safeguards
-) -> pb.Answer:
-    outcomes = Outcomes(patients.fates.time, patients.fates.event, ranked.strata)
+def assess(patients: ModelledPatients, request: pb.Assess, safeguards: Safeguards) -> pb.Assessment:
     models = {method: getattr(request, method) for method in (COMBINED, CLINICAL) if request.HasField(method)}
     if CLINICAL in models and not np.ptp(predictor(patients.terms, models[CLINICAL].values)):
         # The cohort has none of the variables. A c-index of 0.5 would flatter the gain from the genes.
         del models[CLINICAL]
     check = check_models if safeguards.is_noisy else _check_exactly
-    assessment = check(models, patients, outcomes, safeguards)
-    assessment.patients = len(outcomes)
+    assessment = check(models, patients, safeguards)
+    assessment.patients = len(patients.fates)
     assessment.noisy = safeguards.is_noisy
-    assessment.subgroups.extend(subgroup_results(ranked.cohort, patients, outcomes, plan, safeguards))
-    return pb.Answer(assessment=assessment)
+    return assessment
 
 
 def _check_exactly(
     models: Mapping[str, pb.Coefficients],
     patients: ModelledPatients,
-    outcomes: Outcomes,
     safeguards: Safeguards,
 ) -> pb.Assessment:
     predictors = {
         method: safeguards.tempered(predictor(patients.terms, model.values))
         for method, model in models.items()
     }
-    assessment = _discrimination(predictors, patients, outcomes, safeguards)
+    assessment = _discrimination(predictors, patients, safeguards)
     for method, model in models.items():
         if patients.horizon and model.HasField("log_baseline"):
             observed = observed_risk(patients.fates, patients.horizon)
@@ -60,9 +51,10 @@ def _check_exactly(
 
 
 def _discrimination(
-    predictors: Mapping[str, Floats], patients: ModelledPatients, outcomes: Outcomes, safeguards: Safeguards
+    predictors: Mapping[str, Floats], patients: ModelledPatients, safeguards: Safeguards
 ) -> pb.Assessment:
     assessment = pb.Assessment()
+    outcomes = patients.outcomes
     if not outcomes.pairs:
         return assessment
     harrell = harrell_c(np.array([patients.gene_scores, *predictors.values()]), outcomes)

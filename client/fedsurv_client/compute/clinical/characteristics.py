@@ -4,7 +4,7 @@ from math import nan
 
 import numpy as np
 
-from fedsurv_client.compute.clinical.modelled_patients import column_named
+from fedsurv_client.compute.clinical.columns_in_use import Columns
 from fedsurv_client.compute.clinical.safeguards import Column, Safeguards
 from fedsurv_client.compute.evaluation.time_scale import in_study_unit
 from fedsurv_client.data.cohort import Cohort
@@ -15,7 +15,7 @@ from fedsurv_common.statistics.kaplan_meier import survival
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 
-def describe(cohort: Cohort, plan: Plan, safeguards: Safeguards) -> pb.Answer:
+def describe(cohort: Cohort, columns: Columns, plan: Plan, safeguards: Safeguards) -> pb.Answer:
     time, unit = in_study_unit(cohort, plan)
     competing = np.zeros(len(time), dtype=bool) if cohort.competing is None else cohort.competing
     alive = ~cohort.event & ~competing
@@ -24,10 +24,7 @@ def describe(cohort: Cohort, plan: Plan, safeguards: Safeguards) -> pb.Answer:
     )
     described = pb.Characteristics(
         patients=len(time),
-        columns=[
-            _characteristic(name, column_named(cohort, name, safeguards), safeguards)
-            for name in described_columns(plan)
-        ],
+        columns=[_characteristic(name, columns[name], safeguards) for name in described_columns(plan)],
         median_follow_up=_median_follow_up(time, alive, safeguards),
         time_unit=unit,
         competing_known=cohort.competing is not None,

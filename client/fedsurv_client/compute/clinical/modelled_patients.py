@@ -7,12 +7,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from fedsurv_client.compute.clinical.columns_in_use import Columns
 from fedsurv_client.compute.clinical.linear.outcome_scores import LogRankScores
 from fedsurv_client.compute.clinical.safeguards import Column, Safeguards
 from fedsurv_client.compute.evaluation.scorers import score
 from fedsurv_client.compute.evaluation.time_scale import in_study_unit
 from fedsurv_client.compute.ranked import RankedCohort
-from fedsurv_client.data.cohort import Cohort, covariate
+from fedsurv_client.data.cohort import Cohort
 from fedsurv_common.arrays import Flags, Floats, Integers
 from fedsurv_common.plan import Plan
 from fedsurv_common.risk.coding import (
@@ -25,6 +26,7 @@ from fedsurv_common.risk.coding import (
     term_names,
 )
 from fedsurv_common.statistics.leverage import leverages
+from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.statistics.subdistribution import Fates
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
@@ -35,27 +37,41 @@ class ModelledPatients:
     terms: Floats  # Patients × terms, with no gaps.
     gene_scores: Floats
     fates: Fates
+    outcomes: Outcomes  # The same, with the plan's strata, for c-indices.
     horizon: float | None  # None unless the cohort can tell the risk at the plan's.
 
     @classmethod
-    def of(cls, ranked: RankedCohort, request: pb.ModelTerms, plan: Plan, safeguards: Safeguards) -> Self:
+    def of(
+        cls,
+        ranked: RankedCohort,
+        columns: Columns,
+        request: pb.ModelTerms,
+        plan: Plan,
+        safeguards: Safeguards,
+    ) -> Self:
         cohort = ranked.cohort
         variables = [
             Variable(name=each.name, levels=tuple(each.levels), means=tuple(each.means))
             for each in request.variables
         ]
-        known = {name: column_named(cohort, name, safeguards) for name in plan.covariates}
-        stand_ins = safeguards.stand_ins(list(known.values()), len(cohort.time))
-        columns = {each.name: _values(known[each.name], each).reindex(stand_ins) for each in variables}
+        stand_ins = safeguards.stand_ins([columns[name] for name in plan.covariates], len(cohort.time))
+        values = {each.name: _values(columns[each.name], each).reindex(stand_ins) for each in variables}
         scores = score(ranked, request.gene_score)[0]
-        terms = encode(variables, columns, normal_scores(scores, np.sort(scores)))
+        terms = encode(variables, values, normal_scores(scores, np.sort(scores)))
         terms = np.column_stack([safeguards.tempered(term) for term in filled(terms, known_means(terms)).T])
 
         fates = fates_of(cohort, plan)
         horizon = plan.horizon if cohort.time_unit else None
         if horizon and min(map(np.sum, cases_and_survivors(fates, horizon))) < safeguards.smallest_count:
             horizon = None
-        return cls(term_names(variables), terms, scores, fates, horizon)
+        return cls(
+            term_names(variables),
+            terms,
+            scores,
+            fates,
+            Outcomes(fates.time, fates.event, ranked.strata),
+            horizon,
+        )
 
     @cached_property
     def log_rank_scores(self) -> LogRankScores:
@@ -76,11 +92,6 @@ def _values(column: Column, variable: Variable) -> "pd.Series":
     """Levels never come from a column of many numbers, where each would pick out a patient."""
     values = column.levels if variable.levels or column.numbers is None else column.numbers
     return pd.Series(dtype=float) if values is None else values
-
-
-def column_named(cohort: Cohort, name: str, safeguards: Safeguards) -> Column:
-    values = covariate(cohort.covariates, name)
-    return safeguards.column(values if len(values) else values.reindex(range(len(cohort.time))))
 
 
 def fates_of(cohort: Cohort, plan: Plan) -> Fates:

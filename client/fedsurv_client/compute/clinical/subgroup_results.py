@@ -5,23 +5,23 @@ from functools import partial
 
 import numpy as np
 
-from fedsurv_client.compute.clinical.modelled_patients import ModelledPatients, column_named
+from fedsurv_client.compute.clinical.columns_in_use import Columns
+from fedsurv_client.compute.clinical.modelled_patients import ModelledPatients
 from fedsurv_client.compute.clinical.safeguards import Column, Safeguards
-from fedsurv_client.data.cohort import Cohort
 from fedsurv_common.arrays import Flags
 from fedsurv_common.conditions import as_condition, column_of
 from fedsurv_common.plan import Plan
 from fedsurv_common.statistics.discrimination import harrell_c
-from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.statistics.subdistribution import Influenced, fit_slope
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 
 def subgroup_results(
-    cohort: Cohort, patients: ModelledPatients, outcomes: Outcomes, plan: Plan, safeguards: Safeguards
+    columns: Columns, patients: ModelledPatients, plan: Plan, safeguards: Safeguards
 ) -> Iterator[pb.Subgroup]:
+    outcomes = patients.outcomes
     for entry in dict.fromkeys(plan.subgroups):
-        column = column_named(cohort, column_of(entry), safeguards)
+        column = columns[column_of(entry)]
         for level, members in _members(entry, column, safeguards).items():
             own = outcomes.of(members)
             if not (members.any() and own.pairs and safeguards.admits_subgroup(members, outcomes.event)):

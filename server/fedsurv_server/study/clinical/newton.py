@@ -81,7 +81,11 @@ def fit_models(
         equation = Equation(
             coefficients=tuple((point + move.change).tolist()),
             covariance=tuple(map(tuple, move.covariance.tolist())),
-            baseline=_pooled_baseline([known[each, point] for each in group if each in timed], move.change),
+            baseline=_pooled_baseline(
+                [known[each, point] for each in group if each in timed],
+                move.change,
+                is_final=group == everyone,
+            ),
         )
         last = moves[everyone, method] if noisy else move
         by_group[group][method] = Fitted(
@@ -121,7 +125,9 @@ def _expand(
     return expansions, any(reply.noisy for reply in replies.values())
 
 
-def _pooled_baseline(expansions: Sequence[pb.Expansion], change: Floats) -> Baseline | None:
+def _pooled_baseline(
+    expansions: Sequence[pb.Expansion], change: Floats, *, is_final: bool
+) -> Baseline | None:
     """The cohorts' log baselines, moved along with the last step, and pooled with random effects."""
     expansions = [each for each in expansions if each.log_baseline.standard_error > 0]
     if not expansions:
@@ -129,4 +135,4 @@ def _pooled_baseline(expansions: Sequence[pb.Expansion], change: Floats) -> Base
     slopes = np.array([each.baseline_slope for each in expansions])
     values = np.array([each.log_baseline.value for each in expansions]) + slopes @ change
     errors = np.array([each.log_baseline.standard_error for each in expansions])
-    return Baseline.pooled(values, errors, slopes)
+    return Baseline.pooled(values, errors, slopes, usual_margin=not is_final)

@@ -20,7 +20,6 @@ from fedsurv_common.risk.coding import percentiles
 from fedsurv_common.risk.patient import predictor
 from fedsurv_common.statistics.concordance import dense_ranks
 from fedsurv_common.statistics.discrimination import harrell_c
-from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.statistics.prediction import observed_risk
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
@@ -35,12 +34,11 @@ _LEAST_PART = 0.25
 def check_models(
     models: Mapping[str, pb.Coefficients],
     patients: ModelledPatients,
-    outcomes: Outcomes,
     safeguards: Safeguards,
 ) -> pb.Assessment:
     assessment = pb.Assessment()
-    if outcomes.pairs and models:
-        _add_c_indices(assessment, models, patients, outcomes, safeguards)
+    if patients.outcomes.pairs and models:
+        _add_c_indices(assessment, models, patients, safeguards)
     log_rank = LogRankScores.of(patients.fates.cause_specific)
     for method, model in models.items():
         check = _ModelCheck(method, model, patients, safeguards)
@@ -58,7 +56,6 @@ def _add_c_indices(
     assessment: pb.Assessment,
     models: Mapping[str, pb.Coefficients],
     patients: ModelledPatients,
-    outcomes: Outcomes,
     safeguards: Safeguards,
 ) -> None:
     """Harrell's c-index is all but a sum: of each patient's rank, times the pairs that she is known to be
@@ -67,6 +64,7 @@ def _add_c_indices(
     Each c-index is the one before it, from the gene score's on, plus a difference that carries the noise.
     So two models that order the patients alike get the same c-index.
     """
+    outcomes = patients.outcomes
     balance = np.zeros(len(outcomes))
     for stratum in outcomes.risk_orders:
         balance[stratum.patients] = stratum.balance
