@@ -311,7 +311,7 @@ def test_a_doubt_of_the_status_is_asked_with_lines_that_settle_it(columns, cause
             "days",
         ),
         ({"time": FIRST_FIVE + 1, "v2": MONTHS}, "only one or two values", "'v2' holds", None),
-        ({"os_time": FLAG, "v2": MONTHS}, "only one or two values", "'v2' holds", None),
+        ({"os_time": np.arange(40) % 2, "v2": MONTHS}, "only one or two values", "'v2' holds", None),
         ({"os_days": MONTHS}, "median follow-up is 87 days", "in months", "months"),
         ({"os_years": MONTHS}, "median follow-up is 87 years", "in months", "months"),
         ({"Überleben": MONTHS, "age": 50 + MONTHS}, "no column holds the OS time", "'Überleben' holds", None),
