@@ -213,9 +213,10 @@ FLIPPED_KEYS = {
     "subgroups": {"subgroups": ["ward", "wing"]},
     "panel": {"panel": 50},
     "universe": {},
-    # Three such studies fit into the default lifetime.
+    # These four studies fit into the default lifetime.
     "epsilon": {"epsilon": 4.0},
     "shared_noise": {"epsilon": 4.0, "shared_noise": False},
+    "proposed_at": {"epsilon": 1.0, "proposed_at": "2020-01-01T00:00:00Z"},
     "covariate_values": {"epsilon": 4.0, "covariates": ["age"], "covariate_values": {"age": [18, 100]}},
 }
 

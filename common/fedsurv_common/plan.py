@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, model_validator
+from pydantic import AwareDatetime, Field, model_validator
 
 from fedsurv_common.comparators import ComparatorName
 from fedsurv_common.conditions import ConditionText, SubgroupText
@@ -28,7 +28,7 @@ MOST_PRIVATE_TERMS = 12
 # The keys that a private study honours. Any other, a later release's too, must keep its default there.
 _KEYS_UNDER_EPSILON = frozenset(
     "format name seed sites cohorts validation_only endpoint gene_ids universe include censored_ties panel "  # noqa: SIM905
-    "covariates risk_groups agreement epsilon shared_noise covariate_values".split()
+    "covariates risk_groups agreement epsilon shared_noise covariate_values proposed_at".split()
 )
 
 _PAPER = {
@@ -97,6 +97,7 @@ class Plan(Settings):
     # Differential privacy.
     epsilon: float | None = Field(default=None, ge=0.1, le=100, strict=True)
     shared_noise: bool = True
+    proposed_at: AwareDatetime | None = None  # A site that was restored takes only studies dated later.
     # For each covariate, its lowest and highest value, or its levels. These must not come from the data.
     covariate_values: dict[str, tuple[float, float] | tuple[str, ...]] | None = None
 
@@ -137,9 +138,10 @@ class Plan(Settings):
     @model_validator(mode="after")
     def _epsilon_honours_every_key(self) -> "Plan":
         if self.epsilon is None:
-            if self.covariate_values is not None or not self.shared_noise:
+            if self.covariate_values is not None or not self.shared_noise or self.proposed_at:
                 raise ValueError(
-                    "`covariate_values` and `shared_noise` go with `epsilon`. Add it, or remove them"
+                    "`covariate_values`, `shared_noise` and `proposed_at` go with `epsilon`. Add it, or "
+                    "remove them"
                 )
             return self
         for key, field in Plan.model_fields.items():

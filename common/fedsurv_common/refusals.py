@@ -45,8 +45,9 @@ EXPLANATIONS = {
     "plan, or lower it, or set `shared_noise = false`. The site's `fedsurv site review` says which.",
     pb.EPSILON_SPENT: "the study would take a patient past its `lifetime_epsilon`. Lower `epsilon`, or leave "
     "the site out.",
-    pb.STUDY_SPENT: "a private study draws its noise once, and this one did so for other data, genes or "
-    "questions, or before the site lost its records. Another `seed` makes a new study, which spends ε anew.",
+    pb.STUDY_SPENT: "a private study draws its noise once, and this one may have done so for other data, "
+    "genes or questions, or before the site was restored. Set `proposed_at` in the plan to the present time, "
+    "as in 2030-01-31T09:00:00Z. That makes a new study, which spends ε anew.",
     pb.SITE_FAULT: f"it met a fault. {_ASK_THE_SITE}",
 }
 

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,6 @@ from fedsurv_common.differential.accounting import UNIT, epsilon_of, rho_of
 from fedsurv_common.differential.schedule import Schedule, schedule_of
 from fedsurv_common.enrolment import Invitation
 from fedsurv_common.plan import Plan
-from fedsurv_common.refusals import Refused
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import from_fixed_point
 from tests.privacy.federation import (
@@ -40,6 +40,7 @@ from tests.privacy.federation import (
     cohorts,
     draft,
     gradients,
+    propose,
     universe,
     vectors,
     with_one_outcome_changed,
@@ -146,7 +147,8 @@ def test_the_lifetime_follows_patients_under_other_names_and_gaps(sites):
     renamed = expression.add_prefix("new ").iloc[:, 5:].copy()
     renamed.iloc[3, 3] = np.nan
     sites.replace_cohort("a", renamed, clinical.add_prefix("new ", axis=0))
-    assert spend(sites, seed=3) == "EPSILON_SPENT"
+    assert spend(sites, seed=3) == "AWAITING_APPROVAL"
+    assert Ledger(sites.folders["A"].path).proposal(sites.study.hash).standing == "pending"
     assert "refuses the study: a patient of a would reach" in reviewed(sites, epsilon=4, seed=3)
     with pytest.raises(FedsurvError, match="lifetime_epsilon"):
         consent.approve(
@@ -168,21 +170,34 @@ def test_patients_with_two_places_in_the_accounts_pay_for_the_studies_of_both(si
     for seed, name in enumerate("abab"):
         sites.replace_cohort("a", *cohorts()[name])
         codes.append(spend(sites, seed=seed))
-    assert codes == ["NONE", "NONE", "NONE", "EPSILON_SPENT"]
+    assert codes == ["NONE", "NONE", "NONE", "AWAITING_APPROVAL"]
 
 
 def test_max_epsilon_holds_for_a_patient_in_two_cohorts_of_a_study(tmp_path):
     sites = Federation(tmp_path, {"A": ["a", "b"], "C": ["c"]}, cohorts() | {"b": cohorts()["a"]})
     sites.set_policy("lifetime_epsilon = 20")
     assert "in her cohorts, past max_epsilon" in reviewed(sites, epsilon=4)
-    assert spend(sites) == "EPSILON_REQUIRED"
+    assert spend(sites) == "AWAITING_APPROVAL"
     assert spent(sites) == 0
 
 
-def test_the_review_foretells_that_a_small_cohort_is_refused(sites):
-    assert "REFUSE" not in reviewed(sites, epsilon=4)
-    sites.set_policy("min_patients = 61")
-    assert "60 patients, where the policy demands 61: the site will REFUSE" in reviewed(sites, epsilon=4)
+@pytest.mark.parametrize("patients", [0, 1])
+def test_a_cohort_of_any_size_answers_as_any_other_does(sites, seeded, patients):
+    expression, clinical = cohorts()["a"]
+    sites.replace_cohort("a", expression.iloc[:, :patients], clinical[:patients])
+    (sites.root / "a" / "cohort.toml").write_text("declared = true")
+    ages = {"covariates": ["age"], "covariate_values": {"age": [18, 100]}}
+    sites.run(draft("validate", epsilon=4, **ages))
+    assert not any(entry["event"] == "refusal" for entry in sites.log("A"))
+    assert "the site does not refuse" in reviewed(sites, epsilon=4, seed=1)
+
+
+def test_a_doubtful_reading_stops_the_approval_and_no_reply_shows_it(sites):
+    clinical = cohorts()["a"][1].copy()
+    clinical.loc[clinical.index[0], "os_months"] = 9999
+    sites.replace_cohort("a", clinical=clinical)
+    assert "cannot be approved until" in reviewed(sites, epsilon=4)
+    assert spend(sites) == "NONE"
 
 
 @pytest.mark.parametrize("exceptions", [0, 1])
@@ -201,7 +216,7 @@ def test_no_outcome_decides_which_covariates_the_summary_names(sites, exceptions
 def test_a_patient_in_two_cohorts_of_a_study_is_charged_for_twice_the_distance(tmp_path):
     sites = Federation(tmp_path, {"A": ["a", "b"], "C": ["c"]}, cohorts() | {"b": cohorts()["a"]})
     assert "60 patients seem to be in b too" in reviewed(sites, epsilon=4)
-    assert spend(sites) == "EPSILON_SPENT"
+    assert spend(sites) == "AWAITING_APPROVAL"
     assert spent(sites) == 0
 
 
@@ -229,6 +244,41 @@ def test_a_policy_can_demand_it_even_after_an_approval(tmp_path, policy, plan, i
     assert code == ("EPSILON_REQUIRED" if is_refused else "NONE")
 
 
+def test_the_demand_covers_a_copy_of_a_few_patients_under_other_names(tmp_path):
+    sites = Federation(tmp_path, {"A": ["a", "b"], "C": ["c"]})
+    sites.set_policy('profiles_held_outside = ["a"]', "A")
+    sites.begin(cohorts=["b", "c"])
+    expression, clinical = cohorts()["a"]
+    copied = (
+        np.exp(expression.iloc[:, :3]).add_prefix("copy of "),
+        clinical[:3].add_prefix("copy of ", axis=0),
+    )
+    sites.replace_cohort("b", cohorts()["b"][0].join(copied[0]), pd.concat([cohorts()["b"][1], copied[1]]))
+    consent.approve(sites.folders["A"], sites.study)
+    assert sites.code("A", universe(cohorts=("b", "c")), run=OTHER_RUN) == "AWAITING_APPROVAL"
+    assert "3 patients of b seem to be those of a" in reviewed(sites, cohorts=["b", "c"])
+
+
+@pytest.mark.parametrize(
+    ("policy", "code"),
+    [
+        ("profiles_held_outside = []", "AWAITING_APPROVAL"),
+        ('profiles_held_outside = []\noutcomes_public = ["a"]', "NONE"),
+        ("profiles_held_outside = false", "NONE"),
+    ],
+)
+def test_the_demand_outlasts_a_new_name_until_the_policy_lifts_it(sites, policy, code):
+    sites.set_policy('profiles_held_outside = ["a"]', "A")
+    spend(sites)
+    site = sites.folders["A"]
+    sites.folders["A"] = replace(site, cohorts={"z": site.cohorts["a"]})
+    sites.sites = [folder.card for folder in sites.folders.values()]
+    sites.restart()
+    sites.set_policy(policy, "A")
+    sites.study = sites.consortium(draft()).study
+    assert sites.code("A", universe(cohorts=sites.study.cohorts)) == code
+
+
 def test_the_review_gives_both_figures_and_says_when_the_lifetime_bound_is_void(sites):
     text = reviewed(sites, epsilon=4)
     assert re.search(r"ε = 4 if the other sites keep their secrets, and 7\.\d+ if they all collude", text)
@@ -250,7 +300,26 @@ def test_a_recovery_gives_no_epsilon_back_and_closes_the_studies(sites, fault):
     assert recover(sites.folders["A"], "IT", "a disk failed", "").accounts_were_lost
     sites.restart()
     assert spent(sites) == before
-    assert [spend(sites, seed=seed) for seed in (1, 2, 3)] == ["STUDY_SPENT", "NONE", "EPSILON_SPENT"]
+    assert spend(sites, seed=1) == "STUDY_SPENT"
+    assert [spend(sites, proposed_at=datetime.now(UTC)) for _ in range(2)] == ["NONE", "AWAITING_APPROVAL"]
+
+
+@pytest.mark.parametrize("is_dated", [False, True])
+def test_a_restored_folder_never_draws_again_for_a_study_that_it_has_forgotten(sites, tmp_path, is_dated):
+    """Nothing in the backup names the study, and the coordinator claims to hold no bookmark."""
+    site = sites.folders["A"]
+    make_home(site.path)
+    backup = replace(site, path=shutil.copytree(site.path, tmp_path / "backup"))
+    plan = {"proposed_at": datetime.now(UTC)} if is_dated else {}
+    assert spend(sites, **plan) == "NONE"
+    assert spend(sites, proposed_at=datetime.now(UTC) + timedelta(hours=1)) == "STUDY_SPENT"
+
+    assert not recover(backup, "IT", "the server burnt", "").accounts_were_lost
+    sites.folders["A"] = backup
+    sites.restart()
+    assert spend(sites, **plan) == "STUDY_SPENT"
+    assert "`proposed_at` is the present time" in reviewed(sites, epsilon=4, **plan)
+    assert spend(sites, proposed_at=datetime.now(UTC)) == "NONE"
 
 
 def test_no_noise_leaves_unless_it_was_stored(sites, monkeypatch):
@@ -268,10 +337,13 @@ def test_no_noise_leaves_unless_it_was_stored(sites, monkeypatch):
 
 
 def test_a_site_that_cannot_afford_a_study_stops_it_before_any_other_spends(sites):
-    sites.set_policy("lifetime_epsilon = 1", "C")
-    with pytest.raises(Refused, match="lifetime_epsilon"):
-        sites.run(draft(epsilon=4))
-    assert spent(sites) == 0
+    sites.set_policy("lifetime_epsilon = 5", "C")
+    assert spend(sites, "C") == "NONE"
+    study = draft(epsilon=4, seed=1).on_sites(sites.coordinator, sites.sites)
+    for site in sites.folders.values():
+        consent.approve(site, study)
+    sites.study = study
+    assert sites.code("C", propose(study, "c")) == "AWAITING_APPROVAL"  # In the first round, which is free.
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,8 @@ class Accounts:
 
     def enrol(self, cohort: Cohort, endpoint: str, site_cohorts: Collection[str]) -> Roll:
         """Finds the cohort's patients in the account, and adds those who are new."""
+        if not len(cohort.time):  # A private study takes even an empty cohort.
+            return Roll(np.empty(0, dtype=np.int64), b"", False, b"", b"")
         marks = marks_of(cohort.expression, self._secret)
         patients = recognise(marks, self._known)
         new = np.flatnonzero(patients < 0)
@@ -136,7 +138,10 @@ class Accounts:
         schedule = schedule_of(proposal.study)
         binding = data.whole_digest + schedule.digest
         may_be_known = any(self._gaps[patient] for patient in roll.patients)
-        return LossCharge(proposal.hash, name, binding, roll.patients, schedule.loss(name), may_be_known)
+        dated = proposal.study.plan.proposed_at
+        return LossCharge(
+            proposal.hash, name, binding, roll.patients, schedule.loss(name), may_be_known, dated
+        )
 
     def is_untouched(self, patients: Integers) -> bool:
         """Whether nothing was ever released of these patients' profiles."""

@@ -14,7 +14,7 @@ from fedsurv_client.privacy import rules
 from fedsurv_client.privacy.audit import AuditLog
 from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.policy import Policy
-from fedsurv_client.privacy.private_review import lifetime_objection
+from fedsurv_client.privacy.private_review import objection_from_data
 from fedsurv_client.privacy.proposal import Approval, Proposal
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import Plan
@@ -87,7 +87,7 @@ def approve(
 ) -> Approval:
     """The approval holds for `data`, or else for the data that the site has at the study's first request."""
     proposal = Proposal.of(study.text)
-    if reason := objection(site, proposal) or lifetime_objection(site, proposal, data or {}):
+    if reason := objection(site, proposal) or objection_from_data(site, proposal, data or {}):
         raise FedsurvError(f"{site.name} cannot approve this study: {reason}.")
     days = Policy.load(site.path / POLICY).approval_days
     approval = Approval(approver or "not recorded", date.today() + timedelta(days))

@@ -14,12 +14,13 @@ from google.protobuf.message import DecodeError
 
 from fedsurv_client.data.cache import CachedCohort, CohortCache
 from fedsurv_client.folder import SiteFolder
-from fedsurv_client.privacy import rules
+from fedsurv_client.privacy import held_outside, rules
 from fedsurv_client.privacy.accounts import Accounts
 from fedsurv_client.privacy.admission import admit, check_approved_data, check_budget
 from fedsurv_client.privacy.audit import AuditLog
 from fedsurv_client.privacy.ledger import Charge, Ledger, approval_of
 from fedsurv_client.privacy.policy import Policy
+from fedsurv_client.privacy.privacy_loss import DiscreetRefusal
 from fedsurv_client.privacy.private_release import PrivateCohort
 from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_client.privacy.release import ProtectedCohort
@@ -85,6 +86,8 @@ class Gatekeeper:
                 if isinstance(error, OSError):
                     raise
                 code = _code_of(error)
+                if isinstance(error, DiscreetRefusal):
+                    self._ledger.withdraw(str(record["study"]), "pending")
                 if code == pb.SITE_FAULT:
                     _log.exception("A request met a fault")
                 self._audit.append("refusal", **record, code=pb.Refusal.Name(code), detail=str(error)[:2000])
@@ -159,7 +162,8 @@ class Gatekeeper:
     def _join(self, request: pb.Request, proposal: Proposal, policy: Policy, name: str) -> _CohortInRun:
         study = proposal.study
         data = self._cache.get(name, study.plan, policy.smallest_count)
-        rules.check_size(data.cohort, policy)
+        if study.plan.epsilon is None:  # With it, a refusal would be an exact statement about the patients.
+            rules.check_size(data.cohort, policy)
         # A run is bound to all that shapes its answers, so that a mask never covers two different values.
         level = policy.noise_for(study)
         settings = [level, policy.smallest_count, policy.min_patients, policy.min_events, VERSION]
@@ -187,9 +191,13 @@ class Gatekeeper:
         accounts = self._accounts
         roll = accounts.enrol(data.cohort, study.plan.endpoint, self._folder.cohorts)
         if study.plan.epsilon is not None:
+            held_outside.note_demand(self._folder, self._ledger, policy, data.cohort.name)
             charge = accounts.loss_charge(proposal, data, roll)
             accounts.losses.check(charge, policy)  # Now, before any other site has spent anything.
             return PrivateCohort(study, data.cohort, partial(accounts.losses.once, charge, policy))
+        held_outside.check_none_held(
+            self._folder, self._ledger, policy, study.plan, data.cohort, roll.patients
+        )
         rules.check_allowance(study, policy, data.cohort.name, accounts.exposure.of_patients[roll.patients])
         accounts.losses.note_unprotected(roll.patients)
         return ProtectedCohort(proposal, data, policy, accounts, roll, self._folder.keys.noise)

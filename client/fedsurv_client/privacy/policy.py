@@ -17,7 +17,7 @@ DEFAULT_POLICY_TEXT = """\
 # What this site allows. No plan can loosen it. A change takes effect at the next request.
 format = 1
 
-# A cohort, and any fold of it, must have this many patients and events.
+# A cohort, and any fold of it, must have this many patients and events. With `epsilon`, noise replaces this.
 min_patients = 15
 min_events = 10
 
@@ -125,9 +125,11 @@ class Policy(Settings):
         """A name that is none of the site's cohorts may be a misspelling of any, and so stands for all."""
         held = self.profiles_held_outside
         is_held = cohort in held or not set(held) <= set(site_cohorts) if isinstance(held, tuple) else held
+        return self.require_epsilon or bool(is_held and not self.has_public_outcomes(cohort))
+
+    def has_public_outcomes(self, cohort: str) -> bool:
         public = self.outcomes_public
-        is_public = cohort in public if isinstance(public, tuple) else public
-        return self.require_epsilon or bool(is_held and not is_public)
+        return cohort in public if isinstance(public, tuple) else public
 
     def objection(self, study: Study, site_cohorts: Collection[str]) -> Refused | None:
         """Why the site takes no part in this study, approved or not."""
@@ -139,11 +141,12 @@ class Policy(Settings):
                 return Refused(pb.EPSILON_REQUIRED, f"the policy demands a plan with `epsilon` for {cohort}")
             if plan.epsilon is not None:
                 epsilon = epsilon_of(self.counted_rho(schedule_of(study).loss(cohort)))
-                if epsilon > self.max_epsilon:
+                key = "max_epsilon" if epsilon > self.max_epsilon else "lifetime_epsilon"
+                if epsilon > min(self.max_epsilon, self.lifetime_epsilon):
                     assumption = "" if self.trust_other_sites else " if the other sites collude"
                     return Refused(
                         pb.EPSILON_REQUIRED,
-                        f"its ε is {epsilon:.2f}{assumption}, past the policy's max_epsilon",
+                        f"its ε is {epsilon:.2f}{assumption}, past the policy's {key}",
                     )
         if trains and plan.gradient_noise is not None and plan.gradient_noise < self.gradient_noise:
             return Refused(pb.NOISE_REQUIRED, "the plan asks for less noise than the policy's gradient_noise")

@@ -7,18 +7,27 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass, replace
+from datetime import UTC, datetime
 
 import numpy as np
 
-from fedsurv_client.privacy.ledger import Ledger
+from fedsurv_client.privacy.ledger import SITE, Ledger
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_common.arrays import Floats, Integers
 from fedsurv_common.differential.accounting import Loss, epsilon_of
 from fedsurv_common.differential.schedule import Step
-from fedsurv_common.refusals import require
+from fedsurv_common.refusals import Refused, require
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 _EVERYONE = ""  # In place of a study: the accounts were lost, and anyone may have spent this much.
+_CLOSED_UNTIL = "private studies closed until"
+
+
+class DiscreetRefusal(Refused):
+    """It turns on who the patients are. The approval is withdrawn, and the coordinator hears only that."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(pb.AWAITING_APPROVAL, detail)
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class LossCharge:
     patients: Integers  # Their places in the site's accounts.
     loss: Loss
     may_be_known: bool = False  # They took the place of others, and may be the same patients measured anew.
+    proposed_at: datetime | None = None  # The plan's. It is not stored.
 
 
 class PrivacyLosses:
@@ -66,13 +76,16 @@ class PrivacyLosses:
     def is_charged(self, charge: LossCharge) -> bool:
         return self._earlier(charge) is not None
 
+    def charged_as(self, cohort: str) -> Integers:
+        """All patients who were ever charged under this cohort's name."""
+        return _charged_as(cohort, self._charges)
+
     def check(self, charge: LossCharge, policy: Policy, planned: Sequence[LossCharge] = ()) -> None:
         """Raises Refused unless the study is paid for already, or every patient can afford it.
 
         `planned` holds the study's charges to all of the site's cohorts, where those are at hand.
         """
-        is_closed = self._ledger.fact(f"study {charge.study}", "closed") is not None
-        require(not is_closed, pb.STUDY_SPENT, "the site lost its records since the study was proposed")
+        self._check_date(charge)
         if earlier := self._earlier(charge):
             require(
                 earlier.data == charge.data,
@@ -81,17 +94,15 @@ class PrivacyLosses:
             )
             return
         lifetime = epsilon_of(policy.counted_rho(self.largest_among(charge.patients, planned or [charge])))
-        require(
-            lifetime <= policy.lifetime_epsilon,
-            pb.EPSILON_SPENT,
-            f"a patient of {charge.cohort} would reach ε = {lifetime:.2f}, past lifetime_epsilon",
-        )
+        if lifetime > policy.lifetime_epsilon:
+            raise DiscreetRefusal(
+                f"a patient of {charge.cohort} would reach ε = {lifetime:.2f}, past lifetime_epsilon"
+            )
         in_study = epsilon_of(policy.counted_rho(self._largest_in_study(charge, planned or [charge])))
-        require(
-            in_study <= policy.max_epsilon,
-            pb.EPSILON_REQUIRED,
-            f"a patient of {charge.cohort} would lose ε = {in_study:.2f} in her cohorts, past max_epsilon",
-        )
+        if in_study > policy.max_epsilon:
+            raise DiscreetRefusal(
+                f"a patient of {charge.cohort} would lose ε = {in_study:.2f} in her cohorts, past max_epsilon"
+            )
 
     def once(
         self, charge: LossCharge, policy: Policy, step: Step, question: bytes, draw: Callable[[], Integers]
@@ -121,9 +132,11 @@ class PrivacyLosses:
         if loss.trusting:
             self._charges.append(LossCharge(_EVERYONE, "", b"", np.empty(0, dtype=np.int64), loss))
 
-    def close(self, study: str) -> None:
-        """Its answers may have been lost. New noise under the old masks would give away the difference."""
-        self._ledger.settle(f"study {study}", "closed", b"")
+    def close_earlier_studies(self) -> None:
+        """The site may have answered one and forgotten it. A second draw would wear the noise down."""
+        with self._ledger.transaction() as database:
+            now = datetime.now(UTC).isoformat().encode()
+            database.execute("REPLACE INTO facts VALUES (?, ?, ?)", (SITE, _CLOSED_UNTIL, now))
 
     def commit(self, database: sqlite3.Connection) -> None:
         for charge in self._charges[self._stored_charges :]:
@@ -146,6 +159,22 @@ class PrivacyLosses:
         self._stored_charges = len(self._charges)
         self._answers = {}
         self._unprotected = set()
+
+    def _check_date(self, charge: LossCharge) -> None:
+        """No site ever answers a study before its date. So one dated after a recovery is new to the site."""
+        dated = charge.proposed_at
+        is_future = dated is not None and dated > datetime.now(UTC)
+        require(not is_future, pb.STUDY_SPENT, "the plan's `proposed_at` lies in the future")
+        remedy = "Ask for a plan whose `proposed_at` is the present time"
+        is_closed = self._ledger.fact(f"study {charge.study}", "closed") is not None  # By name, as stored.
+        require(not is_closed, pb.STUDY_SPENT, f"the site lost its records during the study. {remedy}")
+        if stored := self._ledger.fact(SITE, _CLOSED_UNTIL):
+            until = datetime.fromisoformat(stored.decode())
+            require(
+                dated is not None and dated > until,
+                pb.STUDY_SPENT,
+                f"the site was restored at {until:%Y-%m-%d %H:%M:%S} UTC, and may have answered it. {remedy}",
+            )
 
     def _largest_in_study(self, charge: LossCharge, planned: Sequence[LossCharge]) -> Loss:
         """What its study alone costs a patient of this charge. She may be in other cohorts of it too."""
@@ -188,12 +217,17 @@ def _losses(charges: list[LossCharge], last_place: int) -> Floats:
     return losses
 
 
+def _charged_as(cohort: str, charges: list[LossCharge]) -> Integers:
+    charged = [charge.patients for charge in charges if charge.cohort == cohort]
+    return np.unique(np.concatenate([np.empty(0, dtype=np.int64), *charged]))
+
+
 def _namesakes(charges: list[LossCharge]) -> dict[str, Integers]:
     """For each cohort that strangers took over, all who were ever charged under its name.
 
     One patient may hold two of those places, as when plans name her genes in two ways. So each pays for all.
     """
     return {
-        name: np.unique(np.concatenate([charge.patients for charge in charges if charge.cohort == name]))
+        name: _charged_as(name, charges)
         for name in {charge.cohort for charge in charges if charge.may_be_known}
     }

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from fedsurv_client.data.cache import CachedCohort
 from fedsurv_client.folder import POLICY, SiteFolder
+from fedsurv_client.privacy import held_outside
 from fedsurv_client.privacy.accounts import Accounts
 from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.policy import Policy
@@ -26,8 +27,9 @@ def guarantee(study: Study, policy: Policy, own: Sequence[str]) -> Iterator[str]
     counted = "first" if policy.trust_other_sites else "second"
     yield f"The policy limits the {counted} figure, to {policy.max_epsilon:g} for one study."
     yield (
-        "The bound does not cover which genes and columns the files have, how they were read, that this site "
-        "takes part or refuses, or how long it takes to answer. A patient who is at two sites loses more."
+        "The bound does not cover the files' genes, headings and cohort.toml, whether this site approves, or "
+        "how long it takes to answer. If it does not approve, give no reason that tells of its patients. A "
+        "patient who is at two sites loses more."
     )
 
 
@@ -65,14 +67,21 @@ def accounts(
     }
 
 
-def lifetime_objection(site: SiteFolder, proposal: Proposal, data: Mapping[str, CachedCohort]) -> str | None:
-    """Why these cohorts cannot afford the study, if it is private and they cannot."""
-    if proposal.study.plan.epsilon is None or not data:
-        return None
-    losses, charges = _planned_charges(site, proposal, data)
+def objection_from_data(site: SiteFolder, proposal: Proposal, data: Mapping[str, CachedCohort]) -> str | None:
+    """Why these patients cannot afford the study if it is private, or must not be in it if it is not."""
+    plan = proposal.study.plan
+    policy = Policy.load(site.path / POLICY)
+    ledger = Ledger(site.path)
     try:
-        for charge in charges:
-            losses.check(charge, Policy.load(site.path / POLICY), charges)
+        if plan.epsilon is not None:
+            losses, charges = _planned_charges(site, proposal, data)
+            for charge in charges:
+                losses.check(charge, policy, charges)
+        elif held_outside.demanding_cohorts(site, ledger, policy):
+            copy = Accounts(ledger, site.keys.noise)  # It is never committed.
+            for each in data.values():
+                roll = copy.enrol(each.cohort, plan.endpoint, site.cohorts)
+                held_outside.check_none_held(site, ledger, policy, plan, each.cohort, roll.patients)
     except Refused as refusal:
         return str(refusal)
     return None
@@ -92,8 +101,8 @@ def _planned_charges(
 def _shortfalls(data: CachedCohort, policy: Policy) -> Iterator[str]:
     for shortfall in policy.shortfalls(len(data.cohort.time), int(data.cohort.event.sum())):
         yield (
-            f"It has {shortfall}: the site will REFUSE the study, even if it is approved. That refusal tells "
-            "the coordinator, without noise, that the cohort is too small."
+            f"It has {shortfall} in other studies. Here the noise protects them, and the site does not "
+            "refuse, as that would tell the coordinator the count."
         )
 
 

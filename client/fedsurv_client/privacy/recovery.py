@@ -73,8 +73,8 @@ def recover(site: SiteFolder, by: str, reason: str, sealed_bookmark: str | None)
 
         # The ledger comes first: after a crash in between, it is ahead of the log, which stops the site.
         withdrawn = _withdraw_approvals(ledger, summary.revoked)
-        if accounts_were_lost:
-            _close_private_studies(ledger, entries)
+        if accounts_were_lost or is_copy(site.path):  # The coordinator could hand back an old bookmark.
+            PrivacyLosses(ledger).close_earlier_studies()
         if has_twin:  # Each may have spent on studies of its own.
             spending = spending.model_copy(update={"rho": spending.rho + PrivacyLosses(ledger).largest})
         spending = _charge(site, ledger, spending, accounts_were_lost)
@@ -156,14 +156,6 @@ def _withdraw_approvals(ledger: Ledger, revoked: set[str]) -> list[str]:
     for study in approved:
         ledger.withdraw(study, "revoked" if study in revoked else "pending")
     return [study for study in approved if study not in revoked]
-
-
-def _close_private_studies(ledger: Ledger, entries: Iterable[Entry]) -> None:
-    """Only a private study heeds this, so there is no need to tell which ones are."""
-    known = {entry["study"] for entry in entries if entry["event"] == "approval" and "study" in entry}
-    losses = PrivacyLosses(ledger)
-    for study in known | {proposal.hash for proposal in ledger.proposals()}:
-        losses.close(study)
 
 
 def _charge(site: SiteFolder, ledger: Ledger, known: Spending, accounts_were_lost: bool) -> Spending:

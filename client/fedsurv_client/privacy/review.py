@@ -55,7 +55,7 @@ def review(site: SiteFolder, proposal: Proposal) -> dict[str, list[str]]:
         accounts = private_review.accounts(site, proposal, policy, data)
     else:
         accounts = {cohort.name: list(_account(site, study, policy, cohort)) for cohort in cohorts}
-    objection = consent.objection(site, proposal) or private_review.lifetime_objection(site, proposal, data)
+    objection = consent.objection(site, proposal) or private_review.objection_from_data(site, proposal, data)
     return {
         f"Study {proposal.hash} ({proposal.standing})": [
             f"{study.coordinator} asks to {_TASKS[study.task].format(study.signature)}."

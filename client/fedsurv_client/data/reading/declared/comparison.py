@@ -46,8 +46,8 @@ def _differences(declared: Cohort, usual: Cohort, plan: Plan) -> Iterator[str]:
     if lacking := sorted(set(theirs) - set(ours)):
         yield (
             f"It lacks samples that other studies use ({len(lacking):,}): {examples(lacking)}. Spell them "
-            "alike in both tables, write times as plain numbers, and state visits = true if a patient has "
-            f"several rows. {STATE_IT}"
+            "alike in both tables, and write times as plain numbers. A decimal comma needs `decimal`, and "
+            f"a patient's several rows need `visits`. {STATE_IT}"
         )
     if further := sorted(set(ours) - set(theirs)):
         yield (
