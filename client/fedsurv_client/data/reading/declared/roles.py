@@ -68,8 +68,8 @@ class Headings:
     def undeclared(self, choice: str) -> FedsurvError:
         return FedsurvError(
             f"A study with `epsilon` judges nothing from the patients' values, and the headings of "
-            f"{self.source} do not show {choice}. It takes them from the first row: {examples(self.names, 6)}. "
-            f"{STATE_IT}"
+            f"{self.source} do not show {choice}. It takes them from the first row: "
+            f"{examples(self.names, 6)}. {STATE_IT}"
         )
 
 
