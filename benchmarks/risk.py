@@ -1,6 +1,6 @@
 """The clinical and combined models and their absolute risks, under the default policy.
 
-python -m benchmarks.risk [gain] [simulated] [noise] [nested] [metabric]
+python -m benchmarks.risk [gain] [simulated] [noise] [nested] [later] [metabric]
 """
 
 import sys
@@ -11,8 +11,11 @@ import pandas as pd
 from scipy.special import ndtri
 
 import fedsurv
-from benchmarks.sites import across_sites, real_cohorts
+from benchmarks.sites import across_sites, real_cohorts, temporary_sites
 from fedsurv.simulated_course import Course
+from fedsurv_common.study import StudyDraft
+from fedsurv_server.study.progress import Progress
+from fedsurv_server.study.run import run_study
 
 # The usual prognostic variables that each consortium records, chosen before any result was seen.
 COVARIATES = {
@@ -166,6 +169,32 @@ def nested() -> pd.DataFrame:
     return pd.concat([table, table.mean().to_frame("mean").T])
 
 
+def later() -> pd.DataFrame:
+    """Studies one after another at the same sites, whose accounts of outcomes fill up."""
+    usual = {"covariates": COVARIATES["metabric"], "horizon": 5, "time_unit": "years", **LEAN}
+    changes = {
+        "first": {},
+        "ten years": {"horizon": 10},
+        "DSS": {"endpoint": "DSS"},
+        "fewer genes": {"min_genes": 100},
+        "ER too": {"covariates": (*COVARIATES["metabric"], "er")},
+        "ER-positive only": {"include": ("er = Positive",)},
+        "the first again": {},
+    }
+    rows = {}
+    with temporary_sites(real_cohorts("metabric")) as sites:
+        for name, change in changes.items():
+            consortium = sites.consortium(StudyDraft("validate", fedsurv.Plan(**usual | change)))
+            result = fedsurv.StudyResult(consortium.study, *run_study(consortium, "federation", Progress()))
+            local = fedsurv.validate(real_cohorts("metabric"), plan=usual | change)
+            rows[name] = {
+                f"{column}, {mode}": each.pooled.set_index("method")[column]["combined"]
+                for column in ("c_index", "c_index_se", "gain_se")
+                for mode, each in (("sites", result), ("local", local))
+            }
+    return pd.DataFrame(rows).T
+
+
 def metabric() -> pd.DataFrame:
     rows = []
     for endpoint in ("OS", "DSS"):
@@ -187,6 +216,6 @@ def metabric() -> pd.DataFrame:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", fedsurv.FedsurvWarning)
-    for measure in (gain, simulated, noise, nested, metabric):
+    for measure in (gain, simulated, noise, nested, later, metabric):
         if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
             print(measure().round(3).to_string(), end="\n\n", flush=True)

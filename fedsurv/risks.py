@@ -89,7 +89,9 @@ class Patients:
             gaps = ", ".join(compress(names, unknown[:, row]))
             extremes = ", ".join(compress(names, unusual[:, row]))
             notes = [f"no usable {gaps}: the reference's mean stands in"] if gaps else []
-            notes += [f"unusual {extremes}: check it, as the model extrapolates"] if extremes else []
+            notes += (
+                [f"unusual {extremes}: check it, as the model knows few such patients"] if extremes else []
+            )
             cautions[row] = "; ".join(notes)
         return cautions
 

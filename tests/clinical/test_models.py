@@ -11,6 +11,7 @@ import fedsurv
 from benchmarks.sites import temporary_sites
 from fedsurv import FedsurvError
 from fedsurv_common.conditions import Condition
+from fedsurv_common.risk.coding import encode
 from fedsurv_common.version import VERSION
 from tests.clinical.cohorts import PLAN, SIGNATURE, across_sites, answers, cohorts, patients, study_at
 from tests.evidence.studies import undrawn, words
@@ -36,6 +37,24 @@ def test_a_protected_study_is_near_the_exact_one_and_allows_for_its_noise():
     assert result.run["rounds"] <= 4 + 6
     assert not result.details.warnings
     assert [each.noised for each in result.details.traffic.releases[-3:]] == [False, True, True]
+
+
+def test_a_model_from_sites_does_not_extrapolate_to_values_that_they_pulled_in():
+    def term_of_an_old_patient(model):
+        age = model.variables[0]
+        years = pd.Series([age.means[0] + 6 * age.deviation])
+        return encode([age], {"age": years}, np.zeros(1))[0, 0] / age.deviation
+
+    assert term_of_an_old_patient(protected().model) == pytest.approx(3)
+    assert term_of_an_old_patient(local().model) == pytest.approx(6)
+
+
+def test_a_model_that_is_tested_in_turn_keeps_genes_that_the_others_found_useless():
+    """Otherwise it would have them only where they did well by luck, and no gain could be negative."""
+    cohorts = fedsurv.simulate(2, 100, 200, effect=0, clinical=True, seed=3).cohorts
+    result = fedsurv.validate(cohorts, plan={"covariates": ["sex"], "comparators": [], "agreement": False})
+    assert result.model.combined == result.model.clinical
+    assert (result.validation["gain"].dropna() < 0).all()
 
 
 def test_each_cohort_is_fitted_with_a_score_that_it_did_not_train():

@@ -132,7 +132,7 @@ def test_an_unusual_number_gets_a_risk_and_a_caution():
         {"age": [60, 6, 6], "type": ["ductal", "ductal", None]}, laboratory()[2].index[:3]
     )
     table = risks(variables, samples=[0, 1, 2])
-    caution = "unusual age: check it, as the model extrapolates"
+    caution = "unusual age: check it, as the model knows few such patients"
     assert table["note"].tolist() == [
         "",
         caution,

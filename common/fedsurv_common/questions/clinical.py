@@ -86,6 +86,7 @@ def _check_models(
     for variable in terms.variables:
         wanted = len(variable.levels) - 1 if variable.levels else 1
         require(0 < len(variable.means) == wanted, pb.MALFORMED, "a variable without one mean for each term")
+        require(0 <= variable.reach <= _LARGEST_NUMBER, pb.MALFORMED, "not a usable reach")
     means = [mean for variable in terms.variables for mean in variable.means]
     require(len(means) < MOST_TERMS, pb.MALFORMED, "too many terms")
     for model in models:

@@ -21,6 +21,7 @@ class Variable(Settings):
     levels: tuple[str, ...] = ()
     means: tuple[float, ...]  # Of each term, in the cohorts that fitted the model.
     deviation: float = Field(default=0.0, ge=0)  # A number's standard deviation in those cohorts.
+    reach: float | None = Field(default=None, gt=0)  # A number counts as at most this far from its mean.
 
     @model_validator(mode="after")
     def _has_a_mean_for_each_term(self) -> Self:
@@ -62,7 +63,11 @@ def term_names(variables: Sequence[Variable]) -> tuple[str, ...]:
 
 def encode(variables: Sequence[Variable], columns: Mapping[str, "pd.Series"], gene_term: Floats) -> Floats:
     """Patients × terms, with NaN where a value is unknown. `columns` has each variable's, by its name."""
-    return np.column_stack([*(variable.encode(columns[variable.name]) for variable in variables), gene_term])
+    terms = [
+        np.clip(each.encode(columns[each.name]), -(each.reach or np.inf), each.reach or np.inf)
+        for each in variables
+    ]
+    return np.column_stack([*terms, gene_term])
 
 
 def known_means(terms: Floats) -> Floats:

@@ -452,14 +452,16 @@ class ModelTerms(_message.Message):
     def __init__(self, variables: _Optional[_Iterable[_Union[CodedVariable, _Mapping]]] = ..., gene_score: _Optional[_Union[Scorer, _Mapping]] = ...) -> None: ...
 
 class CodedVariable(_message.Message):
-    __slots__ = ("name", "levels", "means")
+    __slots__ = ("name", "levels", "means", "reach")
     NAME_FIELD_NUMBER: _ClassVar[int]
     LEVELS_FIELD_NUMBER: _ClassVar[int]
     MEANS_FIELD_NUMBER: _ClassVar[int]
+    REACH_FIELD_NUMBER: _ClassVar[int]
     name: str
     levels: _containers.RepeatedScalarFieldContainer[str]
     means: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, name: _Optional[str] = ..., levels: _Optional[_Iterable[str]] = ..., means: _Optional[_Iterable[float]] = ...) -> None: ...
+    reach: float
+    def __init__(self, name: _Optional[str] = ..., levels: _Optional[_Iterable[str]] = ..., means: _Optional[_Iterable[float]] = ..., reach: _Optional[float] = ...) -> None: ...
 
 class Coefficients(_message.Message):
     __slots__ = ("values", "log_baseline")

@@ -51,7 +51,9 @@ class ModelledPatients:
     ) -> Self:
         cohort = ranked.cohort
         variables = [
-            Variable(name=each.name, levels=tuple(each.levels), means=tuple(each.means))
+            Variable(
+                name=each.name, levels=tuple(each.levels), means=tuple(each.means), reach=each.reach or None
+            )
             for each in request.variables
         ]
         stand_ins = safeguards.stand_ins([columns[name] for name in plan.covariates], len(cohort.time))

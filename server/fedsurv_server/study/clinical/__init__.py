@@ -103,7 +103,10 @@ def _describe(study: Study) -> Step[dict[str, pb.Characteristics]]:
 
 
 def _terms(variables: Sequence[Variable], gene_score: pb.Scorer) -> pb.ModelTerms:
-    coded = [pb.CodedVariable(name=each.name, levels=each.levels, means=each.means) for each in variables]
+    coded = [
+        pb.CodedVariable(name=each.name, levels=each.levels, means=each.means, reach=each.reach)
+        for each in variables
+    ]
     return pb.ModelTerms(variables=coded, gene_score=gene_score)
 
 

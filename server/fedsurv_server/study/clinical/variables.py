@@ -13,6 +13,9 @@ from fedsurv_server.results.clinical.table_one import (
 )
 
 _LEAST_PATIENTS_PER_LEVEL = 10  # Over all cohorts. With fewer, a level often has no event, and no estimate.
+# In standard deviations. Sites pull their extreme values in, so the fit tells nothing of values beyond this,
+# and a patient's risk must not be extrapolated there.
+_REACH = 3
 
 
 def agree_on_coding(names: Sequence[str], cohorts: Iterable[pb.Characteristics]) -> tuple[Variable, ...]:
@@ -35,7 +38,11 @@ def _variable(name: str, cohorts: Sequence[pb.Characteristics]) -> Variable | No
     if with_numbers > with_text:
         mean, deviation = pooled_mean_and_deviation(name, cohorts)
         varies = deviation > 1e-9 * abs(mean)
-        return Variable(name=name, means=(mean,), deviation=deviation) if varies else None
+        # A number with few values, such as a rare 1 among zeros, has no extremes to pull in.
+        has_many_values = any(each.HasField("mean") and not each.levels for _, each in columns)
+        is_pulled_in = has_many_values and any(each.smallest_count > 1 for each in cohorts)
+        reach = _REACH * deviation if is_pulled_in else None
+        return Variable(name=name, means=(mean,), deviation=deviation, reach=reach) if varies else None
     counts = {level: n for level, n in pooled_levels(name, cohorts).items() if n >= _LEAST_PATIENTS_PER_LEVEL}
     if len(counts) < 2:
         return None

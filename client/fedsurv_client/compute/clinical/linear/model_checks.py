@@ -148,7 +148,7 @@ class _ModelCheck:
             variance = max(scores.values.var() - means.var(), scores.values.var() / 2)
             error = np.sqrt(variance * np.sum(parts**2) + sums.noise_covariance[0, 0]) / derivative
             step = (sums.values[0] - parts[:, 0] @ means) / derivative
-            if error > _LARGEST_ERROR_TO_ITERATE:
+            if error > _LARGEST_ERROR_TO_ITERATE or abs(step) < error / 10:
                 slope += step
                 break
             slope += np.clip(step, -0.5, 0.5)
