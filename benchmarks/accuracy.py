@@ -1,6 +1,6 @@
 """Held-out c-indices of the default method, the paper's, the comparators and panels; and what they cost.
 
-python -m benchmarks.accuracy [real|panels|variants|simulated|cost|coverage]...
+python -m benchmarks.accuracy [real|panels|variants|cost|coverage]...
 """
 
 import sys
@@ -14,36 +14,23 @@ import tomli_w
 import fedsurv
 from benchmarks.sites import across_sites, real_cohorts
 from benchmarks.timing import print_table
-from fedsurv.inputs import load_cohort
-from fedsurv.local import local_consortium
 from fedsurv_client.compute.evaluation.scorers import score
 from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_client.data.reading import read_cohort
 from fedsurv_common.comparators import OURS, SIZE_LIMIT_PREFIX
 from fedsurv_common.statistics.discrimination import harrell_c, jackknife_error
 from fedsurv_common.statistics.outcomes import Outcomes
-from fedsurv_common.study import StudyDraft
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_server.exchange.rounds import run
 from fedsurv_server.study import validation
-from fedsurv_server.study.training import Screened
-from fedsurv_server.study.universe import meet
 
 CONSORTIA = (
     *("bladder", "breast", "dlbcl", "glioma", "metabric", "mirna_brca", "mirna_kidney", "mirna_nsclc"),
     *("ovarian", "rppa_kidney", "tcga_skcm"),
 )
-NOISE_DRAWS = 5
+NOISE_DRAWS = 10
 _OURS_ALONE = {"comparators": (), "agreement": False}
 # Without a floor, the paper's method finds no gene at all in several consortia.
 _PAPER = {"method": "paper", "min_genes": 10}
-_SIMULATED = {
-    "10 scattered genes": {"causal_modules": 0, "causal_genes": 10},
-    "40 genes in 4 modules": {},
-    "300 genes in 30 modules": {"causal_modules": 30, "causal_genes": 300, "effect": 0.7},
-    "500 scattered genes": {"causal_modules": 0, "causal_genes": 500},
-}
-_TRAINING_HOSPITALS = 4
 
 
 def mean_c_index(result):
@@ -149,51 +136,6 @@ def _with_requests(run):
         return run(), evaluate.call_args.args[1]
 
 
-def simulated():
-    """Against the best pair of a gene count and a fixed λ, picked afterwards on the test patients."""
-    rows = []
-    for kind, options in _SIMULATED.items():
-        studies = (
-            fedsurv.simulate(14, 130, 6000, seed=10 + seed, missing_genes=0, **options) for seed in range(6)
-        )
-        rows.append([kind, "520", *_against_a_full_search(studies, (10, 20, 50, 100, 300, 1000, 3000, 6000))])
-    for kind, options in _SIMULATED.items():
-        study = fedsurv.simulate(5, 5000, 2000, seed=10, missing_genes=0, **options | {"effect": 1.5})
-        rows.append([kind, "20,000", *_against_a_full_search([study], (20, 100, 500, 2000))])
-    print_table(["True signature", "Patients", "Protected", "Local", "Full search", "Its genes"], rows)
-
-
-def _against_a_full_search(simulations, gene_counts):
-    grid = list(product(gene_counts, (0.15, 0.5, 1.5, 5)))
-    means = np.mean([_default_and_grid(each.cohorts, grid) for each in simulations], axis=0)
-    best = int(np.argmax(means[2:]))
-    return [*(f"{c:.3f}" for c in (means[0], means[1], means[2 + best])), f"{grid[best][0]:,}"]
-
-
-def _default_and_grid(hospitals, grid):
-    """C-indices on the hospitals that did not train. The grid's penalties are multiples of the rule's."""
-    plan = fedsurv.Plan()
-    cohorts = [load_cohort(name, frames, plan) for name, frames in hospitals.items()]
-    training, tests = cohorts[:_TRAINING_HOSPITALS], cohorts[_TRAINING_HOSPITALS:]
-    study = StudyDraft("train", plan).on_cohorts(cohort.name for cohort in training)
-    weights = [across_sites("train", {name: hospitals[name] for name in study.cohorts}).signature.all_weights]
-    with local_consortium(study, training, lambda line: None) as consortium:
-        screened = Screened.of(consortium, run(consortium, meet(study)))
-
-        def train(**changes):
-            return run(consortium, screened.train(study.training, plan.model_copy(update=changes)))
-
-        weights.append(train().weights)
-        by_rule = {genes: train(genes=genes).fit.penalty for genes in {genes for genes, _ in grid}}
-        weights += [train(genes=genes, penalty=factor * by_rule[genes]).weights for genes, factor in grid]
-    c_indices = []
-    for cohort in tests:
-        ranked = _ranked(cohort, screened.universe.genes)
-        scores = ranked.scores(np.arange(len(ranked.universe)), np.array(weights))
-        c_indices.append(harrell_c(scores, Outcomes(cohort.time, cohort.event)).c_index)
-    return np.mean(c_indices, axis=0)
-
-
 def cost():
     """Through real sites, at the paper's size: nine cohorts of 167 patients and 12,000 genes."""
     cohorts = fedsurv.simulate(9, 167, 12_000).cohorts
@@ -243,6 +185,6 @@ def coverage(studies=300):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (real, panels, variants, simulated, cost, coverage)}
+    parts = {part.__name__: part for part in (real, panels, variants, cost, coverage)}
     for name in sys.argv[1:] or parts:
         parts[name]()
