@@ -193,7 +193,7 @@ def _of_length_one(vector: Floats) -> Floats:
 
 
 def _as_rows(directions: list[_Direction], size: int) -> Floats:
-    return np.array([_padded(each.parts, size) for each in directions]).reshape(-1, size)
+    return np.array([_padded(each.parts, size) for each in directions]).reshape(len(directions), size)
 
 
 def _padded(values: Floats, size: int) -> Floats:
