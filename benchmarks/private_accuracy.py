@@ -138,15 +138,17 @@ def simulated_cohorts(plan, *sizes, **options):
 
 
 def simulated():
-    """Five hospitals of 2,000 patients train, and two more test."""
+    """Five hospitals of 2,000 patients train, and two more test. No constant was chosen on these seeds."""
     rows = []
-    for seed in range(3):
+    for seed in range(8):
         cohorts = simulated_cohorts(_PRIVATE, 7, 2000, 2000, seed=seed, missing_genes=0)
-        with seeded_noise(seed):
-            signatures = [study_on(cohorts[:5], **plan).signature for plan in ({}, {"epsilon": 4.0})]
+        signatures = [study_on(cohorts[:5]).signature]
+        for noise in (0, 1):
+            with seeded_noise(seed, noise):
+                signatures.append(study_on(cohorts[:5], epsilon=4.0).signature)
         means = [np.mean([c_index(signature, cohort) for cohort in cohorts[5:]]) for signature in signatures]
-        rows.append([seed, *(f"{mean:.4f}" for mean in means), f"{means[0] - means[1]:+.4f}"])
-    print_table(["Seed", "Default", "ε = 4", "Loss"], rows)
+        rows.append([seed, *(f"{mean:.4f}" for mean in means), f"{means[0] - means[2]:+.4f}"])
+    print_table(["Seed", "Default", "The private method without noise", "ε = 4", "Loss"], rows)
 
 
 def coefficients(studies=20):

@@ -21,6 +21,7 @@ from fedsurv_common.questions.private import VECTORS_OF_WEIGHTS, length_of
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
+from fedsurv_server.study.private import models
 
 _GENES = ("g1", "g2", "g3", "g4")
 _CONFIDENCE = 0.975  # Of each of the two rates, so 95% for both.
@@ -181,24 +182,34 @@ def _order_learnt(patients, weights):
     return max(inference.outcome_test(patients, weights), scored)
 
 
-def measure_outcomes(draws=5):
+def _trained(cohorts, seed):
+    """The signature, and its weights before they were smoothed, which the coordinator knows too."""
+    with seeded_noise(seed), mock.patch.object(models, "smooth", wraps=models.smooth) as smooth:
+        signature = study_on(cohorts, epsilon=4.0).signature
+    return signature, smooth.call_args.args[1]
+
+
+def measure_outcomes(splits=40):
     """Half of each cohort is attacked, with signatures that it trained and with ones that the rest did."""
     rows = []
     for consortium in ("glioma", "breast", "ovarian", "metabric", "mirna_kidney", "mirna_nsclc"):
         found = []
-        for draw in range(draws):
-            generator = np.random.default_rng(draw)
+        for split in range(splits):
+            generator = np.random.default_rng(split)
             halves = [generator.permutation(len(cohort.time)) % 2 == 0 for cohort in read(consortium)]
             members = [cohort.of(half) for cohort, half in zip(read(consortium), halves, strict=True)]
             rest = [cohort.of(~half) for cohort, half in zip(read(consortium), halves, strict=True)]
-            signatures = []
-            for cohorts, noise in ((members, 1), (rest, 1), (members, 0)):
-                with seeded_noise(draw, noise):
-                    signatures.append(study_on(cohorts, epsilon=4.0).signature)
-            patients = _known_to_holder(members, signatures[0].universe)
-            found.append([_order_learnt(patients, signature.all_weights) for signature in signatures])
-        own, others, bare = np.mean(found, axis=0)
-        rows.append([consortium, *(f"{figure:.2f}" for figure in (own, others, own - others, bare))])
+            own, own_unsmoothed = _trained(members, split)
+            other, other_unsmoothed = _trained(rest, split)
+            patients = _known_to_holder(members, own.universe)
+            weights = own.all_weights, other.all_weights, own_unsmoothed, other_unsmoothed
+            found.append([_order_learnt(patients, each) for each in weights])
+        learnt = np.array(found)
+        gains = learnt[:, 0] - learnt[:, 1]
+        error = gains.std(ddof=1) / np.sqrt(splits)
+        figures = *learnt[:, :2].mean(axis=0), gains.mean(), error, np.mean(learnt[:, 2] - learnt[:, 3])
+        rows.append([consortium, *(f"{figure:.3f}" for figure in figures)])
     print_table(
-        ["Consortium", "Trained with them", "Trained without", "Gain", "With them, and no noise"], rows
+        ["Consortium", "Trained with them", "Trained without", "Gain", "Its error", "Gain before smoothing"],
+        rows,
     )

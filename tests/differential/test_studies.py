@@ -1,6 +1,7 @@
 """Private studies find what exact ones do, and say what they cannot."""
 
 import json
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -48,6 +49,27 @@ def test_a_private_signature_predicts_nearly_as_well(seeded, keys):
     assert c_index(private.signature, new) > c_index(study_on(training, **keys).signature, new) - 0.03
 
 
+@pytest.mark.parametrize("keys", [{}, {"panel": 20}], ids=str)
+def test_its_landmarks_tell_shuffled_samples_from_good_ones(seeded, keys):
+    *training, new = hospitals()
+    signature = study_on(training, epsilon=4, **keys).signature
+    values = new.expression.values
+    shuffled = np.random.default_rng(0).permuted(values, axis=1)
+    good, bad = (
+        np.logical_or(*signature.landmarks.judge(new.expression.genes, each, {}, has_reference=False)).mean()
+        for each in (values, shuffled)
+    )
+    assert good < 0.01 and bad > 0.7
+
+
+def test_it_has_no_landmarks_where_the_values_tell_no_levels(seeded):
+    def centred(cohort):
+        values = cohort.expression.values
+        return replace(cohort, expression=replace(cohort.expression, values=values - values.mean(axis=0)))
+
+    assert study_on(list(map(centred, hospitals()[:2])), epsilon=4).signature.landmarks is None
+
+
 @pytest.mark.filterwarnings("ignore::pandas.errors.Pandas4Warning")  # From lifelines.
 def test_without_noise_the_statistics_are_the_usual_ones():
     signature = study_on(hospitals()[3:]).signature
@@ -61,7 +83,7 @@ def test_without_noise_the_statistics_are_the_usual_ones():
 
     found = result.tables["coefficients.csv"].set_index("term")["log_hazard_ratio"]
     exact = stratified_cox(signature, tested, ["age", "stage"])
-    assert list(found[["age", "stage", "gene score"]]) == pytest.approx(exact, rel=0.15)
+    assert list(found[["age", "stage", "gene score"]]) == pytest.approx(exact, rel=0.05, abs=0.003)
 
     high = [
         cohort.of(scores_of(signature, cohort) > np.median(scores_of(signature, cohort))) for cohort in tested

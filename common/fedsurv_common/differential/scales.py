@@ -26,6 +26,7 @@ DISTANCE_SCALE = math.sqrt(0.2)
 SCORE_SCALE = 0.8
 INFORMATION_SCALE = 0.6
 BASELINE_TERMS = 2  # A constant, and the difference between late and early follow-up.
+CONSTANT_TERM = 0.5  # The size of both.
 
 
 def longest_profile(genes: int) -> float:

@@ -26,7 +26,7 @@ def choose_panel(objective: Objective, meta_z: Floats, low_to_high: Integers, si
     weight × meta-z. That is small for one which repeats the others, and for one whose order among them does
     not carry its signal on the cohorts' platforms, as when it is always the highest.
     """
-    anchors = _anchors(low_to_high[np.isin(low_to_high, objective.genes)], min(size, objective.dimension))
+    anchors = anchors_of(low_to_high[np.isin(low_to_high, objective.genes)], min(size, objective.dimension))
     genes = np.setdiff1d(objective.genes, anchors)
     candidates = genes[balanced_best(np.abs(meta_z[genes]), meta_z[genes], panel_candidates(size))]
     trial = yield from fit_panel(replace(objective, genes=candidates), meta_z)
@@ -34,7 +34,7 @@ def choose_panel(objective: Objective, meta_z: Floats, low_to_high: Integers, si
     return np.union1d(anchors, candidates[kept])
 
 
-def _anchors(low_to_high: Integers, size: int) -> Integers:
+def anchors_of(low_to_high: Integers, size: int) -> Integers:
     """Genes that are nearly always the lowest or the highest, by which `score` knows a shuffled sample.
 
     Prognostic genes vary so much that their own order often cannot tell it from a good one.

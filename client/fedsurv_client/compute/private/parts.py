@@ -15,6 +15,7 @@ from fedsurv_common.wire import fedsurv_pb2 as pb
 
 # Most residuals lie well within ±1. Stretched, they use more of their bound, at the same noise.
 _RESIDUAL_GAIN = 1.5
+_WEIGHTED_RESIDUAL_GAIN = 2.2
 _LARGEST_LOG_HAZARD = 2.0
 _LARGEST_TERM = 3.0  # In standard deviations.
 
@@ -55,7 +56,9 @@ def _life_table(patient: Patient, asked: Asked) -> Floats:
 
 
 def _residual(patient: Patient, asked: Asked) -> Floats:
-    return np.array([_clipped_residual(patient, asked, 0.0)])
+    """Her martingale residual: her event, less the events that the baseline foretells."""
+    residual = patient.cell % 2 - asked.hazard_by(patient.years)
+    return np.array([_within(_RESIDUAL_GAIN * residual, 1.0)])
 
 
 def _centre(patient: Patient, asked: Asked) -> Floats:
@@ -76,7 +79,7 @@ def _spread(patient: Patient, asked: Asked) -> Floats:
 def _gradient(patient: Patient, asked: Asked) -> Floats:
     """Her direction, times her residual under the question's weights."""
     direction = _direction(patient, asked)
-    return direction * _clipped_residual(patient, asked, _dot(direction, asked.weights))
+    return direction * _weighted_residual(patient, asked, _dot(direction, asked.weights))
 
 
 def _covariance(patient: Patient, asked: Asked) -> Floats:
@@ -119,7 +122,7 @@ def _likelihood(patient: Patient, asked: Asked) -> Floats:
     information = np.zeros((len(score), len(score)))
     room = 1.0
     for is_late, hazard in hazards.items():
-        row = np.concatenate([[0.5, 0.5 if is_late else -0.5], terms])
+        row = np.append(scales.CONSTANT_TERM * np.array([1, 1 if is_late else -1]), terms)
         expected = hazard * float(np.exp(_dot(row, asked.coefficients)))
         has_event = patient.cell % 2 == 1 and is_late == (patient.years > asked.late_from) and expected < room
         expected = min(expected, room)
@@ -140,10 +143,15 @@ def _of_length_one(vector: Floats) -> Floats:
     return np.asarray(vector / np.sqrt(_dot(vector, vector)))
 
 
-def _clipped_residual(patient: Patient, asked: Asked, log_hazard: float) -> float:
-    """Her martingale residual: her event, less the events that the baseline and her score foretell."""
+def _weighted_residual(patient: Patient, asked: Asked, log_hazard: float) -> float:
+    """Her martingale residual at this log hazard, with each moment weighted by the baseline's survival.
+
+    These are Peto and Prentice's weights. Like the c-index, they count early events for more than late ones.
+    """
     ratio = float(np.exp(_within(log_hazard, _LARGEST_LOG_HAZARD)))
-    return _within(_RESIDUAL_GAIN * (patient.cell % 2 - ratio * asked.hazard_by(patient.years)), 1.0)
+    survival = float(np.exp(-asked.hazard_by(patient.years)))
+    residual = patient.cell % 2 * survival - ratio * (1 - survival)
+    return _within(_WEIGHTED_RESIDUAL_GAIN * residual, 1.0)
 
 
 def _standardised_terms(patient: Patient, asked: Asked) -> Floats:

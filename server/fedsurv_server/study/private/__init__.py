@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from fedsurv_common.differential.schedule import folds_of, schedule_of
-from fedsurv_common.signature import Signature
+from fedsurv_common.landmarks import Landmarks
+from fedsurv_common.questions.level_votes import MOST_GENES
+from fedsurv_common.signature import FORMAT, Signature
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_server.exchange.consortium import Consortium
@@ -87,7 +89,10 @@ def run_private_study(
 
 def _signature(study: Study, universe: Universe, model: Model) -> Signature:
     genes = tuple(universe.genes[position] for position in model.panel) or universe.genes
+    landmarks = _landmarks(genes, model)
     return Signature(
+        format=FORMAT if landmarks else 1,
+        landmarks=landmarks,
         genes=genes,
         weights=tuple(model.weights.tolist()),
         penalty=0.0,
@@ -96,6 +101,14 @@ def _signature(study: Study, universe: Universe, model: Model) -> Signature:
         trained_on=study.training,
         universe=genes,
     )
+
+
+def _landmarks(genes: tuple[str, ...], model: Model) -> Landmarks | None:
+    """From the noisy centre, so at no further cost. Its lowest and highest genes are the surest."""
+    if model.centring is None or not len(order := model.centring.low_to_high):
+        return None
+    ends = np.union1d(order[: MOST_GENES // 2], order[-MOST_GENES // 2 :])
+    return Landmarks.from_mean_ranks([genes[gene] for gene in ends], 0.5 + model.centring.centre[ends])
 
 
 def _warnings(

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fedsurv_common.arrays import Floats
+from fedsurv_common.arrays import Floats, Integers
 from fedsurv_common.differential.scales import DIRECTION_SCALE, DISTANCE_SCALE, longest_profile
 from fedsurv_common.differential.schedule import Group, Statistic
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -19,6 +19,7 @@ from fedsurv_server.study.private.asking import Asker, Noisy
 from fedsurv_server.study.private.description import Description
 
 _OFFSET_MARGIN = 2.0  # In standard errors. Most small cohorts' offsets are noise, which would do harm.
+_CLEAR_CENTRE = 0.6  # About the correlation of a patient's ranks with the noisy centre.
 _SPREAD_FLOOR = 0.5  # Times the median, added to each gene's. It keeps a nearly constant gene from swelling.
 
 
@@ -28,6 +29,15 @@ class Centring:
     spreads: Floats  # In proportion to each gene's standard deviation within cohorts, with a mean of 1.
     offsets: Mapping[str, Floats] = field(default_factory=dict)  # For the cohorts large enough to have one.
     panel: tuple[int, ...] = ()  # Positions in the universe, if only these are ranked, among themselves.
+
+    @property
+    def low_to_high(self) -> Integers:
+        """The genes, by their usual level. Empty if that is unknown, as with log-ratios or too much noise.
+
+        Both leave the centre short, since it was shrunk by its share of noise.
+        """
+        is_clear = np.linalg.norm(self.centre) >= _CLEAR_CENTRE * longest_profile(len(self.centre))
+        return np.argsort(self.centre, kind="stable") if is_clear else np.empty(0, dtype=np.int64)
 
 
 @dataclass(frozen=True)

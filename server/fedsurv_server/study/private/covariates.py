@@ -19,6 +19,7 @@ from fedsurv_server.study.private.description import Description
 
 _LEAST_DEVIATION = 0.2  # Of a term that is coded from −1 to 1. It only conditions the equations.
 _LARGEST_COEFFICIENT = 3.0  # Per standard deviation.
+_LARGEST_VARIANCE = 1.0  # Of the log hazard, as far as the first step is believed.
 _CLEAR_OF_NOISE = 3.0  # A term's information must be this many times its noise.
 
 
@@ -68,6 +69,8 @@ def fit_covariates(
         expansions.append(_Expansion.of(total, coefficients))
         solution = _Solution.of(expansions)
         coefficients = solution.coefficients
+        if number == 0:
+            coefficients = _with_events_kept(solution)
 
     # Without the gene score, the other terms take over what they share with it.
     information = solution.information
@@ -122,13 +125,13 @@ class _Solution:
 
     @classmethod
     def of(cls, expansions: list[_Expansion]) -> "_Solution":
-        """Every round measures about the same information. The first starts too far off to count further."""
-        noise = expansions[0].information_noise / len(expansions) ** 0.5
-        measured = np.mean([each.information for each in expansions], axis=0)
+        """The mean over the rounds. The first starts too far off to count once there are others."""
+        near = expansions[1:] or expansions
+        noise = near[0].information_noise / len(near) ** 0.5
+        measured = np.mean([each.information for each in near], axis=0)
         eigenvalues, vectors = np.linalg.eigh(measured)
         information = (vectors * np.maximum(eigenvalues, _CLEAR_OF_NOISE * noise)) @ vectors.T
         inverse = np.linalg.inv(information)
-        near = expansions[1:] or expansions
         coefficients = np.mean([each.point + inverse @ each.score for each in near], axis=0)
         covariance = inverse + inverse @ inverse * near[0].score_noise ** 2 / len(near)
         return cls(
@@ -137,6 +140,21 @@ class _Solution:
             np.sqrt(np.diag(covariance)),
             np.diag(measured) > _CLEAR_OF_NOISE * noise,
         )
+
+
+def _with_events_kept(first: _Solution) -> Floats:
+    """Lowers the constant by half the variance of the log hazard, so that as many events are expected.
+
+    A step from zero cannot foresee that spreading the hazards raises their mean. Left alone, the next steps
+    would spend themselves on the constant, and stop short in the other terms.
+    """
+    slopes = first.coefficients[scales.BASELINE_TERMS :]
+    of_slopes = first.information[scales.BASELINE_TERMS :, scales.BASELINE_TERMS :]
+    events = first.information[0, 0] / scales.CONSTANT_TERM**2
+    variance = min(slopes @ of_slopes @ slopes / events, _LARGEST_VARIANCE)
+    coefficients = first.coefficients.copy()
+    coefficients[0] -= variance / 2 / scales.CONSTANT_TERM
+    return coefficients
 
 
 def _means_and_deviations(moments: Noisy) -> tuple[Floats, Floats]:
