@@ -1,4 +1,4 @@
-"""The three places where a study can run. Flower is imported only for the two that need it."""
+"""The three places where a study can run. Each imports only its own parts, so that it starts quickly."""
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fedsurv.inputs import Frames, Location, load_cohort
-from fedsurv.local import local_consortium
 from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.data.reading import near_duplicates
 from fedsurv_client.data.summary import cautions
@@ -99,6 +98,8 @@ class StudyMode:
 
     @contextmanager
     def _local(self, draft: StudyDraft) -> Iterator[Consortium]:
+        from fedsurv.local import local_consortium
+
         sources = self._chosen(draft)
         study = draft.on_cohorts(sources)
         self.progress.step("reading the cohorts")

@@ -88,7 +88,7 @@ def _study(
         require_free(Path(out), overwrite)
     has_report = out is not None or mode.name == "federation"
     meanwhile = ThreadPoolExecutor(1)
-    if has_report:
+    if has_report and task == "validate":  # The report of a training seldom has a figure.
         meanwhile.submit(load_matplotlib)
     with meanwhile, mode.open(request.draft, _run_identity(out, published)) as consortium:
         signature, details = run_study(

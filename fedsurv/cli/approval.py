@@ -46,7 +46,6 @@ def review(
 ) -> None:
     """Show in plain words what a study asks of this site."""
     from fedsurv_client.folder import SiteFolder
-    from fedsurv_client.pages import review_page
     from fedsurv_client.privacy import consent
     from fedsurv_client.privacy.ledger import Ledger
     from fedsurv_client.privacy.review import review
@@ -68,6 +67,8 @@ def review(
             task = proposal.study.task if proposal.is_readable else "cannot be read by this release"
             print(f"{proposal.hash}  {proposal.standing}  {task}")
     if out is not None:
+        from fedsurv_client.pages import review_page
+
         write_page(out, review_page(site, reviews), overwrite)
 
 
@@ -82,10 +83,11 @@ def approve(
     """Let a study run. The approval covers this plan, these sites and today's data, for a limited time."""
     from fedsurv_client.folder import SiteFolder
     from fedsurv_client.privacy import consent
+    from fedsurv_client.privacy.outlines import outlines
 
     site = SiteFolder.open(directory)
     proposal = consent.find(site, study)
-    data = None if consent.objection(site, proposal) else consent.read_cohorts(site, proposal.study)
+    data = None if consent.objection(site, proposal) else outlines(site, proposal.study)
     approval = consent.approve(site, proposal, by or login(), data)
     print(f"Approved {proposal.hash}.")
     print(f"The approval lasts until {approval.last_day}, unless the site's data change.")

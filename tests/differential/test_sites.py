@@ -21,6 +21,7 @@ from fedsurv_client.privacy import consent
 from fedsurv_client.privacy.continuity import make_home
 from fedsurv_client.privacy.gatekeeper import Gatekeeper
 from fedsurv_client.privacy.ledger import LEDGER, Ledger
+from fedsurv_client.privacy.outlines import outlines
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.privacy_loss import PrivacyLosses
 from fedsurv_client.privacy.proposal import Proposal
@@ -151,9 +152,7 @@ def test_the_lifetime_follows_patients_under_other_names_and_gaps(sites):
     assert Ledger(sites.folders["A"].path).proposal(sites.study.hash).standing == "pending"
     assert "refuses the study: a patient of a would reach" in reviewed(sites, epsilon=4, seed=3)
     with pytest.raises(FedsurvError, match="lifetime_epsilon"):
-        consent.approve(
-            sites.folders["A"], sites.study, data=consent.read_cohorts(sites.folders["A"], sites.study)
-        )
+        consent.approve(sites.folders["A"], sites.study, data=outlines(sites.folders["A"], sites.study))
     assert site_status(sites.folders["A"]).cohorts[0].epsilon_spent == pytest.approx(spent(sites), abs=0.01)
 
 

@@ -17,6 +17,7 @@ from fedsurv_client.privacy.audit import AuditLog, BrokenRecords
 from fedsurv_client.privacy.continuity import Continuity
 from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.policy import Policy
+from fedsurv_client.privacy.recognition import Members
 from fedsurv_client.privacy.recovery import recover
 from tests.federation.lab import FEDSURV, Lab, approve_training, eventually, run_command, spent
 from tests.privacy.federation import Federation, gradients, vectors
@@ -140,7 +141,9 @@ def test_a_new_key_returns_nothing_even_for_patients_that_it_does_not_know(tmp_p
     assert "key was replaced" in run_command("site", "audit", "--dir", site.path)
 
     assert used_up(renewed) == before
-    allowance, _ = outlook(renewed, Policy(), read_cohort(renewed.cohorts["a"]), "OS")
+    allowance, _ = outlook(
+        renewed, Policy(), Members.of(read_cohort(renewed.cohorts["a"]), renewed.keys.noise), "OS"
+    )
     assert 1 - allowance.left == pytest.approx(before[1])
 
 

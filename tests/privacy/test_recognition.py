@@ -8,7 +8,7 @@ import pytest
 from fedsurv_client.data.cohort import Expression
 from fedsurv_client.privacy.accounts import Accounts
 from fedsurv_client.privacy.ledger import Ledger
-from fedsurv_client.privacy.recognition import marks_of, recognise
+from fedsurv_client.privacy.recognition import Members, marks_of, recognise
 from tests.evidence.cohorts import ranked_cohort
 
 PATIENTS, GENES = 80, 3000
@@ -51,12 +51,12 @@ def test_two_patients_with_one_profile_stay_two():
 def test_a_renamed_cohort_keeps_its_account_and_a_replaced_one_is_not_trusted(tmp_path):
     ledger, cohort = Ledger(tmp_path), ranked_cohort().cohort
     accounts = Accounts(ledger, b"secret")
-    first = accounts.enrol(cohort, "OS", [cohort.name])
+    first = accounts.enrol(Members.of(cohort, b"secret"), "OS", [cohort.name])
     with ledger.transaction() as database:
         accounts.commit(database)
 
     def roll(cohort, *others):
-        return Accounts(ledger, b"secret").enrol(cohort, "OS", [cohort.name, *others])
+        return Accounts(ledger, b"secret").enrol(Members.of(cohort, b"secret"), "OS", [cohort.name, *others])
 
     renamed = roll(replace(cohort, name="other"))
     assert (renamed.records, renamed.has_changed, renamed.gap) == (first.records, False, b"")

@@ -10,6 +10,7 @@ from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.data.eligibility import eligible
 from fedsurv_client.data.reading import read_cohort
 from fedsurv_client.data.reading.declared import read_declared
+from fedsurv_client.data.sources import Sources, way_of_reading
 from fedsurv_common.arrays import is_stored_by_columns
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import Plan
@@ -24,11 +25,21 @@ class CachedCohort:
     cohort: Cohort
     digest: bytes  # Of the expression and the outcomes.
     covariates_digest: bytes
-    file_state: object
+    sources: Sources
+    file_state: str
 
     @property
     def whole_digest(self) -> bytes:
         return self.digest + self.covariates_digest
+
+    @property
+    def is_stale(self) -> bool:
+        return self.file_state != self.sources.state()
+
+    @property
+    def is_large(self) -> bool:
+        """Too large to keep in memory for a study that may never ask again."""
+        return self.cohort.expression.scale is not None
 
 
 class CohortCache:
@@ -40,16 +51,18 @@ class CohortCache:
         """With only the patients whom the plan includes."""
         path = self._paths[name]
         readings = self._readings[name]
-        is_private = plan.epsilon is not None
-        key = plan.endpoint, plan.gene_ids, plan.include, smallest_count, is_private and plan.covariates
-        cached = readings.pop(key, None)
+        key = way_of_reading(plan, smallest_count)
         try:
-            if cached is None or cached.file_state != _file_state(path, cached.cohort):
-                if is_private:
+            for other in [
+                each for each, kept in readings.items() if kept.is_stale or (each != key and kept.is_large)
+            ]:
+                del readings[other]  # Before the reading, which needs their memory.
+            if (cached := readings.pop(key, None)) is None:
+                if plan.epsilon is not None:
                     cohort = read_declared(name, path, plan)
                 else:
                     cohort = read_usually(name, path, plan, smallest_count)
-                cached = _with_digests(cohort, _file_state(path, cohort))
+                cached = _with_digests(cohort, _sources(path, cohort))
         except (FedsurvError, OSError) as error:
             raise Refused(pb.COHORT_UNREADABLE, str(error)) from error
         readings[key] = cached  # The last used comes last.
@@ -64,17 +77,13 @@ def read_usually(name: str, path: Path, plan: Plan, smallest_count: int = 1) -> 
     return eligible(replace(cohort, name=name), plan.include, smallest_count)
 
 
-def _file_state(path: Path, cohort: Cohort) -> object:
-    """Changes whenever reading the cohort again might give another."""
-    statuses = {file: file.stat() for file in cohort.files if file.is_file()}
-    stamps = {file: (status.st_size, status.st_ctime_ns) for file, status in statuses.items()}
-    # A new file matters too: it may be a probe map, or another sample.
+def _sources(path: Path, cohort: Cohort) -> Sources:
     home = path if path.is_dir() else path.parent
-    samples = home / cohort.description.get("expression", "cohort.toml")
-    return stamps, {*home.iterdir(), *samples.rglob("*")}
+    return Sources(home, home / cohort.description.get("expression", "cohort.toml"), cohort.files)
 
 
-def _with_digests(cohort: Cohort, file_state: object) -> CachedCohort:
+def _with_digests(cohort: Cohort, sources: Sources) -> CachedCohort:
+    file_state = sources.state()
     expression = cohort.expression
     digest = hashlib.sha256(json.dumps([expression.samples, expression.genes]).encode())
     values = expression.values
@@ -85,5 +94,5 @@ def _with_digests(cohort: Cohort, file_state: object) -> CachedCohort:
     covariates = cohort.covariates.to_csv(index=False) + f"{cohort.time_unit} {cohort.value_kind}"
     competing = b"" if cohort.competing is None else cohort.competing.tobytes()
     return CachedCohort(
-        cohort, digest.digest(), hashlib.sha256(covariates.encode() + competing).digest(), file_state
+        cohort, digest.digest(), hashlib.sha256(covariates.encode() + competing).digest(), sources, file_state
     )

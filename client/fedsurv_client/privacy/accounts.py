@@ -10,14 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedsurv_client.data.cache import CachedCohort
-from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.privacy.exposure import Cover, Exposure
 from fedsurv_client.privacy.ledger import NOTE_GAP, SITE, Ledger, approval_of
 from fedsurv_client.privacy.outcome_account import OutcomeAccount
 from fedsurv_client.privacy.privacy_loss import LossCharge, PrivacyLosses
 from fedsurv_client.privacy.proposal import Proposal
-from fedsurv_client.privacy.recognition import SKETCH_LENGTH, Marks, marks_of, recognise
+from fedsurv_client.privacy.recognition import SKETCH_LENGTH, Marks, Members, patients_secret, recognise
 from fedsurv_common.arrays import Floats, Integers
 from fedsurv_common.differential.schedule import schedule_of
 from fedsurv_common.identity import derive_key
@@ -45,7 +43,7 @@ class Roll:
 class Accounts:
     def __init__(self, ledger: Ledger, secret: bytes) -> None:
         self._ledger = ledger
-        self._secret = derive_key(secret, b"patients")
+        self._secret = patients_secret(secret)
         self._uncommitted: list[tuple[str, tuple[object, ...]]] = []
         self.losses = PrivacyLosses(ledger)
         self.outcomes = OutcomeAccount(ledger, derive_key(secret, b"outcomes"), self.key_of)
@@ -71,20 +69,20 @@ class Accounts:
             each.has_uncommitted_changes for each in (self.losses, self.outcomes)
         )
 
-    def enrol(self, cohort: Cohort, endpoint: str, site_cohorts: Collection[str]) -> Roll:
+    def enrol(self, members: Members, endpoint: str, site_cohorts: Collection[str]) -> Roll:
         """Finds the cohort's patients in the account, and adds those who are new."""
-        if not len(cohort.time):  # A private study takes even an empty cohort.
+        if not len(members.time):  # A private study takes even an empty cohort.
             return Roll(np.empty(0, dtype=np.int64), b"", False, b"", b"")
-        marks = marks_of(cohort.expression, self._secret)
+        marks = members.marks
         patients = recognise(marks, self._known)
         new = np.flatnonzero(patients < 0)
         patients[new] = len(self._known.digests) + np.arange(len(new))
-        records = self.records_of(cohort, patients)
+        records = self.records_of(members, patients)
         digest = hashlib.sha256(records.tobytes()).digest()
 
         # Strangers under a name that was in use, or in place of one, may be old patients measured anew.
         earlier_names = set(self._ledger.last_cohorts())
-        replaces_another = cohort.name in earlier_names or not earlier_names <= set(site_cohorts)
+        replaces_another = members.cohort in earlier_names or not earlier_names <= set(site_cohorts)
         gap = digest if replaces_another and 2 * len(new) > len(patients) else b""
         for row in new:
             values = int(patients[row]), marks.digests[row], marks.sketches[row].tobytes(), digest, gap
@@ -95,16 +93,16 @@ class Accounts:
             self._first_records += [digest] * len(new)
             self._gaps += [gap] * len(new)
             self.exposure = self.exposure.with_patients(len(digests))
-        last_seen = cohort.name, endpoint, records.tobytes()
+        last_seen = members.cohort, endpoint, records.tobytes()
         self._uncommitted.append(("INSERT OR REPLACE INTO cohorts VALUES (?, ?, ?)", last_seen))
 
         has_changed = any(self._first_records[patient] != digest for patient in patients)
         gaps = self._ledger.gap() + max(self._gaps[patient] for patient in patients)
         return Roll(patients, digest, has_changed, gaps, self._first_records[patients.min()])
 
-    def records_of(self, cohort: Cohort, patients: Integers) -> np.ndarray:
+    def records_of(self, members: Members, patients: Integers) -> np.ndarray:
         """Sorted by patient, so that the order of the cohort's rows does not matter."""
-        outcomes = np.column_stack([patients, cohort.time, cohort.event])
+        outcomes = np.column_stack([patients, members.time, members.event])
         digests = (
             hashlib.blake2b(row.tobytes(), key=self._secret, digest_size=8).digest() for row in outcomes
         )
@@ -132,11 +130,10 @@ class Accounts:
         statement = "REPLACE INTO facts VALUES (?, 'written off', ?)"
         self._uncommitted.append((statement, (SITE, self.exposure.written_off.tobytes())))
 
-    def loss_charge(self, proposal: Proposal, data: CachedCohort, roll: Roll) -> LossCharge:
+    def loss_charge(self, proposal: Proposal, name: str, digest: bytes, roll: Roll) -> LossCharge:
         """What a private study would cost this cohort. It is not charged yet."""
-        name = data.cohort.name
         schedule = schedule_of(proposal.study)
-        binding = data.whole_digest + schedule.digest
+        binding = digest + schedule.digest
         may_be_known = any(self._gaps[patient] for patient in roll.patients)
         dated = proposal.study.plan.proposed_at
         return LossCharge(

@@ -6,6 +6,7 @@ from fedsurv_client.data.cache import CachedCohort
 from fedsurv_client.folder import POLICY, SiteFolder
 from fedsurv_client.privacy import rules
 from fedsurv_client.privacy.ledger import Ledger, approval_of
+from fedsurv_client.privacy.outlines import forget_outlines
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_common.errors import FedsurvError
@@ -52,9 +53,10 @@ def admit(
     return proposal, policy
 
 
-def check_approved_data(ledger: Ledger, proposal: Proposal, data: CachedCohort) -> None:
+def check_approved_data(site: SiteFolder, ledger: Ledger, proposal: Proposal, data: CachedCohort) -> None:
     name = data.cohort.name
     if not ledger.settle(approval_of(proposal.hash), f"data of {name}", data.whole_digest):
+        forget_outlines(site)  # The next approval must rest on a fresh reading.
         raise _needs_new_approval(ledger, proposal, f"{name} has changed since the study was approved")
 
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.folder import SiteFolder
 from fedsurv_client.privacy.accounts import RECORD, Accounts
 from fedsurv_client.privacy.exposure import EXPOSURE_AT_FIRST
 from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.policy import Policy
+from fedsurv_client.privacy.recognition import Members
 from fedsurv_common.arrays import Floats
 from fedsurv_common.differential.accounting import Loss
 
@@ -46,20 +46,20 @@ def allowances(site: SiteFolder, policy: Policy) -> dict[str, Allowance]:
 
 
 def outlook(
-    site: SiteFolder, policy: Policy, cohort: Cohort, endpoint: str
+    site: SiteFolder, policy: Policy, members: Members, endpoint: str
 ) -> tuple[Allowance, Changes | None]:
     """For the cohort as it is now. There are no changes if it shares no patient with an earlier one."""
     ledger = Ledger(site.path)
     accounts = Accounts(ledger, site.keys.noise)  # This copy is never committed.
-    roll = accounts.enrol(cohort, endpoint, site.cohorts)
-    now = dict(accounts.records_of(cohort, roll.patients).tolist())
+    roll = accounts.enrol(members, endpoint, site.cohorts)
+    now = dict(accounts.records_of(members, roll.patients).tolist())
 
     changes = None
     closest = 0, False  # The patients in common, and then whether the name is the same.
     for name, by_endpoint in ledger.last_cohorts().items():
         then = dict(np.frombuffer(by_endpoint.get(endpoint) or [*by_endpoint.values()][-1], RECORD).tolist())
         shared = now.keys() & then.keys()
-        if (closeness := (len(shared), name == cohort.name)) > closest:
+        if (closeness := (len(shared), name == members.cohort)) > closest:
             other_outcome = sum(now[patient] != then[patient] for patient in shared)
             changes = Changes(name, len(now) - len(shared), len(then) - len(shared), other_outcome)
             closest = closeness

@@ -1,23 +1,20 @@
 """Approving and revoking studies at a site."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
 from pydantic_core import from_json, to_json
 
-from fedsurv_client.data.cache import CachedCohort, CohortCache, read_usually
-from fedsurv_client.data.reading.declared.comparison import compared
 from fedsurv_client.folder import POLICY, SiteFolder
 from fedsurv_client.privacy import rules
 from fedsurv_client.privacy.audit import AuditLog
 from fedsurv_client.privacy.ledger import Ledger
+from fedsurv_client.privacy.outlines import Outline
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.private_review import objection_from_data
 from fedsurv_client.privacy.proposal import Approval, Proposal
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.plan import Plan
 from fedsurv_common.refusals import Refused
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -59,31 +56,11 @@ def find(site: SiteFolder, reference: str) -> Proposal:
     return find(site, proposal.hash)
 
 
-def read_cohorts(site: SiteFolder, study: Study) -> dict[str, CachedCohort]:
-    """The site's cohorts in this study, as its plan has them read. Raises Refused if one cannot be."""
-    cache = CohortCache(site.cohorts)
-    smallest_count = Policy.load(site.path / POLICY).smallest_count
-    data = {
-        name: cache.get(name, study.plan, smallest_count) for name in site.cohorts if name in study.cohorts
-    }
-    if study.plan.epsilon is None:
-        return data
-    return {name: _compared(each, site.cohorts[name], study.plan) for name, each in data.items()}
-
-
-def _compared(data: CachedCohort, path: Path, plan: Plan) -> CachedCohort:
-    try:
-        cohort = compared(data.cohort, lambda: read_usually(data.cohort.name, path, plan), plan)
-    except FedsurvError as error:
-        raise Refused(pb.COHORT_UNREADABLE, str(error)) from error
-    return replace(data, cohort=cohort)
-
-
 def approve(
     site: SiteFolder,
     study: Study | Proposal,
     approver: str = "",
-    data: Mapping[str, CachedCohort] | None = None,
+    data: Mapping[str, Outline] | None = None,
 ) -> Approval:
     """The approval holds for `data`, or else for the data that the site has at the study's first request."""
     proposal = Proposal.of(study.text)
@@ -91,7 +68,7 @@ def approve(
         raise FedsurvError(f"{site.name} cannot approve this study: {reason}.")
     days = Policy.load(site.path / POLICY).approval_days
     approval = Approval(approver or "not recorded", date.today() + timedelta(days))
-    digests = {name: each.whole_digest for name, each in (data or {}).items()}
+    digests = {name: each.digest for name, each in (data or {}).items()}
     AuditLog(site.path).append(
         "approval",
         study=proposal.hash,

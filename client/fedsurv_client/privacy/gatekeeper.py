@@ -23,6 +23,7 @@ from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.privacy_loss import DiscreetRefusal
 from fedsurv_client.privacy.private_release import PrivateCohort
 from fedsurv_client.privacy.proposal import Proposal
+from fedsurv_client.privacy.recognition import Members
 from fedsurv_client.privacy.release import ProtectedCohort
 from fedsurv_common.masking import Masks
 from fedsurv_common.questions import kind_of
@@ -105,6 +106,7 @@ class Gatekeeper:
         proposal, policy = admit(
             request, self._folder, self._ledger, is_new_run=request.run not in self._runs
         )
+        self._make_room_for(request.run)
         asked = list(self._own_questions(request))
         names = sorted({each.cohort for each in asked})
         cohorts = {name: self._join(request, proposal, policy, name) for name in names}
@@ -159,6 +161,13 @@ class Gatekeeper:
         self._revision = self._ledger.revision()
         self._accounts = Accounts(self._ledger, self._folder.keys.noise)
 
+    def _make_room_for(self, run: str) -> None:
+        """A run that is dropped is taken up again from the ledger, should it go on."""
+        others = [other for other in self._runs if other != run]
+        for place, other in enumerate(reversed(others), start=1):
+            if place >= _RUNS_IN_MEMORY or any(own.data.is_large for own in self._runs[other].values()):
+                del self._runs[other]
+
     def _join(self, request: pb.Request, proposal: Proposal, policy: Policy, name: str) -> _CohortInRun:
         study = proposal.study
         data = self._cache.get(name, study.plan, policy.smallest_count)
@@ -170,13 +179,11 @@ class Gatekeeper:
         binding = data.whole_digest + json.dumps(settings).encode() + (self._ledger.gap() if level else b"")
         is_unchanged = self._ledger.settle(request.run, f"data of {name}", hashlib.sha256(binding).digest())
         require(is_unchanged, pb.DATA_CHANGED, f"the data, policy or software of {name} changed in this run")
-        check_approved_data(self._ledger, proposal, data)
+        check_approved_data(self._folder, self._ledger, proposal, data)
         check_budget(self._ledger, proposal, policy, data)
 
         cohorts = self._runs.setdefault(request.run, {})
         self._runs.move_to_end(request.run)
-        if len(self._runs) > _RUNS_IN_MEMORY:
-            self._runs.popitem(last=False)
         if name not in cohorts or cohorts[name].policy != policy:
             keys = self._folder.keys
             protected = self._protect(proposal, policy, data)
@@ -189,15 +196,14 @@ class Gatekeeper:
     ) -> ProtectedCohort | PrivateCohort:
         study = proposal.study
         accounts = self._accounts
-        roll = accounts.enrol(data.cohort, study.plan.endpoint, self._folder.cohorts)
+        members = Members.of(data.cohort, self._folder.keys.noise)
+        roll = accounts.enrol(members, study.plan.endpoint, self._folder.cohorts)
         if study.plan.epsilon is not None:
             held_outside.note_demand(self._folder, self._ledger, policy, data.cohort.name)
-            charge = accounts.loss_charge(proposal, data, roll)
+            charge = accounts.loss_charge(proposal, members.cohort, data.whole_digest, roll)
             accounts.losses.check(charge, policy)  # Now, before any other site has spent anything.
             return PrivateCohort(study, data.cohort, partial(accounts.losses.once, charge, policy))
-        held_outside.check_none_held(
-            self._folder, self._ledger, policy, study.plan, data.cohort, roll.patients
-        )
+        held_outside.check_none_held(self._folder, self._ledger, policy, study.plan, members, roll.patients)
         rules.check_allowance(study, policy, data.cohort.name, accounts.exposure.of_patients[roll.patients])
         accounts.losses.note_unprotected(roll.patients)
         return ProtectedCohort(proposal, data, policy, accounts, roll, self._folder.keys.noise)

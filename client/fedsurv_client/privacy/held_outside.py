@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from fedsurv_client.data.cohort import Cohort
-from fedsurv_client.data.reading import read_expression
 from fedsurv_client.folder import SiteFolder
 from fedsurv_client.privacy.accounts import RECORD
 from fedsurv_client.privacy.ledger import SITE, Ledger
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.privacy_loss import DiscreetRefusal, PrivacyLosses
-from fedsurv_client.privacy.recognition import marks_of, recognise
+from fedsurv_client.privacy.recognition import Members, marks_of, patients_secret, recognise
 from fedsurv_common.arrays import Flags, Integers
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import Plan
@@ -24,7 +22,7 @@ def note_demand(site: SiteFolder, ledger: Ledger, policy: Policy, cohort: str) -
 
 
 def check_none_held(
-    site: SiteFolder, ledger: Ledger, policy: Policy, plan: Plan, cohort: Cohort, patients: Integers
+    site: SiteFolder, ledger: Ledger, policy: Policy, plan: Plan, members: Members, patients: Integers
 ) -> None:
     """Refuses a study without `epsilon` of anyone who is, or was, in a cohort for which it is demanded.
 
@@ -33,10 +31,10 @@ def check_none_held(
     for name in demanding_cohorts(site, ledger, policy):
         is_held = np.isin(patients, _recorded_under(name, ledger))
         if name in site.cohorts:
-            is_held |= _are_now_in(name, site, plan, cohort)
+            is_held |= _are_now_in(name, site, plan, members)
         if is_held.any():
             raise DiscreetRefusal(
-                f"{is_held.sum():,} patients of {cohort.name} seem to be those of {name}, for which the "
+                f"{is_held.sum():,} patients of {members.cohort} seem to be those of {name}, for which the "
                 "policy demands a plan with `epsilon`"
             )
 
@@ -56,14 +54,14 @@ def _recorded_under(name: str, ledger: Ledger) -> Integers:
     return np.union1d(np.frombuffer(last_records, RECORD)["patient"], PrivacyLosses(ledger).charged_as(name))
 
 
-def _are_now_in(name: str, site: SiteFolder, plan: Plan, cohort: Cohort) -> Flags:
+def _are_now_in(name: str, site: SiteFolder, plan: Plan, members: Members) -> Flags:
     """All its samples count, with or without an outcome."""
+    from fedsurv_client.data.reading import read_expression  # Most approvals need no reader.
+
     try:
-        held = read_expression(
-            site.cohorts[name], gene_ids=plan.gene_ids, known_genes=cohort.expression.genes
-        )
+        held = read_expression(site.cohorts[name], gene_ids=plan.gene_ids, known_genes=members.genes)
     except (FedsurvError, OSError) as error:
         raise DiscreetRefusal(
             f"{name} demands `epsilon`, and cannot be compared with others: {error}"
         ) from error
-    return recognise(marks_of(cohort.expression, site.keys.noise), marks_of(held, site.keys.noise)) >= 0
+    return recognise(members.marks, marks_of(held, patients_secret(site.keys.noise))) >= 0

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from scipy.special import ndtri
 
 from fedsurv_common.arrays import Floats
 
@@ -17,6 +16,8 @@ class KeyedNormals:
         self._secret = secret
 
     def draw(self, purpose: bytes, names: np.ndarray) -> Floats:
+        from scipy.special import ndtri  # Commands that only read the accounts must not wait for SciPy.
+
         key = hashlib.blake2b(purpose, key=self._secret, digest_size=32).digest()
         blocks = Cipher(algorithms.AES(key), modes.ECB()).encryptor().update(names.tobytes())
         uniform = ((np.frombuffer(blocks, dtype="<u8")[::2] >> 12).astype(float) + 0.5) * 2.0**-52

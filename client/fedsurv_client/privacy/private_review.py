@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from fedsurv_client.data.cache import CachedCohort
 from fedsurv_client.folder import POLICY, SiteFolder
 from fedsurv_client.privacy import held_outside
 from fedsurv_client.privacy.accounts import Accounts
 from fedsurv_client.privacy.ledger import Ledger
+from fedsurv_client.privacy.outlines import Outline
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.privacy_loss import LossCharge, PrivacyLosses
 from fedsurv_client.privacy.proposal import Proposal
@@ -53,7 +53,7 @@ def outside_holders(site: SiteFolder, study: Study, policy: Policy) -> Iterator[
 
 
 def accounts(
-    site: SiteFolder, proposal: Proposal, policy: Policy, data: Mapping[str, CachedCohort]
+    site: SiteFolder, proposal: Proposal, policy: Policy, data: Mapping[str, Outline]
 ) -> dict[str, list[str]]:
     """By cohort."""
     losses, charges = _planned_charges(site, proposal, data)
@@ -67,7 +67,7 @@ def accounts(
     }
 
 
-def objection_from_data(site: SiteFolder, proposal: Proposal, data: Mapping[str, CachedCohort]) -> str | None:
+def objection_from_data(site: SiteFolder, proposal: Proposal, data: Mapping[str, Outline]) -> str | None:
     """Why these patients cannot afford the study if it is private, or must not be in it if it is not."""
     plan = proposal.study.plan
     policy = Policy.load(site.path / POLICY)
@@ -80,26 +80,26 @@ def objection_from_data(site: SiteFolder, proposal: Proposal, data: Mapping[str,
         elif held_outside.demanding_cohorts(site, ledger, policy):
             copy = Accounts(ledger, site.keys.noise)  # It is never committed.
             for each in data.values():
-                roll = copy.enrol(each.cohort, plan.endpoint, site.cohorts)
-                held_outside.check_none_held(site, ledger, policy, plan, each.cohort, roll.patients)
+                roll = copy.enrol(each.members, plan.endpoint, site.cohorts)
+                held_outside.check_none_held(site, ledger, policy, plan, each.members, roll.patients)
     except Refused as refusal:
         return str(refusal)
     return None
 
 
 def _planned_charges(
-    site: SiteFolder, proposal: Proposal, data: Mapping[str, CachedCohort]
+    site: SiteFolder, proposal: Proposal, data: Mapping[str, Outline]
 ) -> tuple[PrivacyLosses, list[LossCharge]]:
     copy = Accounts(Ledger(site.path), site.keys.noise)  # It is never committed.
     charges = []
     for each in data.values():
-        roll = copy.enrol(each.cohort, proposal.study.plan.endpoint, site.cohorts)
-        charges.append(copy.loss_charge(proposal, each, roll))
+        roll = copy.enrol(each.members, proposal.study.plan.endpoint, site.cohorts)
+        charges.append(copy.loss_charge(proposal, each.name, each.digest, roll))
     return copy.losses, charges
 
 
-def _shortfalls(data: CachedCohort, policy: Policy) -> Iterator[str]:
-    for shortfall in policy.shortfalls(len(data.cohort.time), int(data.cohort.event.sum())):
+def _shortfalls(data: Outline, policy: Policy) -> Iterator[str]:
+    for shortfall in policy.shortfalls(len(data.time), sum(data.event)):
         yield (
             f"It has {shortfall} in other studies. Here the noise protects them, and the site does not "
             "refuse, as that would tell the coordinator the count."

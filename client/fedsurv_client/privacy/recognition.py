@@ -3,12 +3,16 @@
 import hashlib
 from collections import Counter
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from fedsurv_client.data.cohort import Expression
-from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.arrays import Flags, Floats, Integers
+from fedsurv_common.identity import derive_key
 from fedsurv_common.statistics.ranks import doubled_ranks
+
+if TYPE_CHECKING:
+    from fedsurv_client.data.cohort import Cohort, Expression
 
 SKETCH_LENGTH = 256
 _GENES = 1024
@@ -25,7 +29,29 @@ class Marks:
     sketches: Floats  # Patients × SKETCH_LENGTH, of length 1. Alike for a profile that was normalised anew.
 
 
-def marks_of(expression: Expression, secret: bytes) -> Marks:
+@dataclass(frozen=True)
+class Members:
+    """A cohort as the accounts need it: who is in it, and with which outcome."""
+
+    cohort: str
+    genes: tuple[str, ...]
+    marks: Marks
+    time: Floats
+    event: Flags
+
+    @classmethod
+    def of(cls, cohort: "Cohort", site_secret: bytes) -> Self:
+        marks = marks_of(cohort.expression, patients_secret(site_secret))
+        return cls(cohort.name, cohort.expression.genes, marks, cohort.time, cohort.event)
+
+
+def patients_secret(site_secret: bytes) -> bytes:
+    return derive_key(site_secret, b"patients")
+
+
+def marks_of(expression: "Expression", secret: bytes) -> Marks:
+    if not expression.samples:  # A private study takes even an empty cohort.
+        return Marks((), np.empty((0, SKETCH_LENGTH), dtype=np.float32))
     hashes = b"".join(
         hashlib.blake2b(g.encode(), key=secret, digest_size=16).digest() for g in expression.genes
     )

@@ -3,12 +3,11 @@
 import json
 from collections.abc import Iterator
 
-from fedsurv_client.data.cohort import Cohort
-from fedsurv_client.data.summary import describe_reading
 from fedsurv_client.folder import POLICY, SiteFolder
 from fedsurv_client.privacy import consent, private_review, rules
 from fedsurv_client.privacy.allowance import outlook
 from fedsurv_client.privacy.ledger import Ledger
+from fedsurv_client.privacy.outlines import Outline, outlines
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.privacy_loss import PrivacyLosses
 from fedsurv_client.privacy.proposal import Proposal
@@ -45,12 +44,12 @@ def review(site: SiteFolder, proposal: Proposal) -> dict[str, list[str]]:
     else:
         inferences = (point for cohort in own for point in _inferences(study, policy, cohort))
     try:
-        data = consent.read_cohorts(site, study)
+        data = outlines(site, study)
         unreadable = None
     except Refused as refusal:
         data = {}
         unreadable = str(refusal)
-    cohorts = [each.cohort for each in data.values()]
+    cohorts = data.values()
     if is_private:
         accounts = private_review.accounts(site, proposal, policy, data)
     else:
@@ -69,9 +68,7 @@ def review(site: SiteFolder, proposal: Proposal) -> dict[str, list[str]]:
         + ["Each of these sites receives the signature and the report, which has figures for each cohort."],
         "The plan": [f"{key} = {json.dumps(value)}" for key, value in changed.items()] or ["All defaults."],
         **{
-            f"How {cohort.name} was read": [
-                f"{topic}: {text}" for topic, text in describe_reading(cohort, study.plan.covariates)
-            ]
+            f"How {cohort.name} was read": [f"{topic}: {text}" for topic, text in cohort.reading]
             for cohort in cohorts
         },
         **{f"What will leave, for {', '.join(names)}": list(points) for points, names in by_releases.items()},
@@ -82,8 +79,8 @@ def review(site: SiteFolder, proposal: Proposal) -> dict[str, list[str]]:
     }
 
 
-def _account(site: SiteFolder, study: Study, policy: Policy, cohort: Cohort) -> Iterator[str]:
-    allowance, changes = outlook(site, policy, cohort, study.plan.endpoint)
+def _account(site: SiteFolder, study: Study, policy: Policy, cohort: Outline) -> Iterator[str]:
+    allowance, changes = outlook(site, policy, cohort.members, study.plan.endpoint)
     ledger = Ledger(site.path)
     if changes is None:
         yield "None of its patients is known from an earlier study."
@@ -122,7 +119,7 @@ def _account(site: SiteFolder, study: Study, policy: Policy, cohort: Cohort) -> 
         yield f"This study needs at most {planned:,} more."
         if planned > max(policy.gradient_budget - spent, 0):
             yield "That is more than is left: the site will REFUSE the study, unless it ran on these data."
-    for shortfall in policy.shortfalls(len(cohort.time), int(cohort.event.sum())):
+    for shortfall in policy.shortfalls(len(cohort.time), sum(cohort.event)):
         yield f"It has {shortfall}: the site will REFUSE the study, even if it is approved."
 
 

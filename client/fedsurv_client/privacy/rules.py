@@ -3,9 +3,10 @@
 What is particular to one kind of question stands in its record, in fedsurv_common.questions.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from fedsurv_client.data.cohort import Cohort
 from fedsurv_client.folder import SiteFolder
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_common.arrays import Floats
@@ -14,6 +15,9 @@ from fedsurv_common.refusals import Refused, require
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import Models
+
+if TYPE_CHECKING:  # `site status` needs these rules, and must not wait for pandas.
+    from fedsurv_client.data.cohort import Cohort
 
 
 def check_roster(study: Study, site: SiteFolder) -> None:
@@ -30,7 +34,7 @@ def check_roster(study: Study, site: SiteFolder) -> None:
         require(len(distinct) == len(study.sites), pb.WRONG_ROSTER, f"two sites have the same {key}")
 
 
-def check_size(cohort: Cohort, policy: Policy) -> None:
+def check_size(cohort: "Cohort", policy: Policy) -> None:
     shortfalls = policy.shortfalls(len(cohort.time), int(cohort.event.sum()))
     require(not shortfalls, pb.COHORT_TOO_SMALL, f"{cohort.name} has {', and '.join(shortfalls)}")
 
@@ -54,7 +58,7 @@ def check_contents(question: pb.Question, study: Study, policy: Policy, universe
         require(longest <= policy.max_weight_norm, pb.WEIGHTS_TOO_LARGE, "weights past max_weight_norm")
 
 
-def check_coverage(universe: pb.Universe, study: Study, cohort: Cohort) -> None:
+def check_coverage(universe: pb.Universe, study: Study, cohort: "Cohort") -> None:
     partial = set(universe.partial)
     reference = {gene for position, gene in enumerate(universe.genes) if position not in partial}
     least = 2 if study.task == "test" else max(2, len(reference))
