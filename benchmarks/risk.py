@@ -34,7 +34,7 @@ LEAN = {"comparators": (), "agreement": False}
 FIVE_YEARS = {"covariates": ("age", "sex", "stage"), "horizon": 5, "time_unit": "years", **LEAN}
 
 
-def gain(secrets: int = 3) -> pd.DataFrame:
+def gain(secrets: int = 6) -> pd.DataFrame:
     """Held-out c-indices. The clinical one, and so the gain, is over the cohorts that have a variable."""
     rows = []
     for consortium, covariates in COVARIATES.items():

@@ -64,6 +64,13 @@ def test_a_large_cohort_needs_little_noise(ledger):
     assert (np.diag(covariance) / (parts**2).sum(axis=0)).max() < 0.15
 
 
+def test_a_model_of_the_genes_alone_spends_nothing():
+    site = Site(cohort_of(OLDEST, True, 0))
+    model = pb.Coefficients(values=[0.5], log_baseline=-1)
+    site.ask(pb.Question(assess=pb.Assess(terms=pb.ModelTerms(gene_score=TERMS.gene_score), combined=model)))
+    assert np.ptp(site.account.exposures(60)) == 0
+
+
 def test_the_oldest_patient_moves_no_answer_by_much_of_its_noise():
     """The same cohort twice, but for whether she dies first or is followed longest."""
     model = pb.Coefficients(values=OLDEST.aim, log_baseline=-1)

@@ -34,8 +34,8 @@ _LARGEST_OVER_LAST = 1.5
 _LEAST_SUBGROUP = 2  # In smallest counts.
 _EVENTS_OF_DOUBT = 4.0  # The noise on what a subgroup's presence and its standard errors tell of its events.
 
-# From patients × sums parts and a score of outcomes, to the sums' noise and its covariance.
-AccountedNoise = Callable[[Floats, Floats], tuple[Floats, Floats]]
+# `OutcomeAccount.noise`, for the patients of whom a question is answered.
+AccountedNoise = Callable[[Floats, Floats, Floats], tuple[Floats, Floats]]
 
 
 def release_clinical(answer: ClinicalAnswer, question: pb.Question, rules: "ClinicalRules") -> pb.Answer:
@@ -162,7 +162,7 @@ class ClinicalRules:
         exact = outcome @ parts
         large_parts = self.large_part(parts) * self.large_part(outcome) / _LARGEST_OVER_LAST
         own, sizes = self._noise(names, np.maximum(large_parts, least_parts), _digits(exact))
-        accounted, covariance = self.accounted_noise(known, outcome)
+        accounted, covariance = self.accounted_noise(known, outcome, np.linalg.norm(parts, axis=0))
         noise = own + accounted
         return NoisySums(exact + noise, noise, covariance + np.diag(sizes**2))
 

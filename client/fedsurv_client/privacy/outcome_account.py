@@ -64,12 +64,18 @@ class OutcomeAccount:
     def has_uncommitted_changes(self) -> bool:
         return bool(self._uncommitted)
 
-    def noise(self, patients: Integers, parts: Floats, outcome: Floats) -> tuple[Floats, Floats]:
-        """The noise for the sums of `outcome` with these patients × sums `parts`, and its covariance."""
+    def noise(
+        self, patients: Integers, parts: Floats, outcome: Floats, errors: Floats | float = 0
+    ) -> tuple[Floats, Floats]:
+        """The noise for the sums of `outcome` with these patients × sums `parts`, and its covariance.
+
+        `errors` are the sums' own, in standard deviations of the outcome, if they exceed those of the parts.
+        Nothing is spent on making noise far smaller than they are.
+        """
         size = max([patients.max() + 1, *(len(each.parts) for each in self._directions)])
         spread = np.zeros((size, parts.shape[1]))
         spread[patients] = parts.astype(np.float32)  # Rounded, so that the order of patients changes nothing.
-        directions = self._directions_for(spread)
+        directions = self._directions_for(spread, np.maximum(errors, np.linalg.norm(parts, axis=0)))
         basis = _as_rows(directions, size)
         along = basis @ spread
         rest = OWN_NOISE * (spread - basis.T @ along)
@@ -112,14 +118,13 @@ class OutcomeAccount:
     def _allowance(self, size: int) -> Floats:
         return np.asarray(_SHARE_OF_ROOM * np.maximum(MOST_CORRELATION**2 - self.exposures(size), 1e-12))
 
-    def _directions_for(self, parts: Floats) -> list[_Direction]:
+    def _directions_for(self, parts: Floats, errors: Floats) -> list[_Direction]:
         """Sums that were asked for before keep the directions of that time, and so their noise."""
-        name = hashlib.sha256(
-            parts[: 1 + np.flatnonzero(parts.any(axis=1)).max(initial=0)].tobytes()
-        ).hexdigest()
+        last = np.flatnonzero(parts.any(axis=1)).max(initial=0)  # Patients who join later change no name.
+        name = hashlib.sha256(parts[: last + 1].tobytes()).hexdigest()
         if (count := self._fact(_SUMS, name)) is not None:
             return self._directions[: int(count)]
-        for direction in _new_directions(parts, self._directions, self._allowance(len(parts))):
+        for direction in _new_directions(parts, errors, self._directions, self._allowance(len(parts))):
             self._uncommitted[_DIRECTIONS, f"{len(self._directions):09}"] = direction.to_bytes()
             self._directions.append(direction)
         self._uncommitted[_SUMS, name] = b"%d" % len(self._directions)
@@ -156,17 +161,19 @@ class OutcomeAccount:
         return self._drawn[name]
 
 
-def _new_directions(parts: Floats, known: list[_Direction], allowance: Floats) -> list[_Direction]:
+def _new_directions(
+    parts: Floats, errors: Floats, known: list[_Direction], allowance: Floats
+) -> list[_Direction]:
     """Those that these sums need, with as little noise as every patient's allowance permits."""
     basis = _as_rows(known, len(parts))
     if np.count_nonzero(basis[:, parts.any(axis=1)].any(axis=1)) >= _MOST_DIRECTIONS:
         return []
     noises = np.array([each.noise for each in known])
     least_noises = []
-    for own in parts.T:
+    for own, own_error in zip(parts.T, errors, strict=True):
         along = basis @ own
         rest = own - along @ basis
-        error = np.hypot(np.linalg.norm(own), np.linalg.norm(noises * along[: len(known)]))
+        error = np.hypot(own_error, np.linalg.norm(noises * along[: len(known)]))
         length = np.linalg.norm(rest)
         if OWN_NOISE * length > 2 * _NEGLIGIBLE * error:
             basis = np.vstack([basis, rest / length])
