@@ -21,6 +21,14 @@ def test_a_result_prints_in_one_line(result):
         assert len(repr(each)) < 100
 
 
+def test_the_life_tables_of_a_tested_signature_are_marked_confidential(result, monkeypatch):
+    monkeypatch.setattr("fedsurv_server.results.outputs.render", lambda *_: {})  # Drawing is slow.
+    cohorts = fedsurv.simulate(1, 60, genes=80, causal_genes=10).cohorts
+    files = fedsurv.validate(cohorts, signature=result.signature, plan={"comparators": []}).files()
+    assert "life_tables.csv" in files
+    assert "life_tables.csv" in files["CONFIDENTIAL.txt"]
+
+
 def test_a_validation_can_be_pickled(result):
     copy = pickle.loads(pickle.dumps(result))
     assert copy.details.evaluations == result.details.evaluations

@@ -101,7 +101,7 @@ class StudyResult:
     def files(self) -> dict[str, bytes | str]:
         files: dict[str, bytes | str] = {name: to_csv(table) for name, table in self.tables.items()}
         files |= (render_private if self.details.private else render)(self.details, self.tables)
-        if self.details.training:
+        if not self.details.private and any(map(is_confidential, files)):
             files["CONFIDENTIAL.txt"] = _CONFIDENTIAL
         if self.signature:
             files["signature.json"] = self.signature.model_dump_json(indent=1) + "\n"
