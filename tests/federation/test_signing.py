@@ -13,7 +13,9 @@ from flwr.supernode import node_auth_http_interceptor
 from flwr.supernode.fleet_http_client import FleetHttpClient
 
 from fedsurv_client.node import fleet
+from fedsurv_client.node.doctor import examine
 from fedsurv_client.node.fleet import Fleet
+from fedsurv_client.node.health import site_status
 from fedsurv_client.node.trust import CoordinatorTrust
 from fedsurv_common.enrolment import node_key
 from fedsurv_common.flower import ACTIVATE, PULL, PUSH, STATEMENT_HEADER
@@ -191,6 +193,8 @@ def test_code_on_a_stock_supernode_can_only_pass_on_the_coordinators_requests(la
             return channel.unary_unary(f"/fedsurv.Site/{method}")(request, wait_for_ready=True, timeout=30)
 
         assert call("Respond", b"old") == b"north:old"
+        eventually(lambda: not any("not connected" in problem for problem in site_status(site).problems))
+        assert [each.verdict for each in examine(site) if each.subject == "network"] == ["skipped"]
         signed = call("RespondSigned", enclose(token, b"honest"))
         statement, reply = open_enclosed(signed, f"reply {digest(b'honest')}")
         assert (statement.key, reply) == (site.application.node_key, b"north:honest")

@@ -10,6 +10,7 @@ import httpx
 
 from fedsurv_client.data.reading import read_cohort
 from fedsurv_client.folder import POLICY, SiteFolder
+from fedsurv_client.node import presence
 from fedsurv_client.node.failures import Failure, Stage, explain
 from fedsurv_client.node.fleet import CALL_FAILURES, Fleet
 from fedsurv_client.privacy.continuity import Continuity
@@ -47,6 +48,9 @@ def examine(folder: SiteFolder, endpoint: str = "OS") -> Iterator[Finding]:
         yield Finding("ok", "policy", f"{folder.path / POLICY} is valid.")
         for name, path in folder.cohorts.items():
             yield _cohort(name, path, endpoint, policy)
+    if presence.is_relaying(folder.path):
+        yield Finding("skipped", "network", "This site answers through a SuperNode, and dials nobody itself.")
+        return
     try:
         yield from _network(folder)
     except FedsurvError as error:

@@ -108,7 +108,7 @@ class SiteStatus:
 
 def site_status(site: SiteFolder) -> SiteStatus:
     status = SiteStatus(site.name, site.coordinator, presence.seconds_since(site.path, "last-contact"))
-    if not status.is_connected:
+    if not (status.is_connected or presence.is_relaying(site.path)):
         status.problems.append(
             f"{site.name} is not connected. Start `fedsurv site run`, or try `fedsurv site doctor`."
         )

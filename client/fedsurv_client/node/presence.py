@@ -9,7 +9,8 @@ from filelock import FileLock, Timeout
 
 from fedsurv_common.errors import FedsurvError
 
-Mark = Literal["last-contact", "last-alive"]
+Mark = Literal["last-contact", "last-alive", "last-relaying"]
+"""An empty file, whose time of modification is all that it says. Only `site serve` writes the last."""
 
 _SILENCE_SECONDS = 60
 
@@ -40,3 +41,8 @@ def seconds_since(folder: Path, mark: Mark) -> float | None:
 
 def is_recent(seconds: float | None) -> bool:
     return seconds is not None and seconds <= _SILENCE_SECONDS
+
+
+def is_relaying(folder: Path) -> bool:
+    """Whether `site serve` is running. The connection to the coordinator is then a stock SuperNode's."""
+    return is_recent(seconds_since(folder, "last-relaying"))

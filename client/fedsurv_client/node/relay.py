@@ -7,6 +7,7 @@ The methods take and return plain bytes, so the ClientApp needs no generated cod
 import logging
 import os
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -47,10 +48,13 @@ def serve_relay(folder: SiteFolder, respond: Respond, socket: Path) -> None:
         server.start()
         log.info("%s is answering at %s.", folder.name, socket)
         try:
-            while server.wait_for_termination(HEARTBEAT_SECONDS):
+            while True:
                 presence.note(folder.path, "last-alive")
+                presence.note(folder.path, "last-relaying")
+                time.sleep(HEARTBEAT_SECONDS)
         finally:
             presence.forget(folder.path, "last-alive")
+            presence.forget(folder.path, "last-relaying")
             server.stop(grace=None).wait()
 
 
