@@ -21,7 +21,7 @@ from fedsurv_common.questions.private import VECTORS_OF_WEIGHTS, length_of
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
-from fedsurv_server.study.private import models
+from fedsurv_server.study.private import private_models
 
 _GENES = ("g1", "g2", "g3", "g4")
 _CONFIDENCE = 0.975  # Of each of the two rates, so 95% for both.
@@ -184,7 +184,10 @@ def _order_learnt(patients, weights):
 
 def _trained(cohorts, seed):
     """The signature, and its weights before they were smoothed, which the coordinator knows too."""
-    with seeded_noise(seed), mock.patch.object(models, "smooth", wraps=models.smooth) as smooth:
+    with (
+        seeded_noise(seed),
+        mock.patch.object(private_models, "smooth", wraps=private_models.smooth) as smooth,
+    ):
         signature = study_on(cohorts, epsilon=4.0).signature
     return signature, smooth.call_args.args[1]
 

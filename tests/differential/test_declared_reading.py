@@ -45,7 +45,10 @@ def write_cohort(folder, matrix, clinical, layout="tsv", headings=HEADINGS, **ke
             pd.DataFrame(rows).to_excel(folder / f"{name}.xlsx", header=False, index=False)
             continue
         with (folder / f"{name}.{layout}").open("w", newline="") as file:
-            csv.writer(file, delimiter="," if layout == "csv" else "\t").writerows(rows)
+            if layout == "csv":
+                csv.writer(file).writerows(rows)
+            else:  # With no quoting, so that a stray quotation mark stays one.
+                file.writelines("\t".join(row) + "\n" for row in rows)
     write_description(folder / "cohort.toml", keys, overwrite=True)
     return folder
 
@@ -57,6 +60,10 @@ def records_at_a_site(folder, plan=PLAN):
     rows = zip(map(bytes, cohort.expression.values), cohort.time, cohort.event, covariates, strict=True)
     public = cohort.expression.genes, list(cohort.covariates), cohort.outcome_columns, cohort.time_unit
     return public, sorted(zip(cohort.expression.samples, rows, strict=True))
+
+
+def bare(name):
+    return name.strip().strip('"').strip()
 
 
 ODD_CELL = st.sampled_from(
@@ -79,13 +86,11 @@ ODD_CELL = st.sampled_from(
             "1.200",
         ),
         *("dead", "Alive", "Normal", "IIIA", ">89", "12+", "71 days", "2020-01-02", "1 = alive, 0 = dead"),
-        *('"', "\t", ";", "#", "é", "s01", "S01", "p1", "Total", "symbol", "gene", "age", "g1", "new_TPM"),
+        *('"', '"x', ";", "#", "é", "s01", "S01", "p1", "Total", "symbol", "gene", "age", "g1", "new_TPM"),
     ]
 ) | st.text(st.characters(categories=["L", "N", "P", "S", "Zs"]), max_size=4)
 NAMES_IN_USE = {name for row in ordinary_rows()[1] for name in row[:2]}
-HER_NAME = (st.just("new") | st.just("s01-T") | ODD_CELL).filter(
-    lambda name: name.strip() not in NAMES_IN_USE
-)
+HER_NAME = (st.just("new") | st.just("s01-T") | ODD_CELL).filter(lambda name: bare(name) not in NAMES_IN_USE)
 
 
 def mostly(usual):
@@ -107,6 +112,7 @@ def mostly(usual):
     place=st.integers(0, 12),
     layout=st.sampled_from(["tsv", "csv"]),
 )
+@example("new", ('"',) * 8, None, 12, 0, "tsv")
 @example("new", ("1",) * 7 + ("99",), ("her", "Primary", "600", "1", "2000", "x"), 12, 0, "tsv")
 def test_one_more_row_or_sample_changes_no_other_record_and_stops_nothing(
     tmp_path, name, profile, cells, others, place, layout
@@ -125,7 +131,7 @@ def test_one_more_row_or_sample_changes_no_other_record_and_stops_nothing(
         clinical.insert(place, [name, *cells])
     public_after, after = records_at_a_site(write_cohort(tmp_path, matrix, clinical, layout), plan)
     assert public_after == public
-    assert [record for record in after if record[0] != name.strip()] == before
+    assert [record for record in after if record[0] != bare(name)] == before
     assert len(after) <= len(before) + 1
 
 

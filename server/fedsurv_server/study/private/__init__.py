@@ -19,7 +19,7 @@ from fedsurv_server.results.records import Mode, Results
 from fedsurv_server.study.covariate_names import require_covariates
 from fedsurv_server.study.private.asking import Asker
 from fedsurv_server.study.private.description import describe
-from fedsurv_server.study.private.models import Model, train_models
+from fedsurv_server.study.private.private_models import Model, train_models
 from fedsurv_server.study.private.testing import evaluate_models
 from fedsurv_server.study.progress import Progress
 from fedsurv_server.study.universe import (

@@ -12,7 +12,7 @@ from fedsurv_server.results.private.findings import Pairs, PrivateTests
 from fedsurv_server.study.private.asking import Asker
 from fedsurv_server.study.private.covariates import fit_covariates
 from fedsurv_server.study.private.description import Description
-from fedsurv_server.study.private.models import Model
+from fedsurv_server.study.private.private_models import Model
 
 
 def evaluate_models(asker: Asker, described: Description, models: Mapping[str, Model]) -> Step[PrivateTests]:

@@ -4,7 +4,7 @@ The usual reader judges whole columns. This one goes by the headings and by coho
 patient from her own rows. A cell that it cannot read is a gap. So whether it succeeds depends on no patient.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
@@ -15,16 +15,15 @@ import numpy as np
 import pandas as pd
 
 from fedsurv_client.data.cohort import Cohort
-from fedsurv_client.data.reading.cells import examples, is_missing
-from fedsurv_client.data.reading.clinical.joining import PATIENT_COLUMN
+from fedsurv_client.data.reading.cells import examples
 from fedsurv_client.data.reading.cohort_toml import Description
+from fedsurv_client.data.reading.declared.clinical_rows import clinical_rows
 from fedsurv_client.data.reading.declared.grids import FrameGrid, Grid, TextGrid, numbers_of, read_grid
-from fedsurv_client.data.reading.declared.patient_rows import PatientReader, PatientRecord, Row
+from fedsurv_client.data.reading.declared.patient_rows import PatientReader, PatientRecord
 from fedsurv_client.data.reading.declared.roles import Headings, Roles, roles_of
 from fedsurv_client.data.reading.declared.samples import Samples
 from fedsurv_client.data.reading.folders import describe, files_of
 from fedsurv_client.data.reading.formats import geo
-from fedsurv_client.data.reading.matrix import clinical_labels
 from fedsurv_common.conditions import Condition
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import Plan
@@ -53,12 +52,11 @@ def declared_from_frames(
     """The same from DataFrames. `stated` holds the keys of cohort.toml."""
     description = Description.parse(stated, source=f"The options of {name}")
     matrix = FrameGrid(f"The expression table of {name}", expression)
-    if clinical is None or clinical is expression:
-        table = (
-            None if description.clinical is None else read_grid(Path(description.clinical), None, "clinical")
-        )
-    else:
+    table: Grid | None = None
+    if clinical is not None and clinical is not expression:
         table = FrameGrid(f"The clinical table of {name}", clinical)
+    elif description.clinical is not None:
+        table = read_grid(Path(description.clinical), description.clinical_part, "clinical")
     return _assemble(name, Path(), description, matrix, table, plan)
 
 
@@ -66,11 +64,11 @@ def _assemble(
     name: str, folder: Path, description: Description, matrix: Grid, clinical: Grid | None, plan: Plan
 ) -> Cohort:
     """Without `clinical`, the matrix has a row for each sample, and holds the outcomes too."""
-    conditions = [Condition.parse(text) for text in dict.fromkeys(plan.include)]
-    wanted = {each.casefold() for each in (*plan.covariates, *(each.column for each in conditions))}
+    conditions = {text: Condition.parse(text) for text in plan.include}
+    wanted = {each.casefold() for each in (*plan.covariates, *(each.column for each in conditions.values()))}
     if clinical is None:
         description = description.model_copy(update={"genes_in": "columns"})
-    headings, rows = _clinical_rows(folder, description, matrix, clinical, wanted)
+    headings, rows = clinical_rows(folder, description, matrix, clinical, wanted)
     roles = roles_of(headings, description, plan.endpoint)
     not_genes = [*description.ignore_columns, *roles.endpoint.columns]
     samples = Samples(matrix, folder, description, plan.gene_ids, not_genes if clinical else headings.names)
@@ -101,64 +99,9 @@ def _assemble(
         description=description.model_dump(mode="json", exclude_defaults=True),
         outcome_columns=roles.outcomes,
     )
-    for text, condition in zip(dict.fromkeys(plan.include), conditions, strict=True):
+    for text, condition in conditions.items():
         cohort = _meeting(cohort, text, condition)
     return cohort
-
-
-def _clinical_rows(
-    folder: Path, description: Description, matrix: Grid, clinical: Grid | None, wanted: set[str]
-) -> tuple[Headings, list[Row]]:
-    """Those of the clinical table and of further visits, each joined to its patient's samples in a sheet."""
-    ignored = set(description.ignore_columns)
-    if clinical is None:
-        identifiers = (description.sample_column, description.patient_column, description.tissue_column)
-        named = {
-            matrix.header[0],
-            *identifiers,
-            *description.clinical_columns,
-            *clinical_labels(matrix.header),
-        }
-        ignored |= {name for name in matrix.header if name not in named and name.casefold() not in wanted}
-    table = clinical or matrix
-    names, rows = _rows_of(table, ignored)
-    if description.follow_up is not None:
-        later_names, visits = _rows_of(read_grid(folder / description.follow_up, None, "clinical"), ignored)
-        names += later_names
-        rows += visits
-    if description.samples is not None:
-        sheet = read_grid(folder / description.samples, None, "samples")
-        sheet_names, sheet_rows = _rows_of(sheet, ignored)
-        ours = _patient_column(Headings(table.source, names), description)
-        theirs = _patient_column(Headings(sheet.source, sheet_names), description)
-        of_patient = defaultdict(list)
-        for row in sheet_rows:
-            if not is_missing(row[theirs]):
-                of_patient[row[theirs]].append(row)
-        names += sheet_names
-        rows = [{**sample, **row} for row in rows for sample in of_patient.get(row.get(ours, ""), [{}])]
-    return Headings(table.source, list(dict.fromkeys(names))), rows
-
-
-def _rows_of(grid: Grid, ignored: set[str]) -> tuple[list[str], list[Row]]:
-    """A column without a heading is called by its position, as in the usual reader."""
-    named = [name or f"column {column + 1}" for column, name in enumerate(grid.header)]
-    columns = [column for column, name in enumerate(named) if name not in ignored]
-    names = [named[column] for column in columns]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise FedsurvError(
-            f"{grid.source} has several columns named {examples(repeated)}. Give each its own name."
-        )
-    cells = zip(*map(grid.texts, columns), strict=True)
-    return names, [dict(zip(names, row, strict=True)) for row in cells]
-
-
-def _patient_column(headings: Headings, description: Description) -> str:
-    stated = description.patient_column
-    column = stated if stated in headings.names else headings.matching(PATIENT_COLUMN)
-    if column is None:
-        raise headings.undeclared("which column names the patient, as `patient_column` would")
-    return column
 
 
 def _meeting(cohort: Cohort, text: str, condition: Condition) -> Cohort:

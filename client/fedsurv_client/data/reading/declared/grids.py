@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from fedsurv_client.data.reading import limits
 from fedsurv_client.data.reading.cells import UNDETECTED, as_text
 from fedsurv_client.data.reading.cohort_toml import Description
+from fedsurv_client.data.reading.column_roles import names_labels
 from fedsurv_client.data.reading.matrix import UNDETECTED_CYCLE
 from fedsurv_client.data.reading.tables import statistical_files, workbooks
 from fedsurv_client.data.reading.tables.layout import END_MARKS
@@ -91,7 +92,7 @@ class TextGrid:
                 raise FedsurvError(f"{path} is empty. Export it again.")
             delimiter = _FIRST_DELIMITER.match(first)
             self._delimiter = delimiter[1] if delimiter else "\t"
-            self.header = [cell.strip() for cell in self._split_quoted(first)]
+            self.header = list(map(_bare, self._split(first)))
             rows = (line for line in lines if not line.startswith(END_MARKS))
             count = 0
             while block := list(itertools.islice(rows, 1 + _BLOCK_CELLS // len(self.header))):
@@ -101,7 +102,7 @@ class TextGrid:
 
     def texts(self, column: int) -> list[str]:
         cells = (cell for block in self._blocks for cell in block[column :: len(self.header)].to_pylist())
-        return [cell.strip() for cell in cells]
+        return list(map(_bare, cells))
 
     def measurements(self, columns: Sequence[int], description: Description) -> Measurements:
         def of_block(block: pa.Array) -> Measurements:
@@ -117,24 +118,26 @@ class TextGrid:
         rows = pc.split_pattern(pa.array(lines, pa.string()), self._delimiter)
         parts = [pa.array([], pa.string())]
         for line, row in zip(lines, rows, strict=True):
-            if len(row) == width and '"' not in line:
+            if len(row) == width and (self._delimiter == "\t" or '"' not in line):
                 parts.append(row.values)
                 continue
-            cells = self._split_quoted(line)
+            cells = self._split(line)
             if any(map(str.strip, cells[width:])):
                 self.overlong_lines += 1
             else:
                 parts.append(pa.array((cells + [""] * width)[:width], pa.string()))
         return pa.concat_arrays(parts)
 
-    def _split_quoted(self, line: str) -> list[str]:
-        with suppress(csv.Error):  # A cell is too long for that module.
-            return next(csv.reader([line], delimiter=self._delimiter, skipinitialspace=True))
+    def _split(self, line: str) -> list[str]:
+        """Every tab ends a cell. Quotation marks protect only a comma or a semicolon, as in CSV."""
+        if self._delimiter != "\t":
+            with suppress(csv.Error):  # A cell is too long for that module.
+                return next(csv.reader([line], delimiter=self._delimiter, skipinitialspace=True))
         return line.split(self._delimiter)
 
 
 class FrameGrid:
-    """A DataFrame's index is its first column, unless it only counts the rows."""
+    """A DataFrame's index is its first column, unless it only numbers rows that the next column names."""
 
     overlong_lines = 0
 
@@ -142,7 +145,8 @@ class FrameGrid:
         limits.check_shape(source, *frame.shape)
         self.source = source
         self._frame = frame
-        is_counter = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
+        has_names = any(names_labels(as_text(heading)) for heading in frame.columns[:1])
+        is_counter = has_names and frame.index.name is None and frame.index.dtype.kind == "i"
         self._levels = 0 if is_counter else frame.index.nlevels
         self.header = [as_text(name) for name in (*frame.index.names[: self._levels], *frame.columns)]
 
@@ -163,6 +167,11 @@ class FrameGrid:
             if not is_typed[column]:
                 values[:, place] = _measurements_of(pa.array(self.texts(column), pa.string()), with_points)
         return values
+
+
+def _bare(cell: str) -> str:
+    """Without the spaces and quotation marks around it."""
+    return cell.strip().strip('"').strip()
 
 
 def _measurements_of(cells: pa.Array, description: Description) -> Measurements:
