@@ -24,5 +24,6 @@ class Sources:
 
 def way_of_reading(plan: Plan, smallest_count: int) -> tuple[object, ...]:
     """Under two plans that agree in this, the same files give the same cohort."""
-    is_private = plan.epsilon is not None
-    return plan.endpoint, plan.gene_ids, plan.include, smallest_count, is_private and plan.covariates
+    # A private study reads only the plan's covariates, and checks them against the plan's values.
+    private = None if plan.epsilon is None else repr(plan.covariate_values)
+    return plan.endpoint, plan.gene_ids, plan.include, smallest_count, private

@@ -199,7 +199,7 @@ class Gatekeeper:
         members = Members.of(data.cohort, self._folder.keys.noise)
         roll = accounts.enrol(members, study.plan.endpoint, self._folder.cohorts)
         if study.plan.epsilon is not None:
-            held_outside.note_demand(self._folder, self._ledger, policy, data.cohort.name)
+            held_outside.note_demand(self._ledger, policy, data.cohort.name)
             charge = accounts.loss_charge(proposal, members.cohort, data.whole_digest, roll)
             accounts.losses.check(charge, policy)  # Now, before any other site has spent anything.
             return PrivateCohort(study, data.cohort, partial(accounts.losses.once, charge, policy))

@@ -13,11 +13,11 @@ from fedsurv_common.errors import FedsurvError
 from fedsurv_common.plan import Plan
 
 
-def note_demand(site: SiteFolder, ledger: Ledger, policy: Policy, cohort: str) -> None:
+def note_demand(ledger: Ledger, policy: Policy, cohort: str) -> None:
     """So that it outlasts the cohort's name, which must leave the policy's list when it leaves the site."""
-    if isinstance(policy.profiles_held_outside, tuple) and cohort not in policy.profiles_held_outside:
-        return
-    if policy.demands_epsilon(cohort, site.cohorts):
+    held = policy.profiles_held_outside
+    is_named = cohort in held if isinstance(held, tuple) else held
+    if is_named and not policy.has_public_outcomes(cohort):
         ledger.settle(SITE, f"demand of {cohort}", b"")
 
 
