@@ -27,6 +27,11 @@ def fingerprint(contents: bytes) -> str:
     return hashlib.sha256(contents).digest()[:16].hex("-", 2)
 
 
+def matches_fingerprint(typed: str, expected: str) -> bool:
+    """Whether a person typed this fingerprint, in any letter case and with any separators."""
+    return "".join(filter(str.isalnum, typed.lower())) == expected.replace("-", "")
+
+
 class SiteCard(Settings):
     """What a site publishes about itself. Its identity key signs all the rest."""
 

@@ -20,8 +20,8 @@ from fedsurv.cli import (
     site_records,
     study_commands,
 )
-from fedsurv.cli.terminal import printable
 from fedsurv_common.errors import FedsurvError
+from fedsurv_common.escaping import printable
 from fedsurv_common.version import VERSION
 
 app = typer.Typer(

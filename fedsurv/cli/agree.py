@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fedsurv.cli.study_commands import Overwrite
-from fedsurv.cli.terminal import printable, warn
+from fedsurv.cli.terminal import warn
+from fedsurv_common.escaping import printable
 
 if TYPE_CHECKING:
     from fedsurv_common.agreement.any_lists import Agreement

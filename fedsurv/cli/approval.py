@@ -12,7 +12,7 @@ import typer
 from fedsurv.cli import coordinator
 from fedsurv.cli.site import DEFAULT_DIRECTORY, SiteDirectory
 from fedsurv.cli.study_commands import Existing, Overwrite, PlanFile, Without
-from fedsurv.cli.terminal import on_one_line
+from fedsurv_common.escaping import on_one_line
 
 site_app, coordinator_app = typer.Typer(), typer.Typer()
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from fedsurv.cli.terminal import printable
+from fedsurv_common.escaping import printable
 
 if TYPE_CHECKING:
     from fedsurv.checking import CohortCheck, JointCheck

@@ -73,11 +73,12 @@ def admit(
 ) -> None:
     """Admit a site, if its fingerprint matches."""
     from fedsurv_common.enrolment import Application
+    from fedsurv_common.identity import matches_fingerprint
     from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
 
     folder = CoordinatorFolder.open(directory)
     applicant = Application.load(application)
-    if "".join(filter(str.isalnum, fingerprint.lower())) != applicant.fingerprint.replace("-", ""):
+    if not matches_fingerprint(fingerprint, applicant.fingerprint):
         raise FedsurvError(
             f"That is not the fingerprint of {application}, so nobody was admitted. Compare it again. If it "
             "still differs, the file was changed on its way: ask the site for a new copy."

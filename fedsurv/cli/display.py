@@ -8,7 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fedsurv.cli.terminal import printable, warn
+from fedsurv.cli.terminal import warn
+from fedsurv_common.escaping import printable
 from fedsurv_server.results.outputs import StudyResult
 from fedsurv_server.results.private.report import summary as private_summary
 from fedsurv_server.results.records import CohortSummary

@@ -6,10 +6,10 @@ from typing import Any
 
 import typer
 
-from fedsurv.cli.terminal import printable
 from fedsurv_client.data.reading import read_cohort
 from fedsurv_client.data.reading.folders import description_path, write_description
 from fedsurv_client.data.reading.questions import Answer, Question
+from fedsurv_common.escaping import printable
 from fedsurv_common.plan import GeneIds
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from fedsurv.cli.terminal import on_one_line
+from fedsurv_common.escaping import on_one_line
 
 JsonLog = Annotated[
     bool, typer.Option("--json", envvar="FEDSURV_LOG_JSON", help="Log one JSON object on each line.")

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from fedsurv.cli.terminal import printable
+from fedsurv_common.escaping import printable
 from fedsurv_common.risk.horizon import duration
 from fedsurv_common.risk.model import RiskModel
 

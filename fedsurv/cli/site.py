@@ -12,8 +12,8 @@ import typer
 
 from fedsurv.cli.logs import JsonLog, run_as_service
 from fedsurv.cli.status_forms import AsJson, AsMetrics, show_status
-from fedsurv.cli.terminal import printable
 from fedsurv_common.errors import FedsurvError
+from fedsurv_common.escaping import printable
 
 if TYPE_CHECKING:
     from fedsurv_client.folder import SiteFolder

@@ -10,8 +10,8 @@ import typer
 from fedsurv.cli.approval import Page, login, make_way, write_page
 from fedsurv.cli.site import DEFAULT_DIRECTORY, SiteDirectory, apply
 from fedsurv.cli.study_commands import Overwrite
-from fedsurv.cli.terminal import on_one_line
 from fedsurv_common.errors import FedsurvError
+from fedsurv_common.escaping import on_one_line
 
 if TYPE_CHECKING:
     from fedsurv_client.folder import SiteFolder

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Protocol
 
 import typer
 
-from fedsurv.cli.terminal import on_one_line
 from fedsurv_common.errors import FedsurvError
+from fedsurv_common.escaping import on_one_line
 
 if TYPE_CHECKING:
     from fedsurv_common.monitoring import Gauge

@@ -1,4 +1,4 @@
-"""Shows text that came from files and from other machines, as text."""
+"""Prints warnings on the terminal."""
 
 import sys
 import warnings
@@ -6,16 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fedsurv_common.errors import FedsurvWarning
-
-
-def printable(text: str) -> str:
-    """Control characters could rewrite what a terminal shows."""
-    return "".join(each if each.isprintable() or each == "\n" else repr(each)[1:-1] for each in text)
-
-
-def on_one_line(text: str) -> str:
-    """With a line break, text from another machine could pose as a line of fedsurv's."""
-    return printable(text).replace("\n", "\\n")
+from fedsurv_common.escaping import printable
 
 
 def warn(text: object) -> None:

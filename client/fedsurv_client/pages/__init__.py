@@ -7,6 +7,7 @@ import jinja2
 
 from fedsurv_client.folder import SiteFolder
 from fedsurv_client.privacy.audit_summary import AuditSummary
+from fedsurv_common.escaping import on_one_line
 from fedsurv_common.questions import KINDS
 from fedsurv_common.version import VERSION
 
@@ -35,4 +36,4 @@ def _visible(value: object) -> object:
     """An invisible character from the coordinator could reverse or hide the words around it."""
     if not isinstance(value, str) or value.isprintable():
         return value
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in value)
+    return on_one_line(value)

@@ -4,18 +4,15 @@ The coordinator cannot read it, and hands the last one back. A folder that does 
 is an old copy, or has a twin. It also learns from the note how much the other has spent.
 """
 
-import secrets
 from base64 import b64decode, b64encode
 
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import BaseModel
 
 from fedsurv_client.privacy.audit import Position
+from fedsurv_client.privacy.sealing import decrypt, encrypt
 from fedsurv_common.differential.accounting import Loss
 from fedsurv_common.identity import SiteKeys, derive_key
 
-_NONCE_BYTES = 12
 _BLOCK = 512  # Padding, so that the length tells nothing of the numbers.
 
 
@@ -44,20 +41,16 @@ class Bookmark(BaseModel, frozen=True):
     def seal(self, keys: SiteKeys) -> str:
         text = self.model_dump_json().encode()
         padded = text + b" " * (-len(text) % _BLOCK)
-        nonce = secrets.token_bytes(_NONCE_BYTES)
-        return b64encode(nonce + _cipher(keys).encrypt(nonce, padded, None)).decode()
+        return b64encode(encrypt(_key(keys), padded)).decode()
 
     @classmethod
     def unseal(cls, sealed: str, keys: SiteKeys) -> "Bookmark | None":
         """None unless this site's keys made it."""
         try:
-            box = b64decode(sealed)
-            return cls.model_validate_json(
-                _cipher(keys).decrypt(box[:_NONCE_BYTES], box[_NONCE_BYTES:], None)
-            )
-        except (InvalidTag, ValueError):
+            return cls.model_validate_json(decrypt(_key(keys), b64decode(sealed)))
+        except ValueError:
             return None
 
 
-def _cipher(keys: SiteKeys) -> AESGCM:
-    return AESGCM(derive_key(keys.secret, b"bookmark"))
+def _key(keys: SiteKeys) -> bytes:
+    return derive_key(keys.secret, b"bookmark")

@@ -15,6 +15,7 @@ from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.private_review import objection_from_data
 from fedsurv_client.privacy.proposal import Approval, Proposal
 from fedsurv_common.errors import FedsurvError
+from fedsurv_common.identity import matches_fingerprint
 from fedsurv_common.refusals import Refused
 from fedsurv_common.study import Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -32,9 +33,9 @@ def objection(site: SiteFolder, proposal: Proposal) -> str | None:
 
 def find(site: SiteFolder, reference: str) -> Proposal:
     """A study by its whole hash, or from a file that `fedsurv coordinator propose` wrote."""
-    ledger, digits = Ledger(site.path), "".join(filter(str.isalnum, reference.lower()))
+    ledger = Ledger(site.path)
     for proposal in ledger.proposals():
-        if proposal.hash.replace("-", "") == digits:
+        if matches_fingerprint(reference, proposal.hash):
             return proposal
     if not Path(reference).is_file():
         raise FedsurvError(

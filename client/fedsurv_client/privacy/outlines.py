@@ -4,19 +4,17 @@ No release rests on an outline: a running site reads the files itself, and compa
 """
 
 import hashlib
-import secrets
 import shutil
 from contextlib import suppress
 
 import numpy as np
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import BaseModel, ConfigDict
 
 from fedsurv_client.data.sources import Sources, way_of_reading
 from fedsurv_client.folder import POLICY, SiteFolder
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.recognition import SKETCH_LENGTH, Marks, Members
+from fedsurv_client.privacy.sealing import decrypt, encrypt
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import derive_key
 from fedsurv_common.plan import Plan
@@ -27,7 +25,6 @@ from fedsurv_common.version import VERSION
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 OUTLINES = "outlines"
-_NONCE_BYTES = 12
 
 
 class Outline(BaseModel):
@@ -68,7 +65,7 @@ def forget_outlines(site: SiteFolder) -> None:
 
 def _outline(site: SiteFolder, name: str, plan: Plan, smallest_count: int) -> Outline:
     path = site.path / OUTLINES / hashlib.sha256(name.encode()).hexdigest()[:32]
-    cipher = AESGCM(derive_key(site.keys.secret, b"outlines"))
+    key = derive_key(site.keys.secret, b"outlines")
     # An outline that was made for anything else, or by another release, fails to decrypt.
     made_for = (
         VERSION,
@@ -78,19 +75,15 @@ def _outline(site: SiteFolder, name: str, plan: Plan, smallest_count: int) -> Ou
         plan.covariates,
     )
     purpose = ascii(made_for).encode()
-    with suppress(OSError, InvalidTag, ValueError):
-        sealed = path.read_bytes()
-        kept = Outline.model_validate_json(
-            cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], purpose)
-        )
+    with suppress(OSError, ValueError):
+        kept = Outline.model_validate_json(decrypt(key, path.read_bytes(), purpose))
         if kept.file_state == kept.sources.state():
             return kept
 
     outline = _read(site, name, plan, smallest_count)
-    nonce = secrets.token_bytes(_NONCE_BYTES)
     with suppress(OSError, ValueError):  # On a full disk, the next command only has to read again.
         path.parent.mkdir(mode=0o700, exist_ok=True)
-        sealed = nonce + cipher.encrypt(nonce, outline.model_dump_json().encode(), purpose)
+        sealed = encrypt(key, outline.model_dump_json().encode(), purpose)
         write_atomically(path, sealed, private=True)
     return outline
 
