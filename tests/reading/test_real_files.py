@@ -55,7 +55,7 @@ def test_standardised_cohorts_are_read_only_when_meant(shared):
     for folder in folders:
         with pytest.raises(FedsurvError, match="standardised per gene"):
             read_cohort(folder)
-    cohorts = [read_cohort(folder, standardised=True) for folder in folders]
+    cohorts = [read_cohort(folder, stated={"standardised": True}) for folder in folders]
     assert np.sum([sizes(cohort) for cohort in cohorts], axis=0).tolist() == [912, 465, 4 * 128]
 
 

@@ -51,13 +51,10 @@ def read_cohort(
     *,
     endpoint: str = "OS",
     gene_ids: GeneIds = "symbols",
-    standardised: bool = False,
     stated: Mapping[str, Any] | None = None,
 ) -> Cohort:
     """The cohort in this folder, or that this cohort.toml describes. `stated` stands in for that file."""
     folder, description = describe(path, stated=stated)
-    if standardised:
-        description = description.model_copy(update={"standardised": True})
     # The small file comes first, so that its faults show before a long wait.
     table = stated_table(folder, description)
     matrix = load_matrix(folder, description)

@@ -127,6 +127,6 @@ def judge_values(
         raise FedsurvError(
             f"{source} is standardised per gene (z-scores or the like), which destroys the order of "
             "the genes within a patient. Use the values from before that step. If you do mean it, state "
-            "standardised = true in cohort.toml, or pass standardised=True in Python."
+            "standardised = true in cohort.toml, or among the keys that go with a cohort of DataFrames."
         )
     return kind, warnings + value_warnings(part, kind)
