@@ -9,11 +9,11 @@ from typing import Literal, Self
 import tomli_w
 from pydantic import Field
 
-from fedsurv_common.enrolment import Application, Invitation, Name, founding
+from fedsurv_common.enrolment import Application, Invitation, Name
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import SiteCard, SiteKeys
 from fedsurv_common.settings import Settings
-from fedsurv_common.storage import write_atomically
+from fedsurv_common.storage import new_private_folder, write_atomically
 
 SETTINGS = "site.toml"
 INVITATION = "invitation.toml"
@@ -67,7 +67,7 @@ class SiteFolder:
                 f"{path} already holds a site. To change it, edit {path / SETTINGS} and run "
                 "`fedsurv site apply`. For another site, choose another folder with --dir."
             )
-        with founding(path, own_files):
+        with new_private_folder(path, own_files):
             write_atomically(path / SECRET, keys.secret, private=True)
             write_atomically(path / INVITATION, invitation.to_toml())
             write_atomically(path / POLICY, policy)

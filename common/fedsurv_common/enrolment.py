@@ -1,19 +1,14 @@
 """The two files that bring a site into a federation: an invitation out, an application back."""
 
-import ipaddress
 import json
-import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
 import tomli_w
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec
 from pydantic import AfterValidator, Field, model_validator
 
+from fedsurv_common.addresses import split_address
 from fedsurv_common.identity import SiteCard, SiteKeys, derive_key, fingerprint
 from fedsurv_common.settings import Settings
 from fedsurv_common.signing import public_pem
@@ -26,22 +21,6 @@ def _plain_name(name: str) -> str:
     if not name.isprintable() or not 1 <= len(name) <= 100:
         raise ValueError(f"has the name {name!a}, but a name is 1 to 100 printable characters")
     return name
-
-
-def split_address(address: str) -> tuple[str, int]:
-    """The host and port of `host:port`, or of `[IPv6 address]:port`."""
-    with suppress(ValueError):
-        parts = urlsplit(f"//{address}")
-        if parts.hostname and parts.port and re.fullmatch(r"[\w.:\[\]-]+", address, re.ASCII):
-            return parts.hostname, parts.port
-    raise ValueError("should be a host and a port, such as fedsurv.example.org:443")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _dialable(address: str) -> str:
@@ -104,19 +83,6 @@ class Application(_Document):
     def of(cls, keys: SiteKeys, card: SiteCard, invitation: Invitation) -> Self:
         public = public_pem(node_key(keys).public_key())
         return cls(invitation=invitation.fingerprint, node_key=public, card=card)
-
-
-@contextmanager
-def founding(folder: Path, files: Iterable[str]) -> Iterator[None]:
-    """Make a private folder for new `files`. A failure removes them, so that `init` can be run again."""
-    folder.mkdir(parents=True, exist_ok=True)
-    folder.chmod(0o700)
-    try:
-        yield
-    except BaseException:
-        for name in files:
-            (folder / name).unlink(missing_ok=True)
-        raise
 
 
 def node_key(keys: SiteKeys) -> ec.EllipticCurvePrivateKey:

@@ -1,9 +1,7 @@
-"""What the two `status` commands have in common: a verdict, and its forms for monitoring."""
+"""The metrics of the two `status` commands, in Prometheus's text format."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryFile
 
 
 @dataclass(frozen=True)
@@ -16,7 +14,7 @@ class Gauge:
 
 def to_prometheus(gauges: Iterable[Gauge]) -> str:
     """The text format, as node_exporter's textfile collector reads it."""
-    from prometheus_client import generate_latest  # Only --metrics should wait for this import.
+    from prometheus_client import generate_latest  # Only --prometheus should wait for this import.
     from prometheus_client.core import CollectorRegistry, GaugeMetricFamily
 
     class Collector:
@@ -30,13 +28,3 @@ def to_prometheus(gauges: Iterable[Gauge]) -> str:
     registry = CollectorRegistry()
     registry.register(Collector())
     return generate_latest(registry).decode()
-
-
-def storage_trouble(folder: Path) -> str | None:
-    """Why no record could be written in this folder just now."""
-    try:
-        with TemporaryFile(dir=folder) as trial:
-            trial.write(bytes(2**16))
-    except OSError as error:
-        return f"No records can be kept in {folder}: {error.strerror}. Free some space, or make it writable."
-    return None

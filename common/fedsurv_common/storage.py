@@ -5,7 +5,8 @@ import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from fedsurv_common.errors import FedsurvError
@@ -87,3 +88,26 @@ def publish(
     for name in earlier - set(files):
         if (folder / name).resolve().is_relative_to(folder.resolve()):
             (folder / name).unlink(missing_ok=True)
+
+
+@contextmanager
+def new_private_folder(folder: Path, files: Iterable[str]) -> Iterator[None]:
+    """Make a private folder for new `files`. A failure removes them, so that `init` can be run again."""
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o700)
+    try:
+        yield
+    except BaseException:
+        for name in files:
+            (folder / name).unlink(missing_ok=True)
+        raise
+
+
+def storage_trouble(folder: Path) -> str | None:
+    """Why no record could be written in this folder just now."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as trial:
+            trial.write(bytes(2**16))
+    except OSError as error:
+        return f"No records can be kept in {folder}: {error.strerror}. Free some space, or make it writable."
+    return None

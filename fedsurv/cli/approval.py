@@ -1,43 +1,25 @@
-"""`fedsurv site review`, `approve` and `revoke`, and `fedsurv coordinator propose`."""
+"""`fedsurv site review`, `approve` and `revoke`."""
 
 import getpass
-import json
 import os
 import textwrap
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from fedsurv.cli import coordinator
+from fedsurv.cli.output_files import Page, write_page
 from fedsurv.cli.site import DEFAULT_DIRECTORY, SiteDirectory
-from fedsurv.cli.study_commands import Existing, Overwrite, PlanFile, Without
+from fedsurv.cli.study_commands import Overwrite
 from fedsurv_common.escaping import on_one_line
 
-site_app, coordinator_app = typer.Typer(), typer.Typer()
+app = typer.Typer()
 
 _REFERENCE = "A study's hash, or a file from `fedsurv coordinator propose`."
 Reference = Annotated[str, typer.Argument(metavar="STUDY", help=_REFERENCE)]
-Page = Annotated[Path | None, typer.Option(help="Also write this HTML page, to read, print and file.")]
 _POINT = textwrap.TextWrapper(100, initial_indent="  - ", subsequent_indent="    ", break_on_hyphens=False)
 
 
-def make_way(out: Path, overwrite: bool) -> None:
-    from fedsurv_common.storage import require_free_file
-
-    require_free_file(out, overwrite)
-    out.parent.mkdir(parents=True, exist_ok=True)
-
-
-def write_page(out: Path, page: str, overwrite: bool) -> None:
-    from fedsurv_common.storage import write_atomically
-
-    make_way(out, overwrite)
-    write_atomically(out, page, private=True)
-    print(f"Wrote {out}.")
-
-
-@site_app.command()
+@app.command()
 def review(
     study: Annotated[str | None, typer.Argument(help=_REFERENCE, show_default="all pending")] = None,
     out: Page = None,
@@ -72,7 +54,7 @@ def review(
         write_page(out, review_page(site, reviews), overwrite)
 
 
-@site_app.command()
+@app.command()
 def approve(
     study: Reference,
     by: Annotated[
@@ -100,7 +82,7 @@ def login() -> str:
         return f"user {os.getuid()}"
 
 
-@site_app.command()
+@app.command()
 def revoke(study: Reference, directory: SiteDirectory = DEFAULT_DIRECTORY) -> None:
     """Refuse a study from its next request on."""
     from fedsurv_client.folder import SiteFolder
@@ -110,38 +92,3 @@ def revoke(study: Reference, directory: SiteDirectory = DEFAULT_DIRECTORY) -> No
     proposal = consent.find(site, study)
     consent.revoke(site, proposal)
     print(f"Revoked {proposal.hash}.")
-
-
-@coordinator_app.command()
-def propose(
-    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("proposal.json"),
-    plan: PlanFile = None,
-    validate: Annotated[bool, typer.Option("--validate", help="For `validate`, not for `train`.")] = False,
-    signature: Existing = None,
-    without: Without = None,
-    patients: Annotated[
-        int | None, typer.Option(min=1, help="About how many patients will train, to foretell what ε costs.")
-    ] = None,
-    genes: Annotated[
-        int | None, typer.Option(min=2, help="About how many genes they share, likewise.")
-    ] = None,
-    overwrite: Overwrite = False,
-    directory: coordinator.Directory = coordinator.DEFAULT_DIRECTORY,
-) -> None:
-    """Write a study to a file, which sites can review and approve ahead of time."""
-    from fedsurv.inputs import load_plan
-    from fedsurv.study_request import request_of
-    from fedsurv_common.storage import require_free_file, write_atomically
-    from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
-    from fedsurv_server.federation.withdrawal import without_sites
-    from fedsurv_server.results.private.forecast import foretell
-
-    require_free_file(out, overwrite)
-    folder = CoordinatorFolder.open(directory)
-    draft = request_of("validate" if validate else "train", load_plan(plan)[0], signature).draft
-    admitted = [site.card for site in folder.sites()]
-    study = without_sites(draft, admitted, without or ()).on_sites(folder.invitation.coordinator, admitted)
-    write_atomically(out, json.dumps(json.loads(study.text), indent=1) + "\n")
-    print(f"Wrote {out}: study {study.hash}. Sites read it with `fedsurv site review {out.name}`.")
-    for sentence in foretell(study, patients, genes):
-        print(sentence)

@@ -1,5 +1,6 @@
-"""`fedsurv coordinator`, except for `propose`."""
+"""`fedsurv coordinator`."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from fedsurv.cli.logs import JsonLog, run_as_service
 from fedsurv.cli.status_forms import AsJson, AsMetrics, show_status
+from fedsurv.cli.study_commands import Existing, Overwrite, PlanFile, Without
 from fedsurv_common.errors import FedsurvError
 
 app = typer.Typer(help="Set up and run a federation's coordinator.", no_args_is_help=True)
@@ -141,6 +143,41 @@ def status(
     from fedsurv_server.federation.status import CoordinatorStatus
 
     show_status(CoordinatorStatus.of(CoordinatorFolder.open(directory)), as_json, as_metrics)
+
+
+@app.command()
+def propose(
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("proposal.json"),
+    plan: PlanFile = None,
+    validate: Annotated[bool, typer.Option("--validate", help="For `validate`, not for `train`.")] = False,
+    signature: Existing = None,
+    without: Without = None,
+    patients: Annotated[
+        int | None, typer.Option(min=1, help="About how many patients will train, to foretell what ε costs.")
+    ] = None,
+    genes: Annotated[
+        int | None, typer.Option(min=2, help="About how many genes they share, likewise.")
+    ] = None,
+    overwrite: Overwrite = False,
+    directory: Directory = DEFAULT_DIRECTORY,
+) -> None:
+    """Write a study to a file, which sites can review and approve ahead of time."""
+    from fedsurv.inputs import load_plan
+    from fedsurv.study_request import request_of
+    from fedsurv_common.storage import require_free_file, write_atomically
+    from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
+    from fedsurv_server.federation.withdrawal import without_sites
+    from fedsurv_server.results.private.forecast import foretell
+
+    require_free_file(out, overwrite)
+    folder = CoordinatorFolder.open(directory)
+    draft = request_of("validate" if validate else "train", load_plan(plan)[0], signature).draft
+    admitted = [site.card for site in folder.sites()]
+    study = without_sites(draft, admitted, without or ()).on_sites(folder.invitation.coordinator, admitted)
+    write_atomically(out, json.dumps(json.loads(study.text), indent=1) + "\n")
+    print(f"Wrote {out}: study {study.hash}. Sites read it with `fedsurv site review {out.name}`.")
+    for sentence in foretell(study, patients, genes):
+        print(sentence)
 
 
 def _bundle(certificate: Path | None, key: Path | None) -> bytes | None:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fedsurv.cli.approval import Page, login, make_way, write_page
+from fedsurv.cli.approval import login
+from fedsurv.cli.output_files import Page, prepare_output_file, write_page
 from fedsurv.cli.site import DEFAULT_DIRECTORY, SiteDirectory, apply
 from fedsurv.cli.study_commands import Overwrite
 from fedsurv_common.errors import FedsurvError
@@ -66,7 +67,7 @@ def backup(
     from fedsurv_client.backup import back_up
     from fedsurv_client.folder import SiteFolder
 
-    make_way(out, overwrite)
+    prepare_output_file(out, overwrite)
     back_up(SiteFolder.open(directory), out)
     print(f"Wrote {out}. It holds the site's secret key: guard it as you do the cohorts.")
 

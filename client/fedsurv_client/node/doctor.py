@@ -18,7 +18,7 @@ from fedsurv_client.privacy.policy import Policy
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.flower import APPLICATION_HEADER, VERSION_HEADER
 from fedsurv_common.identity import fingerprint
-from fedsurv_common.monitoring import storage_trouble
+from fedsurv_common.storage import storage_trouble
 from fedsurv_common.version import VERSION, release
 
 _CLOCK_NOTICE_SECONDS = 30

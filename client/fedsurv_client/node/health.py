@@ -14,8 +14,9 @@ from fedsurv_client.privacy.ledger import Ledger
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_common.differential.accounting import epsilon_of
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.monitoring import Gauge, storage_trouble
+from fedsurv_common.monitoring import Gauge
 from fedsurv_common.plan import Plan
+from fedsurv_common.storage import storage_trouble
 from fedsurv_common.study import StudyDraft
 from fedsurv_common.version import VERSION
 

@@ -6,7 +6,7 @@ import urllib.request
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
-from fedsurv_common.enrolment import is_loopback, split_address
+from fedsurv_common.addresses import is_loopback, split_address
 
 
 def system_proxy(address: str) -> str | None:

@@ -2,14 +2,12 @@
 
 import hashlib
 import time
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
 
 import numpy as np
 
 from fedsurv_common.errors import FedsurvError
-from fedsurv_common.questions import KINDS, kind_of
-from fedsurv_common.questions.kind import Mechanism
 from fedsurv_common.refusals import Refused
 from fedsurv_common.study import Study
 from fedsurv_common.version import VERSION, release
@@ -18,7 +16,7 @@ from fedsurv_common.wire.codec import PROTOCOL, from_fixed_point
 from fedsurv_server.exchange.checkpoint import Checkpoint
 from fedsurv_server.exchange.consortium import Answers, describe_round
 from fedsurv_server.exchange.replies import read_reply, size_limit, sum_bytes
-from fedsurv_server.exchange.traffic import Release, Traffic
+from fedsurv_server.exchange.traffic import Traffic, TrafficMeter
 from fedsurv_server.exchange.transport import Transport
 
 _LONGEST_PAUSE = 30.0  # Between asking for approvals. Each time leaves a line in a site's audit log.
@@ -37,30 +35,18 @@ class RemoteConsortium:
         notify: Callable[[str], None],
         patience: float,
     ) -> None:
-        self.study, self._transport, self._checkpoint = study, transport, checkpoint
-        self._notify, self._patience = notify, patience
+        self.study = study
+        self._transport = transport
+        self._checkpoint = checkpoint
+        self._notify = notify
+        self._patience = patience
         self._site_of = {cohort: card.name for card in study.sites for cohort in card.cohorts}
-        self._universe_size = self._rounds = self._asked_bytes = 0
-        self._replies: Counter[tuple[str, bool]] = Counter()  # By kind, and whether masked.
-        self._reply_bytes: Counter[tuple[str, bool]] = Counter()
-        self._noisy = False
-        self._noisy_messages: set[str] = set()  # The kinds whose answers said that they have noise.
+        self._universe_size = 0
+        self._meter = TrafficMeter()
 
     @property
     def traffic(self) -> Traffic:
-        releases = tuple(
-            Release(
-                KINDS[kind].release,
-                count,
-                masked,
-                kind in self._noisy_messages
-                or KINDS[kind].mechanism is Mechanism.DISCRETE_GAUSSIAN
-                or (self._noisy and KINDS[kind].mechanism in (Mechanism.GENE_NOISE, Mechanism.RESULT_NOISE)),
-                self._reply_bytes[kind, masked],
-            )
-            for (kind, masked), count in self._replies.items()
-        )
-        return Traffic(self._rounds, 0.0, self._asked_bytes + self._reply_bytes.total(), releases)
+        return self._meter.total()
 
     @property
     def run(self) -> str:
@@ -71,15 +57,14 @@ class RemoteConsortium:
         return dict(sorted(self._transport.versions.items()))
 
     def ask(self, questions: Sequence[pb.Question]) -> list[Answers]:
-        self._rounds += 1
-        self._tell(describe_round(self._rounds, questions))
+        self._meter.rounds += 1
+        self._tell(describe_round(self._meter.rounds, questions))
         if questions[0].HasField("universe"):
             self._universe_size = len(questions[0].universe.genes)
         # A resumed study proposes itself anew, so that the sites check their approval and their data.
         replayable = not questions[0].HasField("propose")
-        digest = hashlib.sha256(
-            pb.Request(questions=questions).SerializeToString(deterministic=True)
-        ).digest()
+        encoded = pb.Request(questions=questions).SerializeToString(deterministic=True)
+        digest = hashlib.sha256(encoded).digest()
         if (recalled := self._checkpoint.recall(digest)) is not None:
             combined = pb.Reply.FromString(recalled)
         else:
@@ -87,21 +72,22 @@ class RemoteConsortium:
             if replayable:
                 self._checkpoint.record(digest, combined.SerializeToString())
         answers = iter(combined.answers)
-        return [self._account(q, [next(answers) for _ in range(self._answer_count(q))]) for q in questions]
+        return [self._take_answers(question, answers) for question in questions]
 
     def _exchange(self, questions: Sequence[pb.Question]) -> dict[str, Sequence[pb.Answer]]:
+        """Each site's answers, once all sites have approved the study and replied."""
+        # A site that holds several of a question's cohorts gets it once, and answers it once for each.
         places: dict[str, list[int]] = {}
         for place, question in enumerate(questions):
             for cohort in question.cohorts:
                 places.setdefault(self._site_of[cohort], []).append(place)
-        encoded = {
-            each: self._request(questions, each) for each in {tuple(sorted({*p})) for p in places.values()}
-        }
-        requests = {site: encoded[tuple(sorted({*own}))] for site, own in places.items()}
+        request_for = cache(partial(self._request, questions))  # Most sites get the very same request.
+        requests = {site: request_for(tuple(sorted(set(own)))) for site, own in places.items()}
         asked = {site: [questions[place] for place in own] for site, own in places.items()}
         limit = max(size_limit(own, self._universe_size) for own in asked.values())
 
-        answers, start = {}, time.monotonic()
+        answers = {}
+        start = time.monotonic()
         while True:
             for site, reply in self._transport.exchange(requests, limit).items():
                 try:
@@ -109,7 +95,7 @@ class RemoteConsortium:
                 except Refused as refusal:
                     if refusal.code in _ENDS_THE_RUN:
                         self._checkpoint.discard()
-                    self._blame_versions(site, refusal)
+                    self._raise_if_releases_differ(site, refusal)
                     if refusal.code != pb.AWAITING_APPROVAL:
                         raise
             requests = {site: request for site, request in requests.items() if site not in answers}
@@ -117,7 +103,7 @@ class RemoteConsortium:
                 return answers
             self._wait_for_approval(sorted(requests), time.monotonic() - start)
 
-    def _blame_versions(self, site: str, refusal: Refused) -> None:
+    def _raise_if_releases_differ(self, site: str, refusal: Refused) -> None:
         """A site cannot make sense of a plan or a question from a later release. Name who must upgrade."""
         if refusal.code not in (pb.OTHER_PROTOCOL, pb.MALFORMED):
             return
@@ -156,7 +142,8 @@ class RemoteConsortium:
         self, questions: Sequence[pb.Question], by_site: Mapping[str, Sequence[pb.Answer]]
     ) -> pb.Reply:
         """One answer for each sum, and one for each cohort otherwise."""
-        remaining, combined = {site: iter(answers) for site, answers in by_site.items()}, pb.Reply()
+        remaining = {site: iter(answers) for site, answers in by_site.items()}
+        combined = pb.Reply()
         for question in questions:
             parts = [next(remaining[self._site_of[cohort]]) for cohort in question.cohorts]
             if not (size := sum_bytes(question, self._universe_size)):
@@ -165,7 +152,7 @@ class RemoteConsortium:
             total = np.zeros(size // 8, dtype="<u8")
             for part in parts:
                 total += np.frombuffer(part.sum, dtype="<u8")
-            if total[-1]:
+            if total[-1]:  # Each part ends in a zero, which the masks cover like any other value.
                 raise FedsurvError(
                     f"The masks of {', '.join(question.cohorts)} do not cancel, so the sum was refused. "
                     "Have each site run `fedsurv site doctor`. Then the same command resumes the study."
@@ -173,26 +160,18 @@ class RemoteConsortium:
             combined.answers.add(sum=total.tobytes())
         return combined
 
-    def _answer_count(self, question: pb.Question) -> int:
-        return 1 if sum_bytes(question, self._universe_size) else len(question.cohorts)
-
-    def _account(self, question: pb.Question, parts: Sequence[pb.Answer]) -> Answers:
+    def _take_answers(self, question: pb.Question, combined: Iterator[pb.Answer]) -> Answers:
         """Traffic is counted here, so that a resumed study reports the same as an undisturbed one."""
-        kind = kind_of(question)
-        members = len(question.cohorts)
-        size = sum_bytes(question, self._universe_size)
-        self._asked_bytes += question.ByteSize() * len({self._site_of[cohort] for cohort in question.cohorts})
-        if kind.mechanism is not Mechanism.NONE:
-            release = kind.name, size > 0 and members > 1
-            self._replies[release] += members
-            self._reply_bytes[release] += size * members or sum(part.ByteSize() for part in parts)
-        if not size:
-            if any(part.expansions.noisy or part.assessment.noisy for part in parts):
-                self._noisy_messages.add(kind_of(question).name)
-            return Answers(by_cohort=dict(zip(question.cohorts, parts, strict=True)))
-        total = from_fixed_point(np.frombuffer(parts[0].sum, dtype="<u8"))
-        self._noisy |= question.HasField("gradients") and bool(total[-2:].any())
-        return Answers(sum=total)
+        sites = {self._site_of[cohort] for cohort in question.cohorts}
+        self._meter.count_question(question, len(sites))
+        if sum_bytes(question, self._universe_size):
+            words = np.frombuffer(next(combined).sum, dtype="<u8")
+            total = from_fixed_point(words)
+            self._meter.count_sum(question, total, words.nbytes)
+            return Answers(sum=total)
+        by_cohort = {cohort: next(combined) for cohort in question.cohorts}
+        self._meter.count_messages(question, by_cohort.values())
+        return Answers(by_cohort=by_cohort)
 
     def _tell(self, progress: str) -> None:
         self._notify(progress)

@@ -9,11 +9,12 @@ from typing import Literal, Self
 import tomli_w
 from filelock import FileLock, Timeout
 
-from fedsurv_common.enrolment import Application, Invitation, founding, split_address
+from fedsurv_common.addresses import split_address
+from fedsurv_common.enrolment import Application, Invitation
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.settings import Settings
 from fedsurv_common.signing import PrivateKey
-from fedsurv_common.storage import write_atomically
+from fedsurv_common.storage import new_private_folder, write_atomically
 from fedsurv_server.federation import certificates
 
 INVITATION = "invitation.toml"
@@ -62,7 +63,7 @@ class CoordinatorFolder:
         trusted = None if authority is None else certificates.public_part(authority)
         values = {"coordinator": name, "address": address, "authority": trusted}
         folder = cls(path, Invitation.parse(values, source="The coordinator"))
-        with founding(path, files):
+        with new_private_folder(path, files):
             if certificate is None and authority is not None:
                 write_atomically(path / AUTHORITY, authority, private=True)
             folder.renew(certificate)

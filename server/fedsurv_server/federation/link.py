@@ -4,7 +4,7 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -13,25 +13,15 @@ import grpc
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import SiteCard
 from fedsurv_common.refusals import Refused
-from fedsurv_common.sockets import unix_address
 from fedsurv_common.study import Study
 from fedsurv_server.federation import switchboard_pb2 as pb
-from fedsurv_server.federation.coordinator_folder import HALTED, SOCKET, CoordinatorFolder
-from fedsurv_server.federation.switchboard import SERVICE
+from fedsurv_server.federation.coordinator_folder import HALTED, CoordinatorFolder
+from fedsurv_server.federation.switchboard_client import SwitchboardClient
 from fedsurv_server.federation.waiting import Wait
 
 DEFAULT_PATIENCE = 3600.0
 _START_SECONDS = 10.0
 """How long `coordinator serve` may take to appear when a script starts it together with the study."""
-_FROZEN_SECONDS = 30
-_OPTIONS = [
-    ("grpc.max_receive_message_length", -1),
-    # A new channel must dial at once, and not share an earlier one's pause after a failure.
-    ("grpc.use_local_subchannel_pool", 1),
-    ("grpc.keepalive_time_ms", 1000 * _FROZEN_SECONDS),
-    ("grpc.http2.max_pings_without_data", 0),
-    ("grpc.enable_retries", 0),
-]
 
 
 @contextmanager
@@ -58,54 +48,11 @@ def connect(
 
 def live_status(folder: CoordinatorFolder) -> pb.Status | None:
     """What the running coordinator knows of its sites and studies, or None if it is not running."""
-    with closing(_Channel(folder)) as channel:
+    with closing(SwitchboardClient(folder)) as client:
         try:
-            return channel.status()
+            return client.status()
         except grpc.RpcError:
             return None
-
-
-class _Channel:
-    """One connection to the switchboard. Each call raises grpc.RpcError if that is not running."""
-
-    def __init__(self, folder: CoordinatorFolder) -> None:
-        self._cleanup = ExitStack()
-        address = self._cleanup.enter_context(unix_address(folder.path / SOCKET))
-        self._channel = self._cleanup.enter_context(grpc.insecure_channel(f"unix:{address}", _OPTIONS))
-        self._attend = self._channel.unary_stream(
-            f"/{SERVICE}/Attend", pb.StudyReport.SerializeToString, pb.Nothing.FromString
-        )
-        self._report = self._channel.unary_unary(
-            f"/{SERVICE}/Report", pb.StudyReport.SerializeToString, pb.Nothing.FromString
-        )
-        self._exchange = self._channel.unary_stream(
-            f"/{SERVICE}/Exchange", pb.Round.SerializeToString, pb.RoundEvent.FromString
-        )
-        self._get_status = self._channel.unary_unary(
-            f"/{SERVICE}/GetStatus", pb.Nothing.SerializeToString, pb.Status.FromString
-        )
-
-    def attend(self, report: pb.StudyReport) -> None:
-        attendance = self._attend(report)
-        self._cleanup.callback(attendance.cancel)
-        next(attendance)
-
-    def report(self, report: pb.StudyReport) -> None:
-        self._report(report, timeout=_FROZEN_SECONDS)
-
-    def status(self) -> pb.Status:
-        return self._get_status(pb.Nothing(), timeout=_FROZEN_SECONDS)
-
-    @contextmanager
-    def exchange(self, round_: pb.Round) -> Iterator[Iterator[pb.RoundEvent]]:
-        events = self._exchange(round_)
-        try:
-            yield events
-        finally:
-            events.cancel()
-
-    def close(self) -> None:
-        self._cleanup.close()
 
 
 class Link:
@@ -119,7 +66,7 @@ class Link:
         """The release of each site that has replied."""
         self._patience = patience
         self._notify = notify
-        self._channel: _Channel | None = None
+        self._client: SwitchboardClient | None = None
         started = datetime.now().astimezone().isoformat(timespec="seconds")
         self._report = pb.StudyReport(
             id=secrets.token_hex(8), started=started, state="running", progress="starting"
@@ -166,9 +113,9 @@ class Link:
         self._send_report()
 
     def close(self) -> None:
-        if self._channel is not None:
-            self._channel.close()
-            self._channel = None
+        if self._client is not None:
+            self._client.close()
+            self._client = None
 
     def _send_report(self) -> None:
         try:
@@ -195,11 +142,11 @@ class Link:
                     self.versions[event.reply.site] = event.reply.version
                     yield event.reply.site, event.reply.reply
 
-    def _connected(self) -> _Channel:
-        if self._channel is None:
-            self._channel = _Channel(self.folder)
-            self._channel.attend(self._report)
-        return self._channel
+    def _connected(self) -> SwitchboardClient:
+        if self._client is None:
+            self._client = SwitchboardClient(self.folder)
+            self._client.attend(self._report)
+        return self._client
 
     def _hang_up(self) -> None:
         """End a broken connection, and pause before the next."""

@@ -10,7 +10,7 @@ import socket
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from fedsurv_common.enrolment import is_loopback, split_address
+from fedsurv_common.addresses import is_loopback, split_address
 from fedsurv_common.errors import FedsurvError
 from fedsurv_server.federation import certificates
 from fedsurv_server.federation.connections import Connections, Recognise

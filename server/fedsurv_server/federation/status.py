@@ -6,8 +6,9 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 
 from fedsurv_common.identity import fingerprint
-from fedsurv_common.monitoring import Gauge, storage_trouble
+from fedsurv_common.monitoring import Gauge
 from fedsurv_common.signing import public_pem
+from fedsurv_common.storage import storage_trouble
 from fedsurv_common.version import VERSION, release
 from fedsurv_server.federation.certificates import expiry
 from fedsurv_server.federation.contacts import Contacts
