@@ -1,6 +1,6 @@
 """How often `score` withholds good and bad samples, and how far absent genes disturb a score.
 
-python -m benchmarks.withholding [samples|tissues|votes|absent]...
+python -m benchmarks.withholding [samples|sizes|tissues|votes|absent]...
 
 Each real cohort is scored with a signature that the other cohorts of its consortium trained.
 """
@@ -9,7 +9,7 @@ import sys
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
-from itertools import permutations, product
+from itertools import permutations
 from unittest import mock
 
 import numpy as np
@@ -18,61 +18,89 @@ from scipy.special import ndtr
 
 import fedsurv
 from benchmarks.accuracy import CONSORTIA
-from benchmarks.sites import across_sites, real_cohorts
+from benchmarks.sites import across_sites, real_cohorts, temporary_sites
 from benchmarks.timing import print_table
 from fedsurv.scoring import read_profiles, score_profiles
 from fedsurv_client.data.reading import read_cohort
 from fedsurv_common import signature as signatures
 from fedsurv_common.likeness import Likeness
 from fedsurv_common.questions.level_votes import vote_steps
+from fedsurv_common.study import StudyDraft
+from fedsurv_server.exchange.rounds import run
+from fedsurv_server.study.training import Screened
+from fedsurv_server.study.universe import meet
 
 _PLANS = {"Default": {}, "`panel = 50`": {"panel": 50}}
-_KINDS = {"log-ratios": "Log-ratios", "standardised": "Z-scores"}
+_KINDS = {"log-ratios": "Two-colour log-ratios", "standardised": "Z-scores"}
+_LEVELS = "Expression levels"
 _LEAST_FOR_A_REFERENCE = 40
+_NOISE_DRAWS = 3
 _VOTE_DRAWS = 10
 
 
 @cache
-def _held_out(plan_name):
+def _held_out(secrets, **plan):
     """Each cohort's samples and kind of values, with a protected signature that never saw them."""
     found = []
     for consortium in CONSORTIA:
         folders = real_cohorts(consortium)
         for name, folder in folders.items():
             # The held-out cohort still narrows the universe, as it does in a validation.
-            signature = across_sites("train", folders, validation_only=[name], **_PLANS[plan_name]).signature
-            matrix = read_profiles(signature, folder)
-            found.append((signature, matrix, read_cohort(folder).value_kind))
+            study = across_sites("train", folders, secrets=secrets, validation_only=[name], **plan)
+            kind = _KINDS.get(read_cohort(folder).value_kind, _LEVELS)
+            kind = "Centred protein levels" if consortium.startswith("rppa") else kind
+            found.append((study.signature, read_profiles(study.signature, folder), kind))
     return found
 
 
 def samples():
-    generator = np.random.default_rng(0)
+    """The mean over several draws of the sites' noise, and of the references."""
+    rows = []
+    for plan_name, plan in _PLANS.items():
+        draws = [_rates(_held_out(secrets, **plan), secrets) for secrets in range(_NOISE_DRAWS)]
+        print(f"{plan_name}, expression levels, each draw:", *(each.loc[_LEVELS] for each in draws), sep="\n")
+        for labels, rates in pd.concat(draws).groupby(level=[0, 1]).mean().iterrows():
+            rows.append([plan_name, *labels, *_cells(rates)])
+    print_table(["Signature", "Values", "Reference", *draws[0].columns], rows)
+
+
+def sizes():
+    """Smaller and larger panels, on expression levels."""
+    rows = []
+    for size in (10, 25, 100):
+        table = _rates(_held_out(0, panel=size), 0).loc[_LEVELS]
+        rows += [[size, reference, *_cells(rates)] for reference, rates in table.iterrows()]
+    print_table(["`panel`", "Reference", *table.columns], rows)
+
+
+def _cells(rates):
+    return [f"{rates['Samples']:,.0f}", *(f"{share:.2%}" for share in rates.drop("Samples"))]
+
+
+def _rates(held_out, seed):
+    """The share that is withheld under each fault, by the kind of values and by the use of a reference."""
+    generator = np.random.default_rng(seed)
     faults = {
         "Good": lambda values: values,
         "Shuffled": lambda values: generator.permuted(values, axis=1),
         "Reversed": _reversed,
         "Constant": np.ones_like,
     }
-    rows = []
-    for plan_name in _PLANS:
-        withheld = defaultdict(lambda: defaultdict(list))
-        for signature, matrix, kind in _held_out(plan_name):
-            group = _KINDS.get(kind, "Expression levels")
-            for fault, spoil in faults.items():
-                withheld[group, "No"][fault] += _withheld(signature, matrix, spoil(matrix.values))
-            if len(matrix.samples) < _LEAST_FOR_A_REFERENCE:
-                continue
-            halves = np.array_split(generator.permutation(matrix.values), 2)
-            for known, later in permutations(halves):
+    trials = []
+    for signature, matrix, kind in held_out:
+        cases = [("No", matrix.values, None)]
+        if len(matrix.samples) >= _LEAST_FOR_A_REFERENCE:
+            for known, later in permutations(np.array_split(generator.permutation(matrix.values), 2)):
                 # As in `calibrate`, a sample that gets no score stays out of the reference.
-                likeness = Likeness.of(matrix.genes, known[~np.array(_withheld(signature, matrix, known))])
-                for fault, spoil in faults.items():
-                    withheld[group, "Yes"][fault] += _withheld(signature, matrix, spoil(later), likeness)
-        for labels, by_fault in sorted(withheld.items()):
-            shares = (f"{np.mean(each):.2%}" for each in by_fault.values())
-            rows.append([plan_name, *labels, f"{len(by_fault['Good']):,}", *shares])
-    print_table(["Signature", "Values", "Reference", "Samples", *faults], rows)
+                usable = known[~_withheld(signature, matrix, known)]
+                cases.append(("Yes", later, Likeness.of(matrix.genes, usable)))
+        for reference, values, likeness in cases:
+            found = {
+                name: _withheld(signature, matrix, spoil(values), likeness) for name, spoil in faults.items()
+            }
+            trials.append(pd.DataFrame(found).assign(Values=kind, Reference=reference))
+    groups = pd.concat(trials).groupby(["Values", "Reference"])
+    return pd.concat([groups.size().rename("Samples"), groups.mean()], axis=1)
 
 
 def _reversed(values):
@@ -82,7 +110,7 @@ def _reversed(values):
 
 def _withheld(signature, matrix, values, likeness=None):
     changed = replace(matrix, samples=matrix.samples[: len(values)], values=values)
-    return score_profiles(signature, changed, likeness)[0]["score"].isna().tolist()
+    return score_profiles(signature, changed, likeness)[0]["score"].isna().to_numpy()
 
 
 def tissues():
@@ -115,17 +143,33 @@ def votes():
         table = table.sample(1000, random_state=0)
         clinical = pd.DataFrame({"time": cohort.time, "event": cohort.event.astype(int)}, table.columns)
         aucs = defaultdict(list)
-        for seed, (plan_name, plan) in product(range(_VOTE_DRAWS), _PLANS.items()):
+        for seed in range(_VOTE_DRAWS):
             members, others, reference = np.array_split(generator.permutation(table.columns), 3)
             frames = {name: (table[members], clinical.loc[members])}
-            levels = pd.Series(across_sites("train", frames, secrets=seed, **plan).signature.landmarks.levels)
-            ranks = table.loc[levels.index].rank(pct=True)
-            evidence = _evidence(levels, ranks, reference, len(members), vote_steps(fedsurv.Plan(**plan)))
-            aucs[plan_name].append(
-                np.mean(evidence[members].to_numpy()[:, None] > evidence[others].to_numpy())
-            )
+            for release, steps, levels in _released_levels(frames, seed):
+                ranks = table.loc[levels.index].rank(pct=True)
+                evidence = _evidence(levels, ranks, reference, len(members), steps)
+                aucs[release].append(
+                    np.mean(evidence[members].to_numpy()[:, None] > evidence[others].to_numpy())
+                )
         rows.append([name, len(members), *(f"{np.mean(each):.2f}" for each in aucs.values())])
-    print_table(["Cohort", "Patients who vote", *_PLANS], rows)
+    print_table(["Cohort", "Patients who vote", *aucs], rows)
+
+
+def _released_levels(frames, secrets):
+    """The landmarks of each plan's signature, and the votes on anchors, which only the coordinator sees."""
+    for plan_name, plan in _PLANS.items():
+        landmarks = across_sites(
+            "train", frames, secrets=secrets, gene_ids="as-is", **plan
+        ).signature.landmarks
+        yield plan_name, vote_steps(fedsurv.Plan(**plan)), pd.Series(landmarks.levels)
+    plan = fedsurv.Plan(panel=50, gene_ids="as-is")
+    with temporary_sites(frames, seed=secrets) as sites:
+        consortium = sites.consortium(StudyDraft("train", plan))
+        screened = Screened.of(consortium, run(consortium, meet(consortium.study)))
+    (total,) = screened.anchor_votes.sums.values()
+    genes = [screened.universe.genes[gene] for gene in screened.anchor_votes.genes]
+    yield "Its votes on anchors", vote_steps(plan), pd.Series(0.5 + total[:-1] / vote_steps(plan), genes)
 
 
 def _evidence(levels, ranks, reference, voters, steps):
@@ -144,12 +188,12 @@ def absent():
     """Genes are taken away at random, and the scores are compared with those from all genes."""
     generator = np.random.default_rng(0)
     rows = []
-    for plan_name in _PLANS:
+    for plan_name, plan in _PLANS.items():
         for share in (0.9, 0.8, 0.65, 0.5, 0.35, 0.2):
             expected, found = np.array(
                 [
                     _disturbance(signature, matrix, share, generator)
-                    for signature, matrix, _ in _held_out(plan_name)
+                    for signature, matrix, _ in _held_out(0, **plan)
                 ]
             ).T
             figures = np.median(expected), np.median(found), np.quantile(found, 0.05)
@@ -169,6 +213,6 @@ def _disturbance(signature: fedsurv.Signature, matrix, share, generator):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (samples, tissues, votes, absent)}
+    parts = {part.__name__: part for part in (samples, sizes, tissues, votes, absent)}
     for name in sys.argv[1:] or parts:
         parts[name]()
