@@ -34,6 +34,7 @@ def reasons_to_withhold(
     """For each sample the most specific reason that applies, or an empty string."""
     reasons = np.full(len(matrix.samples), "", dtype=object)
     weights = dict(zip(signature.genes, signature.weights, strict=True))
+    is_lenient = likeness is not None and likeness.knows_shuffled
 
     def judge(samples: slice) -> None:
         values = matrix.values[samples]
@@ -44,7 +45,7 @@ def reasons_to_withhold(
             own_reasons[is_reversed] = REVERSED
         if signature.landmarks is not None:
             is_reversed, is_shuffled = signature.landmarks.judge(
-                matrix.genes, values, weights, has_reference=likeness is not None
+                matrix.genes, values, weights, is_lenient=is_lenient
             )
             own_reasons[is_shuffled] = SHUFFLED
             own_reasons[is_reversed] = REVERSED

@@ -26,8 +26,8 @@ _DISTANT_PLATFORM = 0.2
 # On others they scatter about a typical correlation, down to so many standard errors below it.
 _TYPICAL = 0.62
 _SCATTER = 1.75
-# A laboratory's reference knows its platform better, and catches nearly all that this lets through.
-_LEEWAY_WITH_A_REFERENCE = 1.0
+# Taken off the limit where a laboratory's reference, which knows its platform better, catches the rest.
+_LEEWAY = 1.0
 _CLEARLY_REVERSED = -0.5
 # Log-ratios have a median nearer to 0 than this, and quartiles closer together than this.
 _CENTRED_MEDIAN = 1.5
@@ -66,12 +66,12 @@ class Landmarks(Settings):
         return dict.fromkeys(self.high, 5 / 6) | dict.fromkeys(self.low, 1 / 6) | self.levels
 
     def judge(
-        self, genes: Sequence[str], values: Floats, weights: Mapping[str, float], *, has_reference: bool
+        self, genes: Sequence[str], values: Floats, weights: Mapping[str, float], *, is_lenient: bool
     ) -> tuple[Flags, Flags]:
         """For samples × genes, with NaN for a gap: which samples are reversed, and which in no such order.
 
-        `weights` are the signature's. Log-ratios say nothing of a gene's level, so they can only be found
-        reversed.
+        `weights` are the signature's. Be lenient only if a reference knows shuffled samples too.
+        Log-ratios say nothing of a gene's level, so they can only be found reversed.
         """
         usual_ranks = self.usual_ranks
         columns = [column for column, gene in enumerate(genes) if gene in usual_ranks]
@@ -82,7 +82,7 @@ class Landmarks(Settings):
         directions = np.sign([weights.get(genes[column], 0.0) for column in columns])
         order = _Order.of(normal_ranks(values[:, columns]), levels, directions)
 
-        limit = _limit(order.landmarks) - has_reference * _LEEWAY_WITH_A_REFERENCE
+        limit = _limit(order.landmarks) - is_lenient * _LEEWAY
         evidence = order.z_of_levels + _WEIGHT_OF_RISK * order.z_of_risk**2
         is_suspect = (evidence < limit) | (order.z_of_levels < np.minimum(limit, 0))
         is_beyond_chance = order.z_of_levels < -_HIGHEST_LIMIT

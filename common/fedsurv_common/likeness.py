@@ -30,6 +30,8 @@ _GAP_SWEEPS = 20
 # The shares of good samples that each test may withhold. Together they stay under 1%.
 _MOST_UNLIKE = 0.007
 _MOST_REVERSED = 0.002
+_SHUFFLES = 1000
+_NEARLY_ALL = 0.995
 _DIGITS = 5
 _TINY = float(np.finfo(float).eps)
 
@@ -51,6 +53,7 @@ class Likeness(Settings):
     components: tuple[tuple[float, ...], ...] = Field(repr=False)
     limit: float  # For the logarithm of the squared distance per gene.
     skew: Skew | None = Field(default=None, repr=False)
+    knows_shuffled: bool = False  # Whether nearly all its own samples exceed the limit once shuffled.
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -82,6 +85,9 @@ class Likeness(Settings):
             skews[is_held_out] = terms[is_held_out] @ _skew_weights(terms[~is_held_out])
 
         cloud = _Cloud.of(filled)
+        limit = prediction_limit(distances, _MOST_UNLIKE)
+        generator = np.random.default_rng(0)
+        shuffled = generator.permuted(generator.choice(ranks, _SHUFFLES), axis=1)
         linear, cubic = map(tuple, _skew_weights(terms).reshape(2, -1).round(_DIGITS + 2))
         return cls(
             genes=tuple(genes[column] for column in columns),
@@ -89,7 +95,8 @@ class Likeness(Settings):
             means=cloud.means.round(_DIGITS).tolist(),
             scales=cloud.scales.tolist(),
             components=cloud.components.round(_DIGITS).tolist(),
-            limit=prediction_limit(distances, _MOST_UNLIKE),
+            limit=limit,
+            knows_shuffled=bool(np.mean(cloud.log_distances(shuffled) > limit) >= _NEARLY_ALL),
             skew=Skew(linear=linear, cubic=cubic, limit=min(-prediction_limit(-skews, _MOST_REVERSED), 0)),
         )
 

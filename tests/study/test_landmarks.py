@@ -13,10 +13,10 @@ LEVELS = np.linspace(0.1, 0.9, 50)
 DIRECTIONS = np.resize([1.0, -1.0], 50)
 
 
-def withheld(values, weights=DIRECTIONS, has_reference=False):
+def withheld(values, weights=DIRECTIONS, is_lenient=False):
     landmarks = Landmarks.from_mean_ranks(GENES, LEVELS)
     by_gene = dict(zip(GENES, weights, strict=True))
-    return np.logical_or(*landmarks.judge(GENES, values, by_gene, has_reference=has_reference))
+    return np.logical_or(*landmarks.judge(GENES, values, by_gene, is_lenient=is_lenient))
 
 
 def test_the_normal_distribution_is_scipys():
@@ -45,4 +45,4 @@ def test_a_sample_of_extreme_risk_passes_although_it_hides_the_levels():
 
 def test_with_a_reference_a_distant_platform_gets_leeway():
     values = 10 + LEVELS + np.random.default_rng(0).normal(size=(1000, 50)) / 2
-    assert withheld(values, has_reference=True).mean() < 0.1 < withheld(values).mean()
+    assert withheld(values, is_lenient=True).mean() < 0.1 < withheld(values).mean()

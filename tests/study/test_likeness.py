@@ -36,6 +36,12 @@ def test_reversed_z_scores_show_in_their_skew(likeness, z_scores):
     assert likeness.judge(GENES, -z_scores[200:])[0].mean() > 0.9
 
 
+def test_a_reference_finds_out_whether_it_knows_shuffled_samples():
+    noise = np.random.default_rng(0).normal(size=(40, 200))
+    assert not Likeness.of(GENES, noise).knows_shuffled
+    assert Likeness.of(GENES, noise + np.linspace(0, 5, 200)).knows_shuffled
+
+
 def test_gaps_do_not_make_a_sample_unlike_the_reference():
     """The genes here are so closely correlated that a mean in a gap would stand out."""
     generator = np.random.default_rng(0)
