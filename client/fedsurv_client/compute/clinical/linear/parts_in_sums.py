@@ -22,13 +22,14 @@ def foreseen(parts: Floats, coefficients: Sequence[float], terms: Floats) -> Flo
 
     `parts` is patients × sums, and must be centred and follow from each patient's log relative hazard.
     """
-    shares = (np.arange(_GENE_SCORES_TRIED) + 0.5) / _GENE_SCORES_TRIED
-    genetic = coefficients[-1] * np.quantile(terms[:, -1], shares)
     if not np.ptp(coefficients[-1] * terms[:, -1]):
         return parts
-    possible = predictor(terms[:, :-1], coefficients[:-1])[:, None] + genetic
+    shares = (np.arange(_GENE_SCORES_TRIED) + 0.5) / _GENE_SCORES_TRIED
+    clinical = predictor(terms[:, :-1], coefficients[:-1])
     log_hazards, holders = np.unique(predictor(terms, coefficients), return_index=True)
-    means = np.column_stack(
-        [np.interp(possible, log_hazards, each).mean(axis=1) for each in parts[holders].T]
-    )
-    return np.asarray(means - means.mean(axis=0))
+    between = (log_hazards[1:] + log_hazards[:-1]) / 2
+    total = np.zeros_like(parts)
+    for genetic in coefficients[-1] * np.quantile(terms[:, -1], shares):
+        # With this score, she would have the parts of the patient whose log hazard is nearest.
+        total += parts[holders[np.searchsorted(between, clinical + genetic)]]
+    return np.asarray((total - total.mean(axis=0)) / _GENE_SCORES_TRIED)
