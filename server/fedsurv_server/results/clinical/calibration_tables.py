@@ -60,6 +60,7 @@ def groups_table(assessments: Assessments) -> pd.DataFrame:
                     | {"expected_transported": model.transported.group_risks[place]}
                     | {"expected_updated": model.updated.group_risks[place]}
                     | _share("observed", estimate_of(group, "observed_risk"))
+                    | {"observed_unclipped": group.observed_risk.value}
                 )
     return pd.DataFrame(rows)
 

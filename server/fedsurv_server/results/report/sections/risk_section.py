@@ -78,7 +78,8 @@ def _pooled_groups(groups: pd.DataFrame, baseline: str) -> pd.DataFrame:
     rows = []
     for _, own in groups.groupby((middles * points).astype(int)):
         shares = own["n"] / own["n"].sum()
-        observed = float(shares @ own["observed"])
+        # Noise can take a group below zero. Clipping each before the mean would bias low risks upwards.
+        observed = float(np.clip(shares @ own["observed_unclipped"], 0, 1))
         margin = 1.96 * float(np.linalg.norm(shares * own["observed_se"]))
         rows.append(
             {
