@@ -9,7 +9,7 @@ from tests.federation.lab import Lab
 @pytest.fixture
 def lab(tmp_path):
     """A coordinator's folder, with nothing running yet."""
-    with closing(Lab(tmp_path)) as lab:
+    with closing(Lab(tmp_path, forks=True)) as lab:
         yield lab
 
 
@@ -17,7 +17,7 @@ def lab(tmp_path):
 def live(tmp_path_factory):
     """A running coordinator with the sites north and south. Tests may add sites, but kill nothing."""
     # Longer than a Unix socket's name may be.
-    with closing(Lab(tmp_path_factory.mktemp("a-long-folder-name-" * 6))) as lab:
+    with closing(Lab(tmp_path_factory.mktemp("a-long-folder-name-" * 6), forks=True)) as lab:
         lab.start_coordinator()
         for name in ("north", "south"):
             lab.new_site(name)

@@ -27,6 +27,7 @@ from fedsurv_common.study import StudyDraft
 from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
 from fedsurv_server.federation.link import live_status
 from fedsurv_server.study.run import run_study
+from tests.federation.forking import Forked
 
 FEDSURV = (sys.executable, "-m", "fedsurv")
 RESPONDERS = Path(__file__).with_name("responders.py")
@@ -107,8 +108,10 @@ def descendants(ancestors):
 
 
 class Lab:
-    def __init__(self, root, address=None):
+    def __init__(self, root, address=None, *, forks=False):
+        """With `forks`, Python's processes start at once. Benchmarks measure whole processes, without it."""
         self.root = root
+        self.forks = forks
         self.port = free_port()
         self.folder = CoordinatorFolder.create(
             root / "coordinator", "Lab", address or f"127.0.0.1:{self.port}"
@@ -128,8 +131,22 @@ class Lab:
         return site
 
     def start(self, name, *command, **options):
+        if self.forks and command[0] == sys.executable:
+            (log := self.root / f"{name}.log").touch()
+            self.processes[name] = Forked(command, log, **options)
+        else:
+            self.start_afresh(name, *command, **options)
+
+    def start_afresh(self, name, *command, **options):
         with (self.root / f"{name}.log").open("ab") as log:
             self.processes[name] = subprocess.Popen(command, stdout=log, stderr=log, **options)
+
+    def run(self, *words, status=0, **options):
+        """Run fedsurv in a process of its own, check its exit status, and return what it printed."""
+        name = f"command-{len(list(self.root.glob('command-*.log')))}"
+        self.start(name, *FEDSURV, *words, **options)
+        assert self.processes[name].wait(120) == status, self.log(name)
+        return self.log(name)
 
     def start_coordinator(self):
         self.start("serve", *FEDSURV, "coordinator", "serve", "--dir", self.folder.path)

@@ -10,8 +10,7 @@ import tomli_w
 
 from fedsurv_server.federation.coordinator_folder import CERTIFICATE
 from tests.federation.lab import eventually, free_port
-
-APP = Path(__file__).parents[2] / "deploy" / "flower-app"
+from tests.manual import ROOT, commands
 
 
 def start_stock_flower(lab, site_sockets):
@@ -21,7 +20,8 @@ def start_stock_flower(lab, site_sockets):
     authority, bundle = home / "authority.pem", lab.folder.path / CERTIFICATE
     authority.write_text(lab.folder.invitation.authority)
     address = lab.folder.invitation.address
-    connection = {"default": "lab", "lab": {"address": address, "root-certificates": str(authority)}}
+    connection = {"your-superlink": {"address": address, "root-certificates": str(authority)}}
+    connection["default"] = "your-superlink"
     (home / "config.toml").write_text(tomli_w.dumps({"superlink": connection}))
     environment = os.environ | {
         "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
@@ -52,8 +52,9 @@ def start_stock_flower(lab, site_sockets):
             f"--node-config=fedsurv-socket='{site_socket}'",
             env=environment | {"FLWR_HOME": str(home / f"node-{number}")},
         )
-    command = [programs / "flwr", "run", APP, "lab", "--run-config", f"federation='{lab.folder.path}'"]
-    subprocess.run(command, env=environment, check=True, timeout=120)
+    (command,) = (each for each in commands("deployment.md") if each.startswith("flwr run"))
+    command = command.replace("/var/lib/fedsurv/coordinator", str(lab.folder.path))
+    subprocess.run(["bash", "-c", command], cwd=ROOT, env=environment, check=True, timeout=120)
     lab.wait_until_serving()
 
 

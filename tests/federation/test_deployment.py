@@ -90,4 +90,4 @@ def test_the_pods_commands_work_on_mounted_secrets_with_an_fs_group(lab):
     for container in containers:
         for probe in (container["livenessProbe"], container["readinessProbe"]):
             if "exec" in probe:
-                subprocess.run([*FEDSURV, *probe["exec"]["command"][1:]], env=environment, check=True)
+                lab.run(*probe["exec"]["command"][1:], env=environment)

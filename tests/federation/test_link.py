@@ -1,12 +1,11 @@
 import random
-import subprocess
 
 import pytest
 
 from fedsurv_common.errors import FedsurvError
 from fedsurv_server.federation import connect
 from fedsurv_server.federation.link import live_status
-from tests.federation.lab import FEDSURV, eventually
+from tests.federation.lab import eventually
 
 
 @pytest.mark.parametrize("size", [0, 1, 70_000, 9_000_000])
@@ -63,8 +62,7 @@ def test_removing_a_site_stops_a_study_that_needs_it(live, background):
 
 def test_status_shows_sites_and_progress(live):
     def status():
-        command = [*FEDSURV, "coordinator", "status", "--dir", live.folder.path]
-        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout
+        return live.run("coordinator", "status", "--dir", live.folder.path)
 
     live.new_site("asleep")
     with connect(live.folder.path, patience=60) as link:
@@ -89,7 +87,5 @@ def test_a_study_needs_sites_and_a_running_coordinator(lab):
 
 
 def test_a_folder_is_served_only_once(live):
-    command = [*FEDSURV, "coordinator", "serve", "--dir", live.folder.path]
-    second = subprocess.run(command, capture_output=True, text=True, timeout=60)
-    assert (second.returncode, "already running" in second.stderr) == (2, True)
+    assert "already running" in live.run("coordinator", "serve", "--dir", live.folder.path, status=2)
     assert live_status(live.folder) is not None

@@ -45,7 +45,7 @@ def test_an_ipv6_address(tmp_path):
         socket.create_server(("::1", 0), family=socket.AF_INET6).close()
     except OSError:
         pytest.skip("this machine has no IPv6 loopback")
-    with closing(Lab(tmp_path, f"[::1]:{free_port()}")) as lab:
+    with closing(Lab(tmp_path, f"[::1]:{free_port()}", forks=True)) as lab:
         lab.start_coordinator()
         lab.wait_until_serving()
         assert not connects_through_the_proxy(lab, "north", "localhost,::1")
@@ -53,7 +53,7 @@ def test_an_ipv6_address(tmp_path):
 
 @pytest.fixture(scope="module")
 def lab_that_serves(tmp_path_factory):
-    with closing(Lab(tmp_path_factory.mktemp("proxied"))) as lab:
+    with closing(Lab(tmp_path_factory.mktemp("proxied"), forks=True)) as lab:
         lab.start_coordinator()
         lab.wait_until_serving()
         yield lab

@@ -33,7 +33,7 @@ NOTIFIER = ["sh", "-c", 'echo "$FEDSURV_EVENT $FEDSURV_STUDY $(cat)" >> notices'
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     """North offers hospital-1 and hospital-2, south hospital-3, and the third site never runs."""
-    with closing(Lab(tmp_path_factory.mktemp("operations"))) as lab:
+    with closing(Lab(tmp_path_factory.mktemp("operations"), forks=True)) as lab:
         first, second, third, fourth = fedsurv.simulate(sites=4, patients=60, genes=60).write(
             lab.root / "data"
         )

@@ -4,6 +4,7 @@ import resource
 import subprocess
 import sys
 import threading
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -21,9 +22,7 @@ MEMORY = 4 * 2**30
 PATIENTS = 20_000
 GENES = 100_000  # The matrix is within the limits, and takes 8 GB: one allocation fails, and at once.
 
-
-def limit_memory():
-    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
+limit_memory = partial(resource.setrlimit, resource.RLIMIT_DATA, (MEMORY, MEMORY))
 
 
 def write_large_cohort(folder):

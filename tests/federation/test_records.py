@@ -175,7 +175,7 @@ def test_a_running_federation_through_a_deleted_ledger_a_cut_log_a_copy_and_a_re
         eventually(lambda: finding in lab.log(name))
         return True
 
-    with closing(Lab(tmp_path)) as lab:
+    with closing(Lab(tmp_path, forks=True)) as lab:
         (site,) = sites = lab.simulated_sites(patients=60, genes=60, sites=1)
         lab.run_for_real(sites)
         approve_training(sites, fedsurv.Plan(seed=0))

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::fedsurv.FedsurvWarning")
 
 @pytest.fixture(scope="module")
 def federation(tmp_path_factory):
-    with closing(Lab(tmp_path_factory.mktemp("real"))) as lab:
+    with closing(Lab(tmp_path_factory.mktemp("real"), forks=True)) as lab:
         sites = lab.simulated_sites(patients=60, genes=150)
         lab.run_for_real(sites)
         yield lab, sites

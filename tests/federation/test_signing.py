@@ -160,27 +160,6 @@ def test_a_reply_that_drains_slowly_outlasts_the_limit_on_silence(inspector, nod
     assert list(round_.result().values()) == [bytes(40_000)]
 
 
-def test_a_slow_body_is_waited_for_and_blamed_on_the_line(live, background, monkeypatch):
-    def trickle(body):
-        for start in range(0, len(body), 5000):
-            time.sleep(0.2)
-            yield body[start : start + 5000]
-
-    told = []
-    with (
-        closing(Fleet(live.new_site("slow"))) as node,
-        connect(live.folder.path, patience=2, notify=told.append) as link,
-    ):
-        node.activate()
-        round_ = background(link.exchange, {"slow": b""}, 10**6)
-        delivery = node.pull()
-        monkeypatch.setattr(fleet, "_pieces", trickle)
-        node.clock_ahead += 297  # The signature is older than the tolerance by the time the body ends.
-        node.push(delivery, bytes(90_000))
-        assert round_.result() == {"slow": bytes(90_000)}
-    assert told[-1] == "Waiting for the reply of slow to arrive, over a slow connection."
-
-
 def test_code_on_a_stock_supernode_can_only_pass_on_the_coordinators_requests(lab):
     site = lab.new_site("north")
     lab.start_site("north", lab.root / "site.sock")

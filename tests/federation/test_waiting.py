@@ -4,11 +4,14 @@ The two longest mostly sleep, so they begin with the first test and run beside t
 """
 
 import stat
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
+from fedsurv_client.node import fleet
+from fedsurv_client.node.fleet import Fleet
 from fedsurv_common.errors import FedsurvError
 from fedsurv_server.federation import connect
 from fedsurv_server.federation.link import live_status
@@ -36,7 +39,7 @@ def slow_round(live):
 @pytest.fixture(scope="module")
 def stock_rounds(tmp_path_factory):
     """The app in deploy/flower-app, on Flower's own SuperLink, SuperNode and `flwr run`."""
-    with closing(Lab(tmp_path_factory.mktemp("stock"))) as lab, ThreadPoolExecutor(1) as in_turn:
+    with closing(Lab(tmp_path_factory.mktemp("stock"), forks=True)) as lab, ThreadPoolExecutor(1) as in_turn:
         lab.new_site("north")
         lab.start_site("north", lab.root / "site.sock")
         started = in_turn.submit(start_stock_flower, lab, [lab.root / "site.sock"])
@@ -79,6 +82,27 @@ def test_a_round_outlives_a_kill_of_the_site_and_of_the_coordinator(lab, backgro
         lab.kill("serve")
         with pytest.raises(FedsurvError, match=r"No way to reach north.*coordinator serve"):
             link.exchange({"north": b""}, 100)
+
+
+def test_a_slow_body_is_waited_for_and_blamed_on_the_line(live, background, monkeypatch):
+    def trickle(body):
+        for start in range(0, len(body), 5000):
+            time.sleep(0.2)
+            yield body[start : start + 5000]
+
+    told = []
+    with (
+        closing(Fleet(live.new_site("slow"))) as node,
+        connect(live.folder.path, patience=2, notify=told.append) as link,
+    ):
+        node.activate()
+        round_ = background(link.exchange, {"slow": b""}, 10**6)
+        delivery = node.pull()
+        monkeypatch.setattr(fleet, "_pieces", trickle)
+        node.clock_ahead += 297  # The signature is older than the tolerance by the time the body ends.
+        node.push(delivery, bytes(90_000))
+        assert round_.result() == {"slow": bytes(90_000)}
+    assert told[-1] == "Waiting for the reply of slow to arrive, over a slow connection."
 
 
 def test_slow_work_is_waited_for(slow_round):

@@ -1,5 +1,4 @@
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +14,7 @@ from fedsurv_client.data.checks.follow_up import median_follow_up
 from fedsurv_client.data.reading import cohort_from_frames, near_duplicates, read_cohort, read_expression
 from fedsurv_client.data.reading.cohort_toml import Description
 from fedsurv_common.errors import FedsurvError
+from tests.manual import blocks
 from tests.reading.examples import EVENTS, TIMES, assert_is_the_example, clinical, expression, save_expression
 
 MANUAL = (Path(__file__).parents[2] / "docs/cohorts.md").read_text(encoding="utf-8")
@@ -154,7 +154,8 @@ def test_reading_for_a_score_imports_nothing_heavy(tmp_path):
 
 
 def test_the_manuals_first_cohort_is_checked_as_shown(tmp_path, monkeypatch, run):
-    matrix, table, session = re.findall(r"```(?:csv|console)\n(.*?)```", MANUAL, re.DOTALL)
+    matrix, table = blocks("cohorts.md", "csv")
+    (session,) = blocks("cohorts.md", "console")
     (tmp_path / "leiden").mkdir()
     (tmp_path / "leiden/expression.csv").write_text(matrix)
     (tmp_path / "leiden/clinical.csv").write_text(table)
@@ -164,7 +165,8 @@ def test_the_manuals_first_cohort_is_checked_as_shown(tmp_path, monkeypatch, run
 
 
 def test_the_manuals_cohort_toml_works(tmp_path):
-    (tmp_path / "cohort.toml").write_text(MANUAL.partition("```toml")[2].partition("```")[0])
+    (example,) = blocks("cohorts.md", "toml")
+    (tmp_path / "cohort.toml").write_text(example)
     (tmp_path / "rna").mkdir()
     expression().to_excel(tmp_path / "rna/tpm.xlsx")
     censored = np.subtract(1, EVENTS)

@@ -88,7 +88,7 @@ def test_the_federation_finishes_its_unfinished_study(stored):
     def train():
         return fedsurv.train(federation=stored / "coordinator", plan=stored / "unfinished.toml", patience=120)
 
-    with closing(Lab(stored / "lab")) as lab:
+    with closing(Lab(stored / "lab", forks=True)) as lab:
         # The stored port may be taken and the stored certificates expire, so the lab lends its own.
         for name in ("authority.pem", "server.pem"):
             shutil.copy(lab.folder.path / name, stored / "coordinator")
