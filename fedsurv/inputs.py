@@ -106,7 +106,8 @@ def load_plan(source: PlanSource) -> tuple[Plan, list[Path]]:
     """The plan as sites see it, and its published signatures' files, whose folders are not their business."""
     folder = Path()
     if isinstance(source, str | PathLike):
-        plan, folder = Plan.load(Path(source)), Path(source).parent
+        plan = Plan.load(Path(source))
+        folder = Path(source).parent
     else:
         plan = source if isinstance(source, Plan) else Plan.parse(source or {}, source="The plan")
     files = [folder / name for name in plan.signatures]

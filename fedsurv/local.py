@@ -35,7 +35,9 @@ class LocalConsortium:
         cohorts: Sequence[Cohort],
         notify: Callable[[str], None],
     ) -> None:
-        self.study, self._notify, self._rounds = study, notify, 0
+        self.study = study
+        self._notify = notify
+        self._rounds = 0
         self.pool: _Pool | None = None
         self._answer: Callable[[Sequence[pb.Question]], list[Answers]]
         if study.plan.epsilon is None:
@@ -129,7 +131,6 @@ def _ask(participants: dict[str, Participant], questions: Sequence[pb.Question])
                 sums[0] += part
             answers.append(Answers(sum=from_fixed_point(sums[0])))
         else:
-            answers.append(
-                Answers(by_cohort={n: part for n, part in parts.items() if isinstance(part, pb.Answer)})
-            )
+            messages = {name: part for name, part in parts.items() if isinstance(part, pb.Answer)}
+            answers.append(Answers(by_cohort=messages))
     return answers

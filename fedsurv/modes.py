@@ -68,7 +68,9 @@ class StudyMode:
 
     @property
     def name(self) -> Mode:
-        return "federation" if self.federation is not None else "rehearsal" if self.rehearse else "local"
+        if self.federation is not None:
+            return "federation"
+        return "rehearsal" if self.rehearse else "local"
 
     def open(self, draft: StudyDraft, run_identity: bytes) -> AbstractContextManager[Consortium]:
         if self.federation is not None:

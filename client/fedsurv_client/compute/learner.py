@@ -42,16 +42,19 @@ class Learner:
     def gradients(self, folds: Folds, models: Models) -> Gradients:
         """For each model that the cohort trains: the gradient of its mean loss, times its weight."""
         trained = folds.trained_by(self.ranked.cohort.name, models.folds.tolist())
-        ranked, genes = self.ranked, models.genes
+        ranked = self.ranked
+        genes = models.genes
         if models.among_themselves:
-            ranked, genes = ranked.among(genes), np.arange(len(genes))
+            ranked = ranked.among(genes)
+            genes = np.arange(len(genes))
         scores = ranked.scores(genes, models.weights[trained])
         slopes = np.zeros(scores.shape)
         weights = np.zeros(len(scores))
         # Unless the folds split this cohort, all of its patients train each of these models.
         own_folds = models.folds[trained] * folds.within_cohorts
         for fold in np.unique(own_folds).tolist():
-            rows, patients = own_folds == fold, self.trains_in(folds, fold)
+            rows = own_folds == fold
+            patients = self.trains_in(folds, fold)
             outcomes = self.outcomes.of(patients) if fold else self.outcomes
             loss = self._loss(models.loss, scores[np.ix_(rows, patients)], outcomes)
             slopes[np.ix_(rows, patients)] = loss.slopes

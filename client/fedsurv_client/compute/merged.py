@@ -22,10 +22,12 @@ class Merged:
     def gradients(self, folds: Folds, models: Models) -> Floats:
         """The sum of gradients, with all patients as one cohort with one baseline hazard."""
         scores = np.hstack([learner.ranked.scores(models.genes, models.weights) for learner in self.learners])
-        slopes, answer = np.zeros(scores.shape), np.zeros((len(scores), len(models.genes) + GRADIENT_EXTRAS))
+        slopes = np.zeros(scores.shape)
+        answer = np.zeros((len(scores), len(models.genes) + GRADIENT_EXTRAS))
         for fold in np.unique(models.folds).tolist():
             patients = np.concatenate([learner.trains_in(folds, fold) for learner in self.learners])
-            rows, outcomes = models.folds == fold, self._outcomes.of(patients)
+            rows = models.folds == fold
+            outcomes = self._outcomes.of(patients)
             slopes[np.ix_(rows, patients)] = cox_loss(scores[np.ix_(rows, patients)], outcomes)[1]
             answer[rows, -GRADIENT_EXTRAS] = outcomes.event.sum()
         ends = np.cumsum([len(learner.outcomes) for learner in self.learners])

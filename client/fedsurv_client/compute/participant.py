@@ -110,7 +110,8 @@ class Participant:
         return self.learner.held_out(Folds(tuple(question.cohorts)), Models.decode(question.held_out.models))
 
     def evaluate(self, question: pb.Question) -> ExactEvaluation:
-        request, plan = question.evaluate, self.study.plan
+        request = question.evaluate
+        plan = self.study.plan
         exact = evaluate(self.ranked, request, plan, self.smallest_group, self.seed)
         if self.study.measures_agreement:
             scores = np.array([score(self.ranked, scorer)[0] for scorer in request.scorers])

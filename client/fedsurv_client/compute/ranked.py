@@ -43,7 +43,8 @@ class RankedCohort:
         reference[list(universe.partial)] = False
         ranks = doubled_ranks(cohort.expression.values, columns[present], reference[present])
         if not present.all():
-            measured, ranks = ranks, np.full((len(genes), ranks.shape[1]), reference.sum(), dtype=ranks.dtype)
+            measured = ranks
+            ranks = np.full((len(genes), ranks.shape[1]), reference.sum(), dtype=ranks.dtype)
             ranks[present] = measured
         return cls(cohort, genes, columns, ranks, 0.5 / reference.sum(), strata)
 

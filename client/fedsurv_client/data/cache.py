@@ -53,10 +53,11 @@ class CohortCache:
         readings = self._readings[name]
         key = way_of_reading(plan, smallest_count)
         try:
-            for other in [
+            unwanted = [
                 each for each, kept in readings.items() if kept.is_stale or (each != key and kept.is_large)
-            ]:
-                del readings[other]  # Before the reading, which needs their memory.
+            ]
+            for other in unwanted:  # They go before the reading, which needs their memory.
+                del readings[other]
             if (cached := readings.pop(key, None)) is None:
                 if plan.epsilon is not None:
                     cohort = read_declared(name, path, plan)

@@ -67,7 +67,9 @@ class _Node:
         while True:
             presence.note(self._folder.path, "last-alive")
             presence.note(self._folder.path, "last-contact")
-            if delivery := delivery or self._fleet.pull():
+            if delivery is None:
+                delivery = self._fleet.pull()
+            if delivery is not None:
                 delivery = self._answer(delivery)
             else:
                 self._responder.check(self._fleet.bookmark)

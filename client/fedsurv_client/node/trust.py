@@ -42,7 +42,8 @@ class CoordinatorTrust:
 
     def accept(self, key: str) -> None:
         """Under another authority than the coordinator's own, the first key that is seen counts."""
-        if key != (self._invited_key or self.pinned_key or key):
+        expected = self._invited_key or self.pinned_key
+        if expected is not None and key != expected:
             raise NotAuthentic("it is signed with another key than the coordinator's")
         if self.pinned_key is None:
             pin = _Pin(invitation=self._invitation, key=key)

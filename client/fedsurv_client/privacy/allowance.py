@@ -57,7 +57,8 @@ def outlook(
     changes = None
     closest = 0, False  # The patients in common, and then whether the name is the same.
     for name, by_endpoint in ledger.last_cohorts().items():
-        then = dict(np.frombuffer(by_endpoint.get(endpoint) or [*by_endpoint.values()][-1], RECORD).tolist())
+        stored = by_endpoint.get(endpoint) or list(by_endpoint.values())[-1]
+        then = dict(np.frombuffer(stored, RECORD).tolist())
         shared = now.keys() & then.keys()
         if (closeness := (len(shared), name == members.cohort)) > closest:
             other_outcome = sum(now[patient] != then[patient] for patient in shared)
@@ -75,9 +76,8 @@ def _of_unknown_patients(accounts: Accounts, policy: Policy, gap: bytes) -> Allo
 
 def _allowance(accounts: Accounts, patients: np.ndarray, policy: Policy, gap: bytes) -> Allowance:
     def share_left(exposures: Floats) -> float:
-        return max(policy.exposure_limit - float(exposures.max()), 0) / (
-            policy.exposure_limit - EXPOSURE_AT_FIRST
-        )
+        left = max(policy.exposure_limit - float(exposures.max()), 0)
+        return left / (policy.exposure_limit - EXPOSURE_AT_FIRST)
 
     exposures = accounts.exposure.of_patients[patients]
     after = exposures + accounts.allowance(patients, gap, policy.exposure_limit)[patients]

@@ -137,15 +137,15 @@ class Ledger:
     def spend(
         self, database: sqlite3.Connection, study_hash: str, charges: Sequence[Charge], budget: int
     ) -> int:
-        """Within the caller's transaction. Returns the ledger's new revision."""
+        """Charge the cohorts' budgets, within the caller's transaction. Returns the new revision."""
         revision = self.revision() + 1
         new: Counter[str] = Counter()
         for charge in charges:
+            if not charge.vectors:
+                continue
             row = charge.cohort, charge.question, charge.vectors
-            if (
-                charge.vectors
-                and database.execute("INSERT OR IGNORE INTO spending VALUES (?, ?, ?)", row).rowcount
-            ):
+            inserted = database.execute("INSERT OR IGNORE INTO spending VALUES (?, ?, ?)", row)
+            if inserted.rowcount:  # A question that was answered before is free.
                 new[charge.cohort] += charge.vectors
         for cohort, vectors in new.items():
             total = self.spent().get(cohort, 0) + vectors
@@ -162,7 +162,7 @@ class Ledger:
         return revision
 
     def raise_to(self, database: sqlite3.Connection, revision: int, spent: Mapping[str, int]) -> None:
-        """For a recovery, within the caller's transaction."""
+        """Set the revision and the totals that a recovery found, within the caller's transaction."""
         database.executemany("REPLACE INTO totals VALUES (?, ?)", spent.items())
         database.execute("REPLACE INTO facts VALUES (?, 'revision', ?)", (SITE, b"%d" % revision))
 

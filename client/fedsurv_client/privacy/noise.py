@@ -115,7 +115,8 @@ class GeneNoise:
         return _ON_Z_SCORES
 
     def _cover(self, key: bytes, sums: GeneSums, row: int) -> Cover:
-        accounts, settings = self.accounts, self.settings
+        accounts = self.accounts
+        settings = self.settings
         if (earlier := accounts.cover_of(key)) is not None:
             return earlier
         room = accounts.room(settings.study, settings.cohort, self.roll, settings.limit)

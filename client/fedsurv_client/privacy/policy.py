@@ -118,14 +118,17 @@ class Policy(Settings):
         return max(self.gradient_noise, study.plan.gradient_noise or 0)
 
     def counted_rho(self, loss: Loss) -> float:
-        """The one that `max_epsilon` and `lifetime_epsilon` limit."""
+        """The ρ of zero-concentrated privacy that `max_epsilon` and `lifetime_epsilon` limit."""
         return loss.trusting if self.trust_other_sites else loss.alone
 
     def demands_epsilon(self, cohort: str, site_cohorts: Collection[str]) -> bool:
         """A name that is none of the site's cohorts may be a misspelling of any, and so stands for all."""
         held = self.profiles_held_outside
-        is_held = cohort in held or not set(held) <= set(site_cohorts) if isinstance(held, tuple) else held
-        return self.require_epsilon or bool(is_held and not self.has_public_outcomes(cohort))
+        if isinstance(held, tuple):
+            is_held = cohort in held or not set(held) <= set(site_cohorts)
+        else:
+            is_held = bool(held)
+        return self.require_epsilon or (is_held and not self.has_public_outcomes(cohort))
 
     def has_public_outcomes(self, cohort: str) -> bool:
         public = self.outcomes_public
@@ -133,7 +136,8 @@ class Policy(Settings):
 
     def objection(self, study: Study, site_cohorts: Collection[str]) -> Refused | None:
         """Why the site takes no part in this study, approved or not."""
-        plan, trains = study.plan, study.task != "test"
+        plan = study.plan
+        trains = study.task != "test"
         if self.expires is not None and date.today() > self.expires:
             return Refused(pb.POLICY_EXPIRED, f"the policy expired on {self.expires}")
         for cohort in sorted(set(site_cohorts).intersection(study.cohorts)):

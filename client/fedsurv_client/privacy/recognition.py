@@ -69,7 +69,8 @@ def marks_of(expression: "Expression", secret: bytes) -> Marks:
 
     # A count sketch: each gene is added to one place, with a sign, which keeps cosines about as they are.
     projection = np.zeros((len(genes), SKETCH_LENGTH), dtype=np.float32)
-    places, signs = draws[genes] % SKETCH_LENGTH, np.where(draws[genes] >> 63, 1, -1)
+    places = draws[genes] % SKETCH_LENGTH
+    signs = np.where(draws[genes] >> 63, 1, -1)
     projection[np.arange(len(genes)), places] = signs
     sketches = (ranks - ranks.mean(axis=0)).astype(np.float32) @ projection
     lengths = np.linalg.norm(sketches, axis=1, keepdims=True)
@@ -86,7 +87,8 @@ def recognise(marks: Marks, known: Marks) -> Integers:
         return places
 
     candidates = known.sketches[unclaimed].T
-    nearest, cosines = np.empty(len(strangers), dtype=int), np.empty(len(strangers))
+    nearest = np.empty(len(strangers), dtype=int)
+    cosines = np.empty(len(strangers))
     for start in range(0, len(strangers), _BLOCK):
         block = slice(start, start + _BLOCK)
         similarities = marks.sketches[strangers[block]] @ candidates

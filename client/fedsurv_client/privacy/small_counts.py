@@ -54,7 +54,8 @@ def release_summary(exact: pb.Answer, smallest_count: int) -> pb.Answer:
     answer = pb.Answer(summary=exact.summary)
     summary = answer.summary
     events = released_count(summary.events, summary.patients, smallest_count)
-    summary.events, summary.events_at_least = events.count, events.at_least
+    summary.events = events.count
+    summary.events_at_least = events.at_least
     for reason, count in exact.summary.left_out.items():
         summary.left_out[reason] = count if count >= smallest_count else 0
     return answer
@@ -72,7 +73,8 @@ def release_evaluation(exact: ExactEvaluation, smallest_count: int, secret_seed:
         raise ValueError("the cohort has too few events to release anything")
 
     events = released_count(evaluation.events, evaluation.patients, smallest_count)
-    evaluation.events, evaluation.events_at_least = events.count, events.at_least
+    evaluation.events = events.count
+    evaluation.events_at_least = events.at_least
     if exact.uno_support < smallest_count:  # It would rest on few events, or differ from Harrell's by few.
         for performance in evaluation.performances:
             performance.uno_c = nan
@@ -103,7 +105,8 @@ def _limit_adjustment(evaluation: pb.Evaluation, cases: CompleteCases, smallest_
         adjustment.patients_at_least = True
     else:
         patients = released_count(adjustment.patients, evaluation.patients, smallest_count)
-        adjustment.patients, adjustment.patients_at_least = patients.count, patients.at_least
+        adjustment.patients = patients.count
+        adjustment.patients_at_least = patients.at_least
 
 
 Rounding = Callable[[float], float]

@@ -28,10 +28,17 @@ class StudyAgreement:
             return pd.DataFrame(columns=_COLUMNS)
         parts = []
         for end in self.cohorts.ends:
-            curve = end.end, np.arange(1, len(end.sra) + 1), end.sra
-            band = end.band.lower, end.band.upper, self.cohorts.null
-            columns = (*curve, *band, end.random_band.lower, end.random_band.upper)
-            parts.append(pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True))))
+            columns = {
+                "end": end.end,
+                "depth": np.arange(1, len(end.sra) + 1),
+                "sra": end.sra,
+                "band_lower": end.band.lower,
+                "band_upper": end.band.upper,
+                "band": self.cohorts.null,
+                "random_lower": end.random_band.lower,
+                "random_upper": end.random_band.upper,
+            }
+            parts.append(pd.DataFrame(columns))
         return pd.concat(parts, ignore_index=True)
 
 

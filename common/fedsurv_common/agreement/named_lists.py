@@ -47,8 +47,9 @@ def from_columns(columns: Iterable[tuple[object, object]], total: int | None) ->
     warnings = []
     given = [(str(heading), _items(str(heading), column)) for heading, column in columns]
     lists_of_names = sum(not listed.head(20).str.fullmatch(r"\d+\.?").all() for _, listed in given)
+    only_one_has_numbers = len(given) > 2 and lists_of_names == len(given) - 1
     for name, listed in given:
-        if (_NUMBERING.fullmatch(name) or lists_of_names == len(given) - 1 > 1) and _counts_rows(listed):
+        if (_NUMBERING.fullmatch(name) or only_one_has_numbers) and _counts_rows(listed):
             warnings.append(f"The column {name!r} only numbers the rows, and is left out.")
         elif len(listed) or not _NUMBERING.fullmatch(name):
             names.append(name)

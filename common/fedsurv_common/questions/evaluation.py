@@ -59,7 +59,8 @@ def check_scorers(request: pb.Evaluate, universe_size: int) -> None:
 
 
 def _fits(question: pb.Question, answer: pb.Answer) -> bool:
-    request, evaluation = question.evaluate, answer.evaluation
+    request = question.evaluate
+    evaluation = answer.evaluation
     return (
         [each.method for each in evaluation.performances] == [each.method for each in request.scorers]
         and 0 < evaluation.events <= evaluation.patients

@@ -24,7 +24,8 @@ def _summary_fits(question: pb.Question, answer: pb.Answer) -> bool:
 
 
 def _check_universe(question: pb.Question, study: Study, universe_size: int) -> None:
-    genes, partial = list(question.universe.genes), question.universe.partial
+    genes = list(question.universe.genes)
+    partial = question.universe.partial
     require(len(genes) <= _MOST_GENES, pb.MALFORMED, "too many genes")
     require(all(a < b for a, b in pairwise(genes)), pb.MALFORMED, "unsorted genes")
     require(max(partial, default=-1) < len(genes), pb.MALFORMED, "a position outside the universe")

@@ -28,7 +28,8 @@ def _check_gradients(question: pb.Question, study: Study, universe_size: int) ->
 
 
 def _check_held_out(question: pb.Question, study: Study, universe_size: int) -> None:
-    models, folds = Models.decode(question.held_out.models), Folds(tuple(question.cohorts))
+    models = Models.decode(question.held_out.models)
+    folds = Folds(tuple(question.cohorts))
     _check_models(models, question, study, universe_size)
     last = int(models.folds.max())
     has_all_folds = last >= (2 if folds.within_cohorts else folds.most)

@@ -63,7 +63,8 @@ def uno_c(scores: Floats, outcomes: Outcomes, horizon: float) -> Floats:
     net = np.zeros(len(scores))
     pairs = 0.0
     for stratum in outcomes.risk_orders:
-        time, event = outcomes.time[stratum.patients], outcomes.event[stratum.patients]
+        time = outcomes.time[stratum.patients]
+        event = outcomes.event[stratum.patients]
         event_times = time[stratum.events]
         weights = (event_times <= horizon) / still_observed_before(time, event, event_times) ** 2
         lower, higher = against_later(in_order(ranks, stratum), stratum)

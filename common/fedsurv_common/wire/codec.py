@@ -57,7 +57,8 @@ class Models:
     @classmethod
     def decode(cls, message: pb.Models) -> Self:
         """Raises ValueError unless the shapes fit."""
-        genes, folds = np.array(message.genes, dtype=np.int64), np.array(message.folds, dtype=np.int64)
+        genes = np.array(message.genes, dtype=np.int64)
+        folds = np.array(message.folds, dtype=np.int64)
         weights = np.frombuffer(message.weights, dtype="<f8").reshape(len(folds), len(genes))
         return cls(message.loss, genes, folds, weights, message.among_themselves)
 

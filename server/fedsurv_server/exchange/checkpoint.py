@@ -23,7 +23,8 @@ _CHECKSUM_BYTES = 32
 
 class Checkpoint:
     def __init__(self, folder: Path) -> None:
-        self._folder, self._header = folder, folder / "run.json"
+        self._folder = folder
+        self._header = folder / "run.json"
         try:
             header = json.loads(self._header.read_bytes()) if self._header.exists() else {}
         except ValueError as error:
@@ -35,7 +36,8 @@ class Checkpoint:
     def recall(self, questions: bytes) -> bytes | None:
         path = self._folder / questions.hex()
         record = path.read_bytes() if path.exists() else b""
-        checksum, answers = record[:_CHECKSUM_BYTES], record[_CHECKSUM_BYTES:]
+        checksum = record[:_CHECKSUM_BYTES]
+        answers = record[_CHECKSUM_BYTES:]
         # A damaged record is asked for again. The sites answer alike, and charge nothing.
         return answers if checksum == self._checksum(answers) else None
 

@@ -14,7 +14,7 @@ Step: TypeAlias = Generator[list[pb.Question], list[Answers], Result]
 
 
 def together(steps: Iterable[Step[Result]]) -> Step[list[Result]]:
-    """Advance all in the same rounds, until the last is done."""
+    """One step that advances all of these in the same rounds, and returns their results in order."""
     running = dict(enumerate(steps))
     results: dict[int, Result] = {}
     answers: dict[int, list[Answers]] = {}
@@ -28,7 +28,8 @@ def together(steps: Iterable[Step[Result]]) -> Step[list[Result]]:
         if not questions:
             return [results[place] for place in sorted(results)]
         running = {place: running[place] for place in questions}
-        received = iter((yield [question for asked in questions.values() for question in asked]))
+        all_answers = yield [question for asked in questions.values() for question in asked]
+        received = iter(all_answers)
         answers = {place: [next(received) for _ in asked] for place, asked in questions.items()}
 
 

@@ -108,7 +108,7 @@ def check(bundle: Path, authority: str | None, host: str) -> None:
         ) from error
     client = ssl.create_default_context(cadata=authority).wrap_bio(to_client, to_server, server_hostname=host)
     try:
-        for side in (client, server) * 3:
+        for side in (client, server) * 3:  # Three turns each complete any TLS handshake.
             with suppress(ssl.SSLWantReadError):
                 side.do_handshake()
     except ssl.SSLCertVerificationError as error:

@@ -10,7 +10,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from http import HTTPStatus
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from fedsurv_common import flower
 from fedsurv_common.signing import NotAuthentic, PrivateKey, Statement, vouch
@@ -33,7 +33,9 @@ RECOGNISE = "recognise"
 _ENVELOPE_BYTES = 4096
 """Room for Flower's own fields in a call."""
 _STALL_SECONDS = 120.0
+"""A body that makes no progress for this long is given up."""
 _QUIET_SECONDS = 10.0
+"""A site that connects again within this time is not logged again."""
 
 
 class _TooLarge(Exception):
@@ -59,7 +61,7 @@ class _Call:
         return self.mailbox.application.node_key
 
     async def body(self, payload_limit: int = 0) -> bytes:
-        """However slowly it comes, as long as it keeps coming."""
+        """Read the whole body, however slowly it comes, and check it against the caller's signature."""
         parts = []
         room = payload_limit + _ENVELOPE_BYTES
         more = True
@@ -119,7 +121,7 @@ class Gateway:
         await send({"type": "http.response.body", "body": answer.body})
 
     def tidy(self) -> None:
-        """Call this at least twice a minute."""
+        """Keep Flower's run alive, and drop its finished messages. Call this at least twice a minute."""
         self._superlink.keep_alive()
         if all(mailbox.in_hand is None for mailbox in self._mailboxes.all()):
             self._superlink.clear()
@@ -169,8 +171,9 @@ class Gateway:
 
     async def _heartbeat(self, call: _Call) -> _Answer:
         body = self._superlink.heartbeat(call.key, await call.body())
-        told = call.statement and call.statement.activity
-        call.mailbox.note_work(next((each for each in get_args(flower.Activity) if each == told), None))
+        told = call.statement.activity if call.statement else ""
+        is_known = told in get_args(flower.Activity)
+        call.mailbox.note_work(cast(flower.Activity, told) if is_known else None)
         return _Answer(HTTPStatus.OK, body)
 
     async def _pull(self, call: _Call) -> _Answer:
@@ -178,7 +181,7 @@ class Gateway:
         return _Answer(HTTPStatus.OK, await self._next_request(call, node, flower.HOLD_SECONDS))
 
     async def _next_request(self, call: _Call, node: int, seconds: float) -> bytes:
-        """The body of the answer to a pull."""
+        """The body of the answer to a pull: a request, or nothing once `seconds` have passed."""
         hang_up = asyncio.ensure_future(call.receive())
         arrival = asyncio.ensure_future(call.mailbox.wait(seconds))
         try:
@@ -186,7 +189,8 @@ class Gateway:
         finally:
             hang_up.cancel()
             arrival.cancel()
-        if hang_up in done or call.mailbox.is_empty or (pending := call.mailbox.take()) is None:
+        pending = None if hang_up in done or call.mailbox.is_empty else call.mailbox.take()
+        if pending is None:
             return b""  # In protobuf, no bytes are a response without messages.
         return self._superlink.deliver(node, pending.request)
 

@@ -85,7 +85,7 @@ class _Relay:
         """The site's key. A site signs the challenge, but one of release 0.1.0 only names its key."""
         challenge = secrets.token_bytes(16)
         reply = await self._ask(node, "identify", challenge)
-        proof = (reply and payload_of(reply)) or b""
+        proof = b"" if reply is None else payload_of(reply) or b""
         if not proof or proof.startswith(b"-----BEGIN"):
             key = proof.decode("latin-1")
             if mailbox := self._mailboxes.with_key(key):
@@ -134,12 +134,13 @@ class _Relay:
     async def _ask(
         self, node: int, action: str, request: bytes, mailbox: Mailbox | None = None
     ) -> Message | None:
+        """Send one message and poll for its reply. None if the SuperLink would not take it."""
         message = Message(content_of(request), node, f"query.{action}", ttl=_MESSAGE_SECONDS)
         sent = [each for each in await self._call(self._grid.push_messages, [message]) if each]
         while sent:
             await asyncio.sleep(_POLL_SECONDS)
-            for reply in await self._call(self._grid.pull_messages, sent):
-                return reply
+            if replies := list(await self._call(self._grid.pull_messages, sent)):
+                return replies[0]
             if mailbox is not None:
                 mailbox.note_work()
         return None

@@ -23,7 +23,8 @@ def remove_old_studies(folder: CoordinatorFolder, keep_days: float) -> None:
     for name in {path.name.removesuffix(".lock") for path in studies.glob("*")}:
         checkpoint = studies / name
         lock = studies / f"{name}.lock"
-        if _days_unused(checkpoint, lock) <= (keep_days if checkpoint.exists() else 1):
+        days_kept = keep_days if checkpoint.exists() else 1  # A finished study leaves only its lock.
+        if _days_unused(checkpoint, lock) <= days_kept:
             continue
         with suppress(Timeout), FileLock(lock).acquire(blocking=False):
             if checkpoint.exists():

@@ -149,8 +149,9 @@ class Link:
         return self._client
 
     def _hang_up(self) -> None:
-        """End a broken connection, and pause before the next."""
+        """End a broken connection, and pause before the next. Raises if a rehearsal has broken down."""
         self.close()
         time.sleep(0.1)
         with suppress(FileNotFoundError):
-            raise FedsurvError((self.folder.path / HALTED).read_text(encoding="utf-8"))
+            reason = (self.folder.path / HALTED).read_text(encoding="utf-8")
+            raise FedsurvError(reason)

@@ -38,10 +38,11 @@ def open_port(folder: CoordinatorFolder, listen: str | None = None) -> socket.so
     except ValueError as error:
         raise FedsurvError(f"--listen {error}.") from error
     everywhere = listen is None and not is_loopback(host)
-    both = everywhere and socket.has_dualstack_ipv6()
-    family = socket.AF_INET6 if both or ":" in host else socket.AF_INET
+    dual_stack = everywhere and socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if dual_stack or ":" in host else socket.AF_INET
     try:
-        return socket.create_server(("" if everywhere else host, port), family=family, dualstack_ipv6=both)
+        address = "" if everywhere else host, port
+        return socket.create_server(address, family=family, dualstack_ipv6=dual_stack)
     except OSError as error:
         raise FedsurvError(
             f"Cannot listen on port {port}: {error.strerror}. Stop whatever uses it, or choose another "
@@ -110,5 +111,7 @@ def _reuse_memory() -> None:
     """glibc maps fresh pages for each copy of a large payload, which doubles the cost of carrying it."""
     gc.freeze()
     if platform.libc_ver()[0] == "glibc":
-        for option, value in {_M_TRIM_THRESHOLD: 2**28, _M_MMAP_THRESHOLD: 2**25, _M_ARENA_MAX: 1}.items():
-            ctypes.CDLL(None).mallopt(option, value)
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**28)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(_M_ARENA_MAX, 1)

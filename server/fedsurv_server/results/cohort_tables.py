@@ -29,7 +29,8 @@ def validation_table(results: Results) -> pd.DataFrame:
     ]
     table = pd.DataFrame(rows).astype({"genes_found": "Int64"})
     # A method that skips a cohort, as a single-cohort model skips its own, would otherwise come last.
-    places = table.groupby("cohort", sort=False).cumcount().groupby(table["method"]).transform("mean")
+    place_in_cohort = table.groupby("cohort", sort=False).cumcount()
+    places = place_in_cohort.groupby(table["method"]).transform("mean")
     table = table.assign(place=places).sort_values(["place", "method"], kind="stable", ignore_index=True)
     return table.drop(columns="place")
 

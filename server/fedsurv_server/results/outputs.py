@@ -72,7 +72,7 @@ class StudyResult:
     def run(self) -> dict[str, Any]:
         """run.json."""
         details = self.details
-        training = self.details.training
+        training = details.training
         epsilon, epsilon_alone = details.private.loss.epsilons if details.private else (None, None)
         return {
             "format": 1,

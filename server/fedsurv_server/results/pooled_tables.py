@@ -108,7 +108,8 @@ def _random_effects_c_index(cohorts: pd.DataFrame, mean: Estimate) -> Row:
     low, high = expit(prediction_interval(*estimates))
     if not isnan(low):  # A new cohort cannot be known better than these, however they are weighted.
         mean_low, mean_high = c_index_interval(mean)
-        low, high = np.fmin(low, mean_low), np.fmax(high, mean_high)
+        low = np.fmin(low, mean_low)
+        high = np.fmax(high, mean_high)
     return {
         **interval_columns("random_effects", expit(pooled.mean.value), expit(pooled.mean.interval)),
         "tau_squared": pooled.tau_squared,

@@ -34,9 +34,8 @@ class CohortSummary:
     left_out: Mapping[str, int | None] = field(default_factory=dict)  # By reason. None: count withheld.
     genes_cost: int = 0  # How many more genes the universe would have without this cohort.
     validation_only: bool = False
-    events_estimated: bool = (
-        False  # The cohort's records have changed, so its site counted only most patients.
-    )
+    # Set if the cohort's records have changed, so that its site counted only most of the patients.
+    events_estimated: bool = False
     coverage: Coverage | None = None  # Of an existing signature.
 
 

@@ -28,9 +28,8 @@ def risk_groups(
 
 
 def _split(score: Floats, count: int) -> Integers:
-    """By each patient's mid-rank, so that equal scores stay together."""
+    """Each patient's group, from 0. It follows her mid-rank, so that equal scores stay together."""
     ordered = np.sort(score)
-    doubled_rank = np.searchsorted(ordered, score, side="left") + np.searchsorted(
-        ordered, score, side="right"
-    )
-    return doubled_rank * count // (2 * len(score))
+    below = np.searchsorted(ordered, score, side="left")
+    up_to = np.searchsorted(ordered, score, side="right")
+    return (below + up_to) * count // (2 * len(score))

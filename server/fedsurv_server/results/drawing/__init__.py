@@ -35,7 +35,8 @@ def draw(chart: Chart) -> Drawing:
     from fedsurv_server.results.drawing.sheet import Sheet, house_style
 
     with house_style():
-        wide, narrow = Sheet(WIDE), Sheet(NARROW)
+        wide = Sheet(WIDE)
+        narrow = Sheet(NARROW)
         chart.draw(wide)
         chart.draw(narrow)
         return Drawing(wide.svg(chart.description), wide.pdf(), narrow.svg(chart.description))

@@ -34,7 +34,8 @@ class Flow:
         for box in self.boxes:
             left = spine + 28 if box.leaves else 1.0
             right = sheet.width - 1.0 if box.leaves or sheet.is_narrow else 2 * spine
-            centre, room = (left + right) / 2, right - left - 2 * _PADDING
+            centre = (left + right) / 2
+            room = right - left - 2 * _PADDING
             sheet.paragraph(centre, top + _PADDING, box.heading, room, color=INK)
             for line in box.lines:
                 sheet.paragraph(centre, sheet.height, line, room, color=MUTED)

@@ -45,11 +45,13 @@ class Forest:
         numbers_width = max(sheet.text_width(row.text) for row in self.rows) + 12
         if sheet.is_narrow:
             pitch = 38
-            start, end = 16.0, sheet.width - 16.0
+            start = 16.0
+            end = sheet.width - 16.0
         else:
             pitch = 23
             labels_width = max(sheet.text_width(row.label) for row in self.rows if not row.is_heading)
-            start, end = min(labels_width, 230) + 18, sheet.width - numbers_width - 8
+            start = min(labels_width, 230) + 18
+            end = sheet.width - numbers_width - 8
         bottom = pitch * len(self.rows) + 6
         axes = sheet.axes(start, 0, end - start, bottom)
         axes.set_xscale("log" if self.log_x else "linear")

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _LEFT_MARGIN = 62
 _RIGHT_MARGIN = 18
 _ROW = 17
+_COLUMNS_FOR_PANELS = {1: 1, 2: 2, 4: 2}
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,10 @@ class Plots:
 
     def draw(self, sheet: "Sheet") -> None:
         count = len(self.plots)
-        columns = 1 if sheet.is_narrow or count == 1 else 2 if count in (2, 4) else 3
-        height = 260 if count == 1 and not sheet.is_narrow else 170 if count < 5 else 125
+        columns = 1 if sheet.is_narrow else _COLUMNS_FOR_PANELS.get(count, 3)
+        height = 170 if count < 5 else 125
+        if count == 1 and not sheet.is_narrow:
+            height = 260
         width = sheet.width / columns
         legend: dict[str, Artist] = {}
         for first in range(0, count, columns):

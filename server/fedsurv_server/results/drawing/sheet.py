@@ -162,7 +162,8 @@ class Sheet:
 
     def shortened(self, words: str, room: float) -> str:
         """Cut in the middle, since names that start alike often differ at the end."""
-        label = words = _NOT_IN_XML.sub("�", words)
+        words = _NOT_IN_XML.sub("�", words)
+        label = words
         kept = min(len(words), _LONGEST_LABEL) // 2
         while kept > 1 and (width := self.text_width(label)) > room:
             kept = max(min(kept - 1, int(kept * room / width)), 1)

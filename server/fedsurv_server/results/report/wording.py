@@ -64,8 +64,8 @@ def number(value: float, form: str = ".3f") -> str:
     """With a true minus sign, and none on a zero."""
     if isnan(value):
         return _UNDEFINED
-    sign, rest = ("+", form[1:]) if form.startswith("+") else ("", form)
-    return f"{value:{sign}z{rest}}".replace("-", "−")
+    sign = "+" if form.startswith("+") else ""
+    return f"{value:{sign}z{form.removeprefix('+')}}".replace("-", "−")
 
 
 def with_interval(value: float, low: float, high: float, form: str = ".3f") -> str:

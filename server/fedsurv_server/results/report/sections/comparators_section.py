@@ -65,7 +65,8 @@ def _definition(method: str, results: Results) -> str:
 
 
 def _published_definition(method: str, results: Results) -> str:
-    tests = [each for e in results.evaluations.values() for each in e.performances if each.method == method]
+    performances = (each for evaluation in results.evaluations.values() for each in evaluation.performances)
+    tests = [each for each in performances if each.method == method]
     definition = f"A published signature of {tests[0].genes:,} genes, applied to log values without refitting"
     fewest = min(test.genes_found for test in tests)
     if fewest == tests[0].genes:

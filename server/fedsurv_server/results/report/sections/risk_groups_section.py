@@ -63,14 +63,14 @@ def _is_too_coarse(evaluation: pb.Evaluation) -> bool:
 
 
 def _cohort_curves(results: Results) -> dict[str, pd.DataFrame]:
-    """Of each cohort whose own curves say something that the pooled ones do not."""
+    """The curves of each cohort, unless the pooled ones say all that they would."""
     found = {}
     for cohort, evaluation in results.evaluations.items():
         if not has_life_tables(evaluation):
             found[cohort] = _released_points(evaluation)
-        elif not can_be_pooled(evaluation) or not (
-            _is_too_coarse(evaluation) or len(results.evaluations) == 1
-        ):
+            continue
+        adds_nothing = len(results.evaluations) == 1 or _is_too_coarse(evaluation)
+        if not (can_be_pooled(evaluation) and adds_nothing):
             found[cohort] = curves([evaluation], results).drop(columns="cohorts")
     return {cohort: rows for cohort, rows in found.items() if len(rows)}
 
@@ -139,14 +139,16 @@ def _ticks(rows: pd.DataFrame) -> list[float]:
     """A few evenly spaced times that the curves have, as round as can be."""
     times = set(rows["time"])
     end = max(times)
-    choices = []
+    fallback: list[float] = []
     for step in sorted(time for time in times if time > 0 and end / time < _MOST_TICKS + 1):
-        ticks = np.round(np.arange(0, end + step / 1000, step), 9).tolist()
+        ticks: list[float] = np.round(np.arange(0, end + step / 1000, step), 9).tolist()
         if times.issuperset(ticks):
             leading = round(10 ** (log10(step) % 1), 9)
-            is_round = step in (3, 6, 12, 24, 60, 120) if rows["time_unit"].iloc[0] == "months" else False
-            choices.append((not (is_round or leading in (1, 2, 5)) or len(ticks) < 3, step, ticks))
-    return min(choices)[2] if choices else [0]
+            is_calendar_step = rows["time_unit"].iloc[0] == "months" and step in (3, 6, 12, 24, 60, 120)
+            if (is_calendar_step or leading in (1, 2, 5)) and len(ticks) >= 3:
+                return ticks
+            fallback = fallback or ticks
+    return fallback or [0]
 
 
 def _quoted(pooled: pd.DataFrame, horizon: float | None) -> list[Row]:

@@ -64,6 +64,7 @@ def _summary_rows(summary: Row) -> Iterator[Interval]:
     if summary["cohorts"] > 1:
         yield forest_row("Mean, weighted by size", summary, "c_index")
         yield forest_row("Random effects", summary, "random_effects")
-    low, high = summary["prediction_low"], summary["prediction_high"]
+    low = summary["prediction_low"]
+    high = summary["prediction_high"]
     if not isnan(low):
         yield Interval("Prediction for a new cohort", nan, low, high, f"{low:.3f} to {high:.3f}")
