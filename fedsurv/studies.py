@@ -33,13 +33,28 @@ def train(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> StudyResult:
-    """Train one signature on all cohorts, and write the result to `out` if that is given.
+    """Train one signature on all cohorts.
 
-    `cohorts` are folders or cohort.toml files, or a mapping from names to those or to DataFrames:
-    (expression, clinical), or (expression, clinical, keys) with a dict of the keys of cohort.toml.
-    With `rehearse`, each gets a site process of its own, under `policy`. With `federation`, the
-    coordinator's folder, they are at the hospitals, and the study waits `patience` seconds for a site or
-    its approval. `without` names sites to leave out, such as one that is lost.
+    Each patient's genes become percentile ranks. Genes are screened by a meta-analysis of the cohorts'
+    z-scores of concordance with survival. The weights then minimise a penalised hinge loss over the
+    comparable pairs within each cohort. A score is Σ weight × rank, and a higher one means a higher risk.
+    docs/method.md has the equations.
+
+    Args:
+        cohorts: Folders or cohort.toml files, or a mapping from names to those or to DataFrames:
+            (expression, clinical), or (expression, clinical, keys) with a dict of the keys of cohort.toml.
+        out: A folder for the signature, the tables and the report. Without it, nothing is written.
+        plan: A Plan, its TOML file or a dict of its keys. Every key has a default.
+        rehearse: Run each cohort as a real site on this machine, with masks and noise.
+        policy: The policy file of the sites in a rehearsal.
+        federation: A coordinator's folder. The cohorts are then those of its sites, and none are named.
+        without: Sites of the federation to leave out, such as one that is lost.
+        patience: How many seconds to wait for a site, or for its approval.
+        overwrite: Replace an earlier result in `out`.
+        progress: What to call with each step and each warning.
+
+    Raises:
+        FedsurvError: An input is unusable, or a site refuses or stays away. The message gives the remedy.
     """
     mode = StudyMode(
         name_cohorts(cohorts), rehearse, policy, federation, patience, progress or Progress(), without
@@ -63,8 +78,12 @@ def validate(
 ) -> StudyResult:
     """As `train`, and test the method and its comparators on each cohort held out in turn.
 
+    For each held-out cohort, the screen and the fit are made anew from the others. The result's `validation`
+    has Harrell's and Uno's c-index and the hazard ratio per standard deviation, by method and cohort.
+    `pooled` has their means over cohorts, with 95% intervals. docs/validation.md defines each column.
+
     Given a `signature`, test that on every cohort instead, and train no signature. It may be a locked model,
-    or the file of a published table.
+    or the file of a published table. The other arguments are those of `train`.
     """
     mode = StudyMode(
         name_cohorts(cohorts), rehearse, policy, federation, patience, progress or Progress(), without

@@ -16,11 +16,11 @@ _INERT = (
     b"content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; "
     b"form-action 'none'\">\n"
 )
-"""A site takes no code from the coordinator. With this in front, a page runs none and fetches nothing."""
+"""A site takes no code from the coordinator. With this in front, a page runs none and loads no file."""
 
 
 def keep_result(site: SiteFolder, request: pb.Request, message: bytes) -> bytes:
-    """Returns the reply. `request` is `message`, parsed."""
+    """Store a study's result, and return the receipt for the coordinator. `request` is `message`, parsed."""
     reply = pb.Reply(protocol=PROTOCOL, request=hashlib.sha256(message).digest())
     # The ledger knows only runs of approved studies, whose names were checked and so are safe in a path.
     if Ledger(site.path).fact(request.run, "study") != request.study.encode():

@@ -19,6 +19,7 @@ PublicKey = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
 def derive_key(secret: bytes, purpose: bytes) -> bytes:
+    """32 bytes by HKDF-SHA256. Keys for different purposes tell nothing of each other."""
     return HKDF(hashes.SHA256(), length=32, salt=None, info=b"fedsurv " + purpose).derive(secret)
 
 

@@ -61,5 +61,6 @@ class Refused(FedsurvError):
 
 
 def require(holds: bool | np.bool_, code: pb.Refusal, otherwise: str) -> None:
+    """Raise Refused, with this code and the detail `otherwise`, unless the condition holds."""
     if not holds:
         raise Refused(code, otherwise)

@@ -12,6 +12,8 @@ from fedsurv_common.errors import FedsurvError
 
 
 class Settings(BaseModel):
+    """A frozen model that refuses unknown keys. `load` and `parse` raise FedsurvError, naming the source."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, str_strip_whitespace=True)
 
     @classmethod

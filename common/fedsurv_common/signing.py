@@ -73,6 +73,7 @@ def enclose(token: str, body: bytes) -> bytes:
 
 
 def open_enclosed(enclosed: bytes, purpose: str) -> tuple[Statement, bytes]:
+    """The inverse of `enclose`. Raises NotAuthentic unless the statement is for this body and purpose."""
     token, _, body = enclosed.partition(b"\n")
     statement = Statement.read(token.decode("latin-1"))
     statement.require(purpose, body)

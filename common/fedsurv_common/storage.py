@@ -54,6 +54,7 @@ def require_free(folder: Path, overwrite: bool) -> None:
 
 
 def require_free_file(path: Path, overwrite: bool) -> None:
+    """As `require_free`, for a result that is a single file."""
     if path.exists() and not (overwrite and path.is_file()):
         raise FedsurvError(f"{path} exists. Choose another file, or pass --overwrite.")
 
@@ -104,7 +105,7 @@ def new_private_folder(folder: Path, files: Iterable[str]) -> Iterator[None]:
 
 
 def storage_trouble(folder: Path) -> str | None:
-    """Why no record could be written in this folder just now."""
+    """Why no record can be written in this folder just now, or None if one can."""
     try:
         with tempfile.TemporaryFile(dir=folder) as trial:
             trial.write(bytes(2**16))

@@ -45,7 +45,7 @@ def check(
     # Loading the libraries is most of this command's time, and collecting garbage only slows that.
     gc.disable()
     context.call_on_close(gc.enable)
-    from fedsurv.cli.interview import settle
+    from fedsurv.cli.interview import ask_and_save
     from fedsurv_client.data.reading.folders import description_path, write_description
     from fedsurv_client.data.reading.questions import Question
 
@@ -56,7 +56,7 @@ def check(
     except Question:
         if as_json or not (sys.stdin.isatty() and sys.stderr.isatty()):
             raise
-        settled = [path for path in cohorts if settle(path, endpoint, naming)]
+        settled = [path for path in cohorts if ask_and_save(path, endpoint, naming)]
         result, checks = _check(cohorts, endpoint, naming, policy)
 
     if as_json:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from fedsurv.cli.logs import JsonLog, run_as_service
-from fedsurv.cli.status_forms import AsJson, AsMetrics, show_status
+from fedsurv.cli.status_output import AsJson, AsMetrics, show_status
 from fedsurv.cli.study_commands import Existing, Overwrite, PlanFile, Without
 from fedsurv_common.errors import FedsurvError
 

@@ -13,8 +13,8 @@ from fedsurv_common.escaping import printable
 from fedsurv_common.plan import GeneIds
 
 
-def settle(path: Path, endpoint: str, gene_ids: GeneIds) -> bool:
-    """Whether any answers were saved. A question that gets none is raised, as it is without a terminal."""
+def ask_and_save(path: Path, endpoint: str, gene_ids: GeneIds) -> bool:
+    """Returns whether any answers were saved. A question that gets none is raised as an error."""
     file = description_path(path)
     stated: dict[str, Any] | None = None
     while True:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fedsurv.cli.logs import JsonLog, run_as_service
-from fedsurv.cli.status_forms import AsJson, AsMetrics, show_status
+from fedsurv.cli.status_output import AsJson, AsMetrics, show_status
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.escaping import printable
 

@@ -18,7 +18,7 @@ from fedsurv_client.folder import POLICY
 from fedsurv_client.node.health import site_status
 from fedsurv_client.node.responder import Responder
 from fedsurv_client.privacy import consent
-from fedsurv_client.privacy.continuity import make_home
+from fedsurv_client.privacy.continuity import mark_as_original
 from fedsurv_client.privacy.gatekeeper import Gatekeeper
 from fedsurv_client.privacy.ledger import LEDGER, Ledger
 from fedsurv_client.privacy.outlines import outlines
@@ -307,7 +307,7 @@ def test_a_recovery_gives_no_epsilon_back_and_closes_the_studies(sites, fault):
 def test_a_restored_folder_never_draws_again_for_a_study_that_it_has_forgotten(sites, tmp_path, is_dated):
     """Nothing in the backup names the study, and the coordinator claims to hold no bookmark."""
     site = sites.folders["A"]
-    make_home(site.path)
+    mark_as_original(site.path)
     backup = replace(site, path=shutil.copytree(site.path, tmp_path / "backup"))
     plan = {"proposed_at": datetime.now(UTC)} if is_dated else {}
     assert spend(sites, **plan) == "NONE"
@@ -391,7 +391,7 @@ def test_what_a_copy_of_the_site_spent_is_added_by_a_recovery(sites, tmp_path):
     spend(sites, seed=1)
     sites.gatekeepers["A"] = Gatekeeper(copy)
     sites.folders["A"] = copy
-    make_home(copy.path)
+    mark_as_original(copy.path)
     spend(sites, seed=2)
     _, bookmark = Responder(copy, sites.gatekeepers["A"].respond).respond(
         sites.request(step(sites), run=sites.study.hash), ""

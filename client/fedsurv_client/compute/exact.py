@@ -76,7 +76,7 @@ class Gradients(GeneSums):
     def as_sum(self, values: Floats, variances: Floats) -> Floats:
         term = np.zeros((len(self.trained), len(self.genes) + GRADIENT_EXTRAS))
         lengths = variances * [self.least_spread @ self.least_spread, self.spread @ self.spread]
-        term[self.trained] = np.column_stack([values, self.weights, roughly(lengths)])
+        term[self.trained] = np.column_stack([values, self.weights, to_four_bits(lengths)])
         return term
 
 
@@ -102,7 +102,7 @@ class HeldOutResults:
         return term
 
 
-def roughly(values: Floats) -> Floats:
-    """To four binary digits, which is all that the coordinator needs of a variance."""
+def to_four_bits(values: Floats) -> Floats:
+    """Rounded to four significant bits, which is all that the coordinator needs of a variance."""
     mantissas, exponents = np.frexp(values)
     return np.asarray(np.ldexp(np.round(mantissas * 16) / 16, exponents))

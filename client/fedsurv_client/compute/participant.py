@@ -83,6 +83,7 @@ class Participant:
         return pb.Answer()
 
     def screen(self, question: pb.Question) -> ZScores:
+        """Each gene's z-score of concordance with survival. Its weight in Stouffer's sum is √events, or 1."""
         plan = self.study.plan
         statistic = noether_z if plan.z_score == "noether" else permutation_z
         # A patient's part in a concordance is her pairs as the earlier, less those as the later.

@@ -32,6 +32,7 @@ class Finding:
 
 
 def examine(folder: SiteFolder, endpoint: str = "OS") -> Iterator[Finding]:
+    """Yields each finding as soon as it is made, since reading a large cohort takes a while."""
     trouble = storage_trouble(folder.path)
     yield Finding("FAILED" if trouble else "ok", "folder", trouble or f"{folder.path} is writable.")
     try:

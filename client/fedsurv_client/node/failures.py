@@ -27,6 +27,7 @@ class Failure:
 
 
 def explain(error: Exception, route: Route) -> Failure:
+    """For one of fleet.py's CALL_FAILURES: the stage at which the call failed, and the remedy."""
     if isinstance(error, httpx.HTTPStatusError):
         return _explain_refusal(error.response, route)
     if isinstance(error, NotAuthentic):

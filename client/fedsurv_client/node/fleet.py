@@ -30,7 +30,7 @@ CALL_FAILURES = (httpx.HTTPError, DecodeError, NotAuthentic)
 
 _SILENCE_SECONDS = flower.HOLD_SECONDS + 15
 _SLOWEST_UPLINK = 5_000
-"""Bytes per second. Buffers along the way swallow a body at once, and its answer waits until they drain."""
+"""In bytes per second. Buffers on the way swallow a body at once, and its answer waits until they drain."""
 _PIECE_BYTES = 2**16
 _CLIENT_APP_RAISED_EXCEPTION = 2  # One of Flower's error codes.
 
@@ -42,15 +42,17 @@ class Delivery:
 
 
 class Fleet:
+    """An HTTPS client that signs each call, and checks the coordinator's signature on each answer."""
+
     def __init__(self, folder: SiteFolder) -> None:
         self.route = Route.load(folder.path)
         self.trust = CoordinatorTrust(folder.path)
         self.activity: flower.Activity | None = None
         """What the site is doing with the request that it pulled, until it has pushed the reply."""
         self.bookmark = ""
-        """The last one that the coordinator got from this site, or from a copy of it."""
+        """The last bookmark that the coordinator got from this site, or from a copy of it."""
         self.clock_ahead = 0.0
-        """Seconds ahead of the coordinator's. Calls bear the coordinator's time, so any clock will do."""
+        """How many seconds this clock is ahead. Calls bear the coordinator's time, so any clock will do."""
         self._key = node_key(folder.keys)
         self._public_key = f"{public_pem(self._key.public_key())}\n".encode()
         self._epoch = ""

@@ -16,6 +16,7 @@ _SILENCE_SECONDS = 60
 
 
 def claim(folder: Path) -> AbstractContextManager[object]:
+    """The lock that lets only one process run a site, or replace its key or its files."""
     try:
         return FileLock(folder / "node.lock").acquire(timeout=1)
     except Timeout as error:

@@ -6,7 +6,7 @@ from google.protobuf.message import DecodeError
 
 from fedsurv_client.folder import SiteFolder
 from fedsurv_client.node.study_events import StudyEvents
-from fedsurv_client.privacy.continuity import Continuity, settle_in
+from fedsurv_client.privacy.continuity import Continuity, mark_as_original_if_new
 from fedsurv_client.received import keep_result
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
@@ -21,10 +21,10 @@ class Responder:
         self._gatekeeper = gatekeeper
         self._continuity = Continuity(site)
         self._events = StudyEvents(site)
-        settle_in(site.path)
+        mark_as_original_if_new(site.path)
 
     def check(self, bookmark: str) -> None:
-        """`bookmark` is the one that the coordinator holds."""
+        """Check the site's records against each other, and against the coordinator's last `bookmark`."""
         self._continuity.check(bookmark)
         self._events.tell(self._continuity.take_news())
 

@@ -41,6 +41,8 @@ class Roll:
 
 
 class Accounts:
+    """Who was ever in a study here, and how far the releases so far expose each of them."""
+
     def __init__(self, ledger: Ledger, secret: bytes) -> None:
         self._ledger = ledger
         self._secret = patients_secret(secret)

@@ -17,9 +17,9 @@ from fedsurv_client.privacy.ledger import LEDGER, Ledger
 from fedsurv_common.storage import write_atomically
 
 HOME = "home.json"
-"""Names its own inode, which a copy does not keep."""
+"""This file names its own inode, which a copy does not keep."""
 FOREIGN_BOOKMARK = "foreign-bookmark"
-"""One that these records do not hold. It is kept, so that a restart does not forget it."""
+"""This file keeps a bookmark that the records do not hold, so that a restart does not forget it."""
 
 
 @dataclass
@@ -97,6 +97,7 @@ class Continuity:
             )
 
     def read_on(self) -> None:
+        """Verify and take in the entries that were added to the log since the last reading."""
         self._read(reported=0)
 
     def bookmark(self) -> str:
@@ -188,7 +189,7 @@ def kept_bookmark(folder: Path) -> str:
 
 
 def is_damaged_database(error: OSError) -> bool:
-    """Unlike one that is locked, or on a full disk."""
+    """Whether the ledger failed because it is damaged, and not because it is locked or the disk is full."""
     return getattr(error.__cause__, "sqlite_errorname", "") in (
         "SQLITE_CORRUPT",
         "SQLITE_NOTADB",
@@ -202,8 +203,7 @@ def is_copy(folder: Path) -> bool:
     return home.exists() and home.read_bytes() != _home_text(home.stat().st_ino)
 
 
-def make_home(folder: Path) -> None:
-    """Mark the folder as the original."""
+def mark_as_original(folder: Path) -> None:
     draft = folder / f".{HOME}.new"
     with draft.open("wb") as file:
         file.write(_home_text(os.fstat(file.fileno()).st_ino))
@@ -212,10 +212,10 @@ def make_home(folder: Path) -> None:
     draft.replace(folder / HOME)
 
 
-def settle_in(folder: Path) -> None:
+def mark_as_original_if_new(folder: Path) -> None:
     with suppress(OSError):  # On a full disk, a later start does it.
         if not (folder / HOME).exists():
-            make_home(folder)
+            mark_as_original(folder)
 
 
 def _home_text(inode: int) -> bytes:

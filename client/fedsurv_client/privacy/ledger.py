@@ -66,6 +66,8 @@ def approval_of(study_hash: str) -> str:
 
 
 class Ledger:
+    """A site's SQLite database. A fact in it is a value under a name, for one run, approval or the site."""
+
     def __init__(self, folder: Path) -> None:
         self._path = folder / LEDGER
         self._open: sqlite3.Connection | None = None
@@ -105,7 +107,7 @@ class Ledger:
         return bytes(rows[0][0]) if rows else None
 
     def settle(self, run: str, name: str, value: bytes) -> bool:
-        """Fix something about a run for good. False if it was fixed otherwise before."""
+        """Store a fact unless it exists. Returns whether the stored value is this one."""
         if (earlier := self.fact(run, name)) is not None:
             return earlier == value
         with self.transaction() as database:

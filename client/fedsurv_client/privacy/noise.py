@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr
 
-from fedsurv_client.compute.exact import CoxScores, GeneSums, Gradients, HeldOutResults, ZScores, roughly
+from fedsurv_client.compute.exact import CoxScores, GeneSums, Gradients, HeldOutResults, ZScores, to_four_bits
 from fedsurv_client.compute.levels import Levels
 from fedsurv_client.privacy.accounts import Accounts, Roll
 from fedsurv_client.privacy.exposure import BLUR, Cover
@@ -83,7 +83,7 @@ class GeneNoise:
             # A gene that hardly varies gets a typical gene's fresh noise, lest one odd value show in it.
             # Lasting noise must keep to the gene's own scale, or two kinds of release could cancel it.
             values[row] += fresh * sums.least_spread + lasting.values * sums.spread
-            variances[row] = roughly(np.array([cover.variance, lasting.stated_variance]))
+            variances[row] = to_four_bits(np.array([cover.variance, lasting.stated_variance]))
             if not isinstance(sums, Gradients):
                 # Under the null, a z-score then has exactly the variance that the coordinator expects.
                 values[row] *= np.sqrt((1 + variances[row].sum()) / (1 + cover.variance + lasting.variance))

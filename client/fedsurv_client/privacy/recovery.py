@@ -19,7 +19,7 @@ from fedsurv_client.privacy.continuity import (
     is_copy,
     is_damaged_database,
     kept_bookmark,
-    make_home,
+    mark_as_original,
 )
 from fedsurv_client.privacy.ledger import LEDGER, Ledger
 from fedsurv_client.privacy.privacy_loss import PrivacyLosses
@@ -83,7 +83,7 @@ def recover(site: SiteFolder, by: str, reason: str, sealed_bookmark: str | None)
         recovery = Recovery(finding, accounts_were_lost, spending, set_aside, withdrawn)
         accepted = summary.accepted | {bookmark.position.hash for bookmark in bookmarks}
         _record(log, recovery, by, reason, accepted)
-        make_home(site.path)
+        mark_as_original(site.path)
         (site.path / FOREIGN_BOOKMARK).unlink(missing_ok=True)
     return recovery
 

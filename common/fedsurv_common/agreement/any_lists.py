@@ -75,6 +75,7 @@ class Agreement:
 
 
 def analyse(lists: NamedLists, options: Options) -> Agreement:
+    """The null is that of independent, uniformly random lists of the same lengths."""
     ranked = lists.ranked
     measure = Measure(options.form, options.epsilon)
     longest = int(ranked.lengths.max())  # Further down, no list says anything.

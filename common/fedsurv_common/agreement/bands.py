@@ -20,7 +20,11 @@ class Band:
 
 
 def band(null: Floats) -> Band:
-    """From curves × depths. The limits are order statistics, so that a new null curve is covered at 95%."""
+    """The pointwise band of n null curves, given as curves × depths.
+
+    At each depth the limits are the k-th smallest and the k-th largest value, with k = ⌊(n + 1) / 40⌋. A new
+    null curve therefore lies between them with a probability of at least 95%. NaN counts as the largest.
+    """
     count, depths = null.shape
     if count < FEWEST_CURVES:
         raise ValueError(f"a 95% band needs at least {FEWEST_CURVES} curves, not {count}")
@@ -36,9 +40,11 @@ def band(null: Floats) -> Band:
 
 
 def p_value(curve: Floats, null: Floats) -> float:
-    """How often a null curve strays as far from the mean as `curve` does, at any depth.
+    """The two-sided Monte Carlo test of `curve` against n null curves, given as curves × depths.
 
-    The mean includes `curve`, which treats all curves alike and makes the level exact.
+    A curve's statistic is its largest absolute distance from the mean curve, over the depths where it has a
+    value. The p-value is (1 + the null curves whose statistic is at least as large) / (n + 1). The mean
+    includes `curve`, which treats all curves alike and makes the level exact.
     """
 
     def distances(part: slice) -> Floats:

@@ -165,6 +165,7 @@ def genes_by_agreement(z: Floats, seed: int, null_z: Floats | None = None) -> in
 
 
 def _top_overlap(ranks: Integers) -> float:
+    """The share of one cohort's top genes that another has at that end, averaged over pairs and both ends."""
     cohorts, genes = ranks.shape
     top = round(TOP_SHARE * genes)
     holders = np.concatenate([(ranks < top).sum(axis=0), (ranks >= genes - top).sum(axis=0)])
@@ -185,6 +186,7 @@ def _places_of_consensus(ranks: Integers) -> Floats:
 
 
 def _depth_of_half_lead(sra: Floats, limits: Band) -> int:
+    """The depth at which the lead, 1 − curve / lower limit, has fallen to half its peak, or else ends."""
     if not (depth := depth_under(sra, limits.lower, FIRST_JUDGED_DEPTH)):
         return 0
     lead = 1 - sra[:depth] / limits.lower[:depth]

@@ -13,7 +13,13 @@ Form = Literal["sd", "mad"]
 
 @dataclass(frozen=True)
 class Measure:
-    """How an item's disagreement is measured, and the share of lists that it must exceed to count."""
+    """How the curve is defined.
+
+    An item enters at the first depth d at which more than a fraction `epsilon` of the lists have it in their
+    top d. With "sd", the curve at d is the root of the mean, over the items that have entered, of the sample
+    variance of each one's ranks. With "mad", it is the mean of their ranks' median absolute deviations,
+    which are not rescaled.
+    """
 
     form: Form = "sd"
     epsilon: float = 0.0

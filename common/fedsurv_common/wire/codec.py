@@ -12,7 +12,7 @@ from fedsurv_common.statistics.life_table import LifeTable
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 PROTOCOL = 1
-STEP = 2.0**-36
+STEP = 2.0**-36  # Sums travel in fixed point, as whole multiples of this.
 GRADIENT_EXTRAS = 3  # After each gradient: its weight, and the variances of its fresh and its lasting noise.
 
 FixedPoint = NDArray[np.uint64]  # Two's complement, so that sums and masks wrap around.
@@ -31,6 +31,7 @@ def term_of_sum(values: Floats, members: int, cohort: str) -> FixedPoint:
 
 
 def from_fixed_point(words: FixedPoint) -> Floats:
+    """The values of a sum of `term_of_sum` parts, without the closing zero."""
     return np.asarray(words[:-1].view("<i8") * STEP)
 
 

@@ -22,6 +22,8 @@ _CHECKSUM_BYTES = 32
 
 
 class Checkpoint:
+    """A folder with a file for each round. `run` is the random name by which the sites know this run."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._header = folder / "run.json"
@@ -34,6 +36,7 @@ class Checkpoint:
         self.run: str = header.get("run") or secrets.token_hex(16)
 
     def recall(self, questions: bytes) -> bytes | None:
+        """The answers that were stored under this digest, or None if the round is yet to be asked."""
         path = self._folder / questions.hex()
         record = path.read_bytes() if path.exists() else b""
         checksum = record[:_CHECKSUM_BYTES]
@@ -42,7 +45,7 @@ class Checkpoint:
         return answers if checksum == self._checksum(answers) else None
 
     def record(self, questions: bytes, answers: bytes) -> None:
-        """`questions` is a digest. The answers are confidential to the consortium."""
+        """Store one round's answers under the digest of its `questions`. They are confidential."""
         if not self._header.exists():
             self._folder.mkdir(mode=0o700, exist_ok=True)
             write_atomically(self._header, json.dumps({"format": _FORMAT, "run": self.run}))
@@ -55,13 +58,13 @@ class Checkpoint:
             shutil.rmtree(self._folder)
 
     def _checksum(self, answers: bytes) -> bytes:
-        """Covers the run's name, so that the answers of two runs never mix."""
+        """It covers the run's name, so that the answers of two runs never mix."""
         return hashlib.sha256(self.run.encode() + answers).digest()
 
 
 @contextmanager
 def open_checkpoint(federation: Path, name: str) -> Iterator[Checkpoint]:
-    """Kept if the study is interrupted, and discarded once it has finished."""
+    """Lock the checkpoint of this name. It stays if the study fails, and goes once that has finished."""
     studies = federation / "studies"
     studies.mkdir(exist_ok=True)
     try:

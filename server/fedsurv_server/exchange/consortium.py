@@ -16,14 +16,14 @@ from fedsurv_server.exchange.traffic import Traffic
 
 @dataclass(frozen=True)
 class Answers:
-    """To one question: the sum over its cohorts, or else each one's message."""
+    """The answers to one question: the sum over its cohorts, or else each one's message."""
 
     sum: Floats = field(default_factory=lambda: np.empty(0))
     by_cohort: Mapping[str, pb.Answer] = field(default_factory=dict)
 
 
 class Pool(Protocol):
-    """What only cohorts in one place can give."""
+    """The questions that need all patients' rows in one process, and so only a local study can ask."""
 
     def ask(self, questions: Sequence[pb.Question]) -> list[Answers]:
         """As a consortium, except that a gradient is that of the cohorts merged into one."""
@@ -42,14 +42,14 @@ class Consortium(Protocol):
 
     @property
     def traffic(self) -> Traffic:
-        """So far."""
+        """What has crossed the network so far."""
 
     @property
     def site_versions(self) -> Mapping[str, str]:
         """The release of fedsurv at each site, from the first round on. Empty for local cohorts."""
 
     def ask(self, questions: Sequence[pb.Question]) -> list[Answers]:
-        """One round."""
+        """Put all of these in one round, and return the answers to each, in order."""
 
 
 def sites_before(version: str, consortium: Consortium, cohorts: Collection[str]) -> list[str]:

@@ -25,6 +25,8 @@ _ENDS_THE_RUN = (pb.DATA_CHANGED, pb.UNIVERSE_CHANGED, pb.QUESTION_CHANGED)
 
 
 class RemoteConsortium:
+    """Sends each round over a transport, checks the replies, adds up masked sums, and keeps a checkpoint."""
+
     pool = None
 
     def __init__(

@@ -15,12 +15,13 @@ _ENVELOPE_BYTES = 1_000_000
 
 
 def sum_bytes(question: pb.Question, universe_size: int) -> int:
-    """With the zero that closes it. 0 for a question that is not answered by a sum."""
+    """The size of a cohort's part of the sum, with its closing zero. 0 if the answer is no sum."""
     length = kind_of(question).sum_length(question, universe_size)
     return 8 * (length + 1) if length else 0
 
 
 def size_limit(asked: Sequence[pb.Question], universe_size: int) -> int:
+    """The most bytes that an honest reply to these questions can have."""
     sizes = (kind_of(question).most_message_bytes + sum_bytes(question, universe_size) for question in asked)
     return _ENVELOPE_BYTES + sum(sizes)
 

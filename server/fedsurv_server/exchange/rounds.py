@@ -34,6 +34,7 @@ def together(steps: Iterable[Step[Result]]) -> Step[list[Result]]:
 
 
 def run(consortium: Consortium | Pool, step: Step[Result]) -> Result:
+    """Ask the step's questions, a round at a time, until it returns."""
     try:
         questions = next(step)
         while True:

@@ -17,6 +17,7 @@ class OutOfDate(Exception):
 
 
 def claimed_key(headers: Mapping[str, str]) -> str:
+    """The public key that the caller says it has. Nothing has verified that yet."""
     try:
         return b64decode(headers.get(flower.KEY_HEADER, "")).decode("latin-1").strip()
     except ValueError:
@@ -24,6 +25,8 @@ def claimed_key(headers: Mapping[str, str]) -> str:
 
 
 class Authenticator:
+    """Refuses replays. A call must bear this process's random `epoch`, a recent time and an unused nonce."""
+
     def __init__(self) -> None:
         self.epoch = secrets.token_hex(16)
         self._used_nonces: OrderedDict[str, float] = OrderedDict()

@@ -20,7 +20,7 @@ MOST_OF_A_SITE = 8
 """A site needs two, and its doctor one. The rest is room for those that a bad network left half open."""
 
 Recognise = Callable[[str], None]
-"""Tells that a connection is the named site's."""
+"""Called with a site's name, once a connection has carried a call that this site signed."""
 
 
 class Connections:

@@ -16,7 +16,7 @@ class Contact(BaseModel):
     signs: bool = False
     """Once a site has signed a whole call, an unsigned one in its name is refused for good."""
     bookmark: str = ""
-    """From its last reply. It is handed back, so that an old copy of the site's folder knows itself."""
+    """The sealed note in its last reply. It is handed back, so that a site notices if its folder is old."""
 
 
 class _File(BaseModel):

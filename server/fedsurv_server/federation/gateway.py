@@ -84,6 +84,8 @@ class _Call:
 
 
 class Gateway:
+    """An ASGI application. It authenticates each call, and moves messages between mailboxes and Flower."""
+
     def __init__(self, mailboxes: Mailboxes, superlink: SuperLink, key: PrivateKey) -> None:
         self._mailboxes = mailboxes
         self._superlink = superlink

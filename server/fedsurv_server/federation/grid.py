@@ -48,6 +48,8 @@ def serve_over_grid(grid: Grid, federation: Path) -> None:
 
 
 class _Relay:
+    """Runs one task for each online node, which carries that site's requests and replies."""
+
     def __init__(self, grid: Grid, mailboxes: Mailboxes, key: PrivateKey) -> None:
         self._grid = grid
         self._mailboxes = mailboxes

@@ -17,7 +17,7 @@ from fedsurv_common.study import Study
 from fedsurv_server.federation import switchboard_pb2 as pb
 from fedsurv_server.federation.coordinator_folder import HALTED, CoordinatorFolder
 from fedsurv_server.federation.switchboard_client import SwitchboardClient
-from fedsurv_server.federation.waiting import Wait
+from fedsurv_server.federation.waiting import RoundTimer
 
 DEFAULT_PATIENCE = 3600.0
 _START_SECONDS = 10.0
@@ -56,6 +56,8 @@ def live_status(folder: CoordinatorFolder) -> pb.Status | None:
 
 
 class Link:
+    """Implements `Transport`. If the coordinator's service restarts, it connects anew and sends again."""
+
     def __init__(self, folder: CoordinatorFolder, patience: float, notify: Callable[[str], None]) -> None:
         self.folder = folder
         self.coordinator = folder.invitation.coordinator
@@ -88,13 +90,13 @@ class Link:
 
     def exchange(self, requests: Mapping[str, bytes], reply_limit: int) -> dict[str, bytes]:
         replies: dict[str, bytes] = {}
-        wait = Wait(requests, self._patience, self._notify)
+        timer = RoundTimer(requests, self._patience, self._notify)
         while awaited := {site: request for site, request in requests.items() if site not in replies}:
             try:
-                replies.update(self._ask(awaited, reply_limit, wait))
+                replies.update(self._ask(awaited, reply_limit, timer))
             except (grpc.RpcError, OSError):
                 self._hang_up()
-                wait.for_service(requests.keys() - replies.keys())
+                timer.check_service(requests.keys() - replies.keys())
         return {site: replies[site] for site in requests}
 
     def introduce(self, study: Study) -> None:
@@ -123,7 +125,9 @@ class Link:
         except (grpc.RpcError, OSError):
             self.close()
 
-    def _ask(self, requests: Mapping[str, bytes], limit: int, wait: Wait) -> Iterator[tuple[str, bytes]]:
+    def _ask(
+        self, requests: Mapping[str, bytes], limit: int, timer: RoundTimer
+    ) -> Iterator[tuple[str, bytes]]:
         recipients = defaultdict(list)
         for site, request in requests.items():
             recipients[request].append(site)
@@ -136,7 +140,7 @@ class Link:
                 if event.HasField("fault"):
                     raise FedsurvError(event.fault)
                 if event.HasField("pulse"):
-                    wait.for_sites(awaited, event.pulse.activities)
+                    timer.check_sites(awaited, event.pulse.activities)
                 else:
                     awaited.remove(event.reply.site)
                     self.versions[event.reply.site] = event.reply.version

@@ -71,6 +71,7 @@ class Mailbox:
         return "working" if self.is_working else "away"
 
     def post(self, request: bytes, reply_limit: int) -> asyncio.Future[bytes]:
+        """Queue a request, and return the future of its reply. Cancelling that withdraws the request."""
         pending = PendingRequest(request, reply_limit, asyncio.get_running_loop().create_future())
         pending.reply.add_done_callback(lambda _: self._forget(pending))
         self._pending.append(pending)
@@ -91,6 +92,7 @@ class Mailbox:
             self._listeners -= 1
 
     def take(self) -> PendingRequest | None:
+        """Hand out the oldest request that has no reply. It stays queued, in case the site loses it."""
         self._taken = self._next()
         if self._taken is not None:
             self._taken.deliveries += 1
@@ -150,7 +152,7 @@ class Mailboxes:
         self.refused_calls = 0
         self._folder = folder
         self._contacts = Contacts(folder)
-        self._roster_edition: tuple[int, int] | None = None
+        self._roster_stamp: tuple[int, int] | None = None
         self._by_key: dict[str, Mailbox] = {}
         self._logged_refusals: set[tuple[str, str]] = set()
         self._logging_since = time.monotonic()
@@ -194,14 +196,15 @@ class Mailboxes:
             self._contacts.save()
 
     def _follow_roster(self) -> None:
+        """Read the roster again if its file has changed, and open or close mailboxes to match."""
         file = (self._folder.path / ROSTER).stat()
-        edition = file.st_ino, file.st_mtime_ns
-        if edition == self._roster_edition:
+        stamp = file.st_ino, file.st_mtime_ns
+        if stamp == self._roster_stamp:
             return
         sites = self._folder.sites()
         former = self._by_key
         self._by_key = {}
-        self._roster_edition = edition
+        self._roster_stamp = stamp
         for site in sites:
             mailbox = former.pop(site.node_key, None) or Mailbox(site, self._contacts.of(site.node_key))
             mailbox.application = site

@@ -64,7 +64,7 @@ class SuperLink:
             return fleet_handlers.send_node_heartbeat(request, self._state).SerializeToString()
 
     def read_pull(self, key: str, body: bytes) -> int:
-        """The node that pulls."""
+        """The id of the node that pulls. Raises UnknownNode unless it is this key's."""
         with _reading():
             pull = fleet_pb2.PullMessagesRequest.FromString(body)
         self._require_own(key, pull.node.node_id)
@@ -95,7 +95,7 @@ class SuperLink:
         return fleet_handlers.pull_messages(pull, self._state, objects).SerializeToString()
 
     def collect(self, key: str, body: bytes) -> tuple[Message | None, bytes]:
-        """The reply in a push, unless it is to another message than the last delivered, and the receipt."""
+        """The reply in a push, and Flower's receipt. The reply is None unless it is to the last delivery."""
         with _reading():
             push = fleet_pb2.PushMessagesRequest.FromString(body)
             answered = push.messages_list[0].metadata.reply_to_message_id

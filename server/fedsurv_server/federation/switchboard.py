@@ -30,7 +30,7 @@ _OPTIONS = [("grpc.max_receive_message_length", -1), ("grpc.http2.max_ping_strik
 
 
 class Switchboard:
-    """switchboard.proto describes its four calls."""
+    """The gRPC service through which studies reach the mailboxes. switchboard.proto describes its calls."""
 
     def __init__(self, folder: CoordinatorFolder, mailboxes: Mailboxes, keep_days: float = KEEP_DAYS) -> None:
         self._folder = folder
@@ -102,7 +102,7 @@ class Switchboard:
                 del self._open_rounds[round_.study]
 
     async def _next_event(self, awaited: dict[asyncio.Future[bytes], Mailbox]) -> pb.RoundEvent:
-        """A reply, which is then no longer awaited, or else a pulse."""
+        """The next reply, which is then no longer awaited, or after a short wait the sites at work."""
         done, _ = await asyncio.wait(awaited, timeout=_PULSE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         event = pb.RoundEvent()
         if done:

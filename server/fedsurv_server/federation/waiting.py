@@ -18,7 +18,9 @@ _WAITING_FOR = {
 }
 
 
-class Wait:
+class RoundTimer:
+    """Raises FedsurvError once an awaited site has shown no sign of work for `patience` seconds."""
+
     def __init__(self, sites: Collection[str], patience: float, notify: Callable[[str], None]) -> None:
         self._start = time.monotonic()
         self._last_sign = dict.fromkeys(sites, self._start)
@@ -26,7 +28,7 @@ class Wait:
         self._notify = notify
         self._told = ""
 
-    def for_sites(self, awaited: Collection[str], activities: Mapping[str, str]) -> None:
+    def check_sites(self, awaited: Collection[str], activities: Mapping[str, str]) -> None:
         """`activities` has only the sites that are at work."""
         self._last_sign.update(dict.fromkeys(activities, time.monotonic()))
         if gone := self._overdue(awaited):
@@ -45,7 +47,7 @@ class Wait:
                 sentences.append(sentence.format(_listed(sites)))
         self._tell(" ".join(sentences))
 
-    def for_service(self, awaited: Collection[str]) -> None:
+    def check_service(self, awaited: Collection[str]) -> None:
         if self._overdue(awaited):
             raise FedsurvError(
                 f"No way to reach {_listed(awaited)} for {self._patience:g} s. Start "

@@ -74,6 +74,7 @@ def interval_columns(name: str, value: float, interval: tuple[float, float]) -> 
 
 
 def ratio_columns(name: str, logarithm: Estimate) -> Row:
+    """A ratio and its 95% interval, from the estimate of its natural logarithm."""
     with np.errstate(over="ignore"):
         ratio, low, high = np.exp([logarithm.value, *logarithm.interval])
     return interval_columns(name, ratio, (low, high))
@@ -142,5 +143,5 @@ def _median_random(evaluation: pb.Evaluation) -> pb.Performance:
 
 
 def _estimate(value: float, standard_error: float, evaluation: pb.Evaluation) -> Estimate:
-    """The jackknife rests on the events, and with few of them a normal interval would be too short."""
+    """With events − 1 degrees of freedom: the jackknife rests on the events, and they may be few."""
     return Estimate(value, standard_error, max(evaluation.events - 1, 1))

@@ -78,7 +78,11 @@ def pooled_adjusted(adjusted: pd.DataFrame, validation: pd.DataFrame) -> pd.Data
 
 
 def mean_by_size(cohorts: pd.DataFrame, column: str) -> Estimate:
-    """Weighted by patients. `cohorts` has `n`, `events`, `role`, the column and its `_se`."""
+    """The mean of a column, with cohorts weighted by their patients, over those that have its `_se` too.
+
+    The standard error is that of `weighted_mean`, which allows for cohorts that were held out in turn. The
+    degrees of freedom are the events less the cohorts. `cohorts` also needs `n`, `events` and `role`.
+    """
     known = cohorts.dropna(subset=[column, f"{column}_se"])
     if known.empty:
         return Estimate()
@@ -88,7 +92,10 @@ def mean_by_size(cohorts: pd.DataFrame, column: str) -> Estimate:
 
 
 def pooled_hazard_ratio(cohorts: pd.DataFrame) -> Row:
-    """With random effects, and with a fixed effect. Both are the cohort's own if only one has one."""
+    """The cohorts' hazard ratios, pooled on the log scale with random effects and with a fixed effect.
+
+    If only one cohort has a hazard ratio, both are that cohort's own.
+    """
     values, errors, in_turn = _estimates(cohorts, "log_hazard_ratio")
     fixed = weighted_mean(values, errors, errors**-2, in_turn) if len(values) else Estimate()
     random = random_effects(values, errors, in_turn)
@@ -100,6 +107,10 @@ def pooled_hazard_ratio(cohorts: pd.DataFrame) -> Row:
 
 
 def _random_effects_c_index(cohorts: pd.DataFrame, mean: Estimate) -> Row:
+    """Pooled on the logit scale, with standard errors by the delta method. τ² stays on that scale.
+
+    A c-index of exactly 0 or 1 is left out. The prediction interval is widened to hold that of `mean`.
+    """
     inside = cohorts[cohorts["c_index"].between(0, 1, inclusive="neither")]
     c_index = inside["c_index"]
     inside = inside.assign(logit=logit(c_index), logit_se=inside["c_index_se"] / (c_index * (1 - c_index)))

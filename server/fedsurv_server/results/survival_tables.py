@@ -94,9 +94,10 @@ def _group_curves(evaluations: Sequence[pb.Evaluation], results: Results) -> Ite
 
 
 def _still_followed(curve: SurvivalCurve, tables: Sequence[LifeTable], patients: int) -> Integers:
-    """At each time of the sites' grid. Their own count there is for the whole interval that ends at it.
+    """An estimate of the number at risk at each time of the sites' grid.
 
-    Of the patients whose censoring was moved to this time, about half had been censored before it.
+    The sites' own count there is for the whole interval that ends at it. Of the patients whose censoring was
+    moved to this time, about half had been censored before it.
     """
     next_row = sum(table.at_risk_at(np.nextafter(curve.times, np.inf)) for table in tables)
     followed = np.where(curve.times == 0, patients, (curve.at_risk - curve.events + next_row) // 2)

@@ -35,8 +35,13 @@ class ExactEvaluation:
 def evaluate(
     ranked: RankedCohort, request: pb.Evaluate, plan: Plan, smallest_group: int, seed: int
 ) -> ExactEvaluation:
-    """`seed` draws the random signatures. Round times are chosen so that `smallest_group` patients reach
-    them, and a covariate is used if three times as many have it."""
+    """Each scorer's Harrell's and Uno's c-index, and its hazard ratio per standard deviation of the score.
+
+    The first scorer is the study's own. Differences are from its c-index, and it alone gets risk groups, a
+    test of proportional hazards and an adjustment for covariates. Pairs and baseline hazards stay within
+    strata. `seed` draws the random signatures. Round times are chosen so that `smallest_group` patients reach
+    them, and a covariate is used if three times as many have it.
+    """
     cohort = ranked.cohort
     outcomes = Outcomes(cohort.time, cohort.event, ranked.strata)
     rows, genes_found = zip(*(score(ranked, scorer) for scorer in request.scorers), strict=True)
