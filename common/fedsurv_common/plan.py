@@ -50,6 +50,11 @@ def panel_candidates(size: int) -> int:
 
 
 class Plan(Settings):
+    """A study's choices. Every key has a default, and docs/reference.md explains each.
+
+    `Plan.load(path)` reads one from TOML, and raises FedsurvError at an unknown key or an unusable value.
+    """
+
     format: Literal[1] = Field(default=1, exclude=True)  # A study has its own.
     name: str = Field(default="", exclude=True)  # It heads the report, and is no part of what sites approve.
     method: Literal["default", "paper"] = "default"

@@ -59,7 +59,7 @@ class Statement(BaseModel):
             raise NotAuthentic("it is not what was signed")
 
 
-def vouch(key: PrivateKey, purpose: str, body: bytes, **details: str | float) -> str:
+def sign_statement(key: PrivateKey, purpose: str, body: bytes, **details: str | float) -> str:
     """A signed statement about `body`, as one line of ASCII. `details` are its further fields."""
     basics = {"key": public_pem(key.public_key()), "purpose": purpose, "digest": digest(body)}
     statement = Statement.model_validate({**basics, "version": VERSION, **details})

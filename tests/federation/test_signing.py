@@ -19,7 +19,15 @@ from fedsurv_client.node.health import site_status
 from fedsurv_client.node.trust import CoordinatorTrust
 from fedsurv_common.enrolment import node_key
 from fedsurv_common.flower import ACTIVATE, PULL, PUSH, STATEMENT_HEADER
-from fedsurv_common.signing import NotAuthentic, Statement, digest, enclose, open_enclosed, public_pem, vouch
+from fedsurv_common.signing import (
+    NotAuthentic,
+    Statement,
+    digest,
+    enclose,
+    open_enclosed,
+    public_pem,
+    sign_statement,
+)
 from fedsurv_server.federation import certificates, connect
 from fedsurv_server.federation.contacts import Contacts
 from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
@@ -93,7 +101,7 @@ def test_a_request_that_is_not_the_coordinators_is_refused(inspector, node, ask,
             del answer.headers[STATEMENT_HEADER]
         if way == "signed anew":
             purpose = Statement.read(answer.headers[STATEMENT_HEADER]).purpose
-            answer.headers[STATEMENT_HEADER] = vouch(STRANGER, purpose, answer.body)
+            answer.headers[STATEMENT_HEADER] = sign_statement(STRANGER, purpose, answer.body)
 
     earlier = []
     round_ = ask(b"honest")
@@ -165,7 +173,7 @@ def test_code_on_a_stock_supernode_can_only_pass_on_the_coordinators_requests(la
     lab.start_site("north", lab.root / "site.sock")
     eventually((lab.root / "site.sock").exists)
     purpose = f"request {digest(site.application.node_key.encode())}"
-    token = vouch(lab.folder.signing_key(), purpose, b"honest")
+    token = sign_statement(lab.folder.signing_key(), purpose, b"honest")
     with grpc.insecure_channel(f"unix:{lab.root / 'site.sock'}") as channel:
 
         def call(method, request):
@@ -180,7 +188,7 @@ def test_code_on_a_stock_supernode_can_only_pass_on_the_coordinators_requests(la
         for method, request in [
             ("Respond", b"old"),
             ("RespondSigned", enclose(token, b"forged")),
-            ("RespondSigned", enclose(vouch(STRANGER, purpose, b"forged"), b"forged")),
+            ("RespondSigned", enclose(sign_statement(STRANGER, purpose, b"forged"), b"forged")),
         ]:
             with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
                 call(method, request)

@@ -54,7 +54,7 @@ def test_the_ledger_has_sqlite_sync_the_folder_at_each_commit(tmp_path, monkeypa
 
     connect = sqlite3.connect
     monkeypatch.setattr(sqlite3, "connect", lambda *a, **k: connect(*a, **k, factory=Watched))
-    Ledger(tmp_path).settle("run", "fact", b"value")
+    Ledger(tmp_path).set_once("run", "fact", b"value")
     assert levels == {3}  # EXTRA, as https://sqlite.org/pragma.html#pragma_synchronous names it.
 
 

@@ -9,7 +9,7 @@ from fedsurv_client.data.cohort import Cohort
 def describe_reading(cohort: Cohort, covariates: Collection[str] = ()) -> list[tuple[str, str]]:
     """Pairs of a topic and a sentence: the columns, coding, unit, counts, who was left out, and warnings.
 
-    The warnings include what was of_covariates in `covariates`, the ones that a study uses.
+    The warnings include those about `covariates`, which are the ones that a study uses.
     """
     return [
         ("patients", f"{len(cohort.time):,}, with {cohort.event.sum():,} events"),

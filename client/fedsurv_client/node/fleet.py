@@ -22,7 +22,7 @@ from fedsurv_client.node.route import Route
 from fedsurv_client.node.trust import CoordinatorTrust
 from fedsurv_common import flower
 from fedsurv_common.enrolment import node_key
-from fedsurv_common.signing import NotAuthentic, Statement, public_pem, sign, vouch
+from fedsurv_common.signing import NotAuthentic, Statement, public_pem, sign, sign_statement
 from fedsurv_common.version import VERSION
 
 CALL_FAILURES = (httpx.HTTPError, DecodeError, NotAuthentic)
@@ -177,7 +177,9 @@ class Fleet:
         details = {"nonce": nonce, "activity": self.activity or "", "bookmark": bookmark}
         headers = {
             flower.KEY_HEADER: b64encode(self._public_key).decode(),
-            flower.STATEMENT_HEADER: vouch(self._key, f"{path} {self._epoch}", body, time=now, **details),
+            flower.STATEMENT_HEADER: sign_statement(
+                self._key, f"{path} {self._epoch}", body, time=now, **details
+            ),
         }
         if self.trust.pinned_key is None:  # The coordinator may be of release 0.1.0.
             timestamp = datetime.fromtimestamp(now, UTC).isoformat().replace("+00:00", flower.SIGNS_CALLS)

@@ -21,7 +21,7 @@ from fedsurv_client.node.trust import CoordinatorTrust
 from fedsurv_common.enrolment import node_key
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.flower import HEARTBEAT_SECONDS
-from fedsurv_common.signing import NotAuthentic, digest, enclose, open_enclosed, vouch
+from fedsurv_common.signing import NotAuthentic, digest, enclose, open_enclosed, sign_statement
 from fedsurv_common.sockets import unix_address
 
 log = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ class _Methods:
     def _identify(self, challenge: bytes) -> bytes:
         if not challenge:  # From a coordinator of release 0.1.0.
             return self._public_key
-        return enclose(vouch(self._key, f"identify {digest(challenge)}", b""), b"")
+        return enclose(sign_statement(self._key, f"identify {digest(challenge)}", b""), b"")
 
     def _respond_unsigned(self, request: bytes) -> bytes:
         self._trust.accept_unsigned()
@@ -89,7 +89,7 @@ class _Methods:
         statement, request = open_enclosed(enclosed, f"request {digest(self._public_key)}")
         self._trust.accept(statement.key)
         reply, bookmark = self._responder.respond(request, statement.bookmark)
-        return enclose(vouch(self._key, f"reply {digest(request)}", reply, bookmark=bookmark), reply)
+        return enclose(sign_statement(self._key, f"reply {digest(request)}", reply, bookmark=bookmark), reply)
 
     def _guarded(self, method: Callable[[bytes], bytes]) -> "grpc.RpcMethodHandler[bytes, bytes]":
         """gRPC would send an exception's text, which may quote data."""

@@ -119,7 +119,7 @@ class Accounts:
 
     def is_first(self, roll: Roll, family: str, occasion: bytes) -> bool:
         """Whether this is the first occasion on which such statistics of these records are asked for."""
-        return self._ledger.settle(f"records {roll.records.hex()}", family, occasion)
+        return self._ledger.set_once(f"records {roll.records.hex()}", family, occasion)
 
     def note_gap(self) -> None:
         self._uncommitted.append((NOTE_GAP, ()))

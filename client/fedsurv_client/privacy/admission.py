@@ -41,7 +41,7 @@ def admit(
         raise objection
     code = pb.REVOKED if proposal.standing == "revoked" else pb.AWAITING_APPROVAL
     require(proposal.standing == "approved", code, f"the study is {proposal.standing}")
-    is_own_run = ledger.settle(request.run, "study", request.study.encode())
+    is_own_run = ledger.set_once(request.run, "study", request.study.encode())
     require(is_own_run, pb.OUTSIDE_PLAN, "the run belongs to another study")
 
     # A later release may have kinds of question that the text which was approved did not name.
@@ -55,7 +55,7 @@ def admit(
 
 def check_approved_data(site: SiteFolder, ledger: Ledger, proposal: Proposal, data: CachedCohort) -> None:
     name = data.cohort.name
-    if not ledger.settle(approval_of(proposal.hash), f"data of {name}", data.whole_digest):
+    if not ledger.set_once(approval_of(proposal.hash), f"data of {name}", data.whole_digest):
         forget_outlines(site)  # The next approval must rest on a fresh reading.
         raise _needs_new_approval(ledger, proposal, f"{name} has changed since the study was approved")
 
@@ -77,7 +77,7 @@ def check_budget(ledger: Ledger, proposal: Proposal, policy: Policy, data: Cache
         require(
             planned <= left, pb.BUDGET_EXHAUSTED, f"{name} needs up to {planned:,} vectors, and has {left:,}"
         )
-        ledger.settle(*begun, b"")
+        ledger.set_once(*begun, b"")
     if ledger.spent_under_approval(proposal.hash, name) > _RUNS_PER_APPROVAL * planned:
         raise _needs_new_approval(ledger, proposal, f"{name} has answered far more than the plan needs")
 

@@ -59,8 +59,10 @@ class _Asked:
 
 
 class Gatekeeper:
+    """Answers one request at a time. `respond` is the only way in, and `_release` the only way out."""
+
     _accounts: Accounts
-    _revision: int  # That of the ledger, as of which the accounts and the runs in memory are.
+    _revision: int  # The ledger's revision that the accounts and the runs in memory reflect.
 
     def __init__(self, folder: SiteFolder) -> None:
         self._folder = folder
@@ -177,7 +179,7 @@ class Gatekeeper:
         level = policy.noise_for(study)
         settings = [level, policy.smallest_count, policy.min_patients, policy.min_events, VERSION]
         binding = data.whole_digest + json.dumps(settings).encode() + (self._ledger.gap() if level else b"")
-        is_unchanged = self._ledger.settle(request.run, f"data of {name}", hashlib.sha256(binding).digest())
+        is_unchanged = self._ledger.set_once(request.run, f"data of {name}", hashlib.sha256(binding).digest())
         require(is_unchanged, pb.DATA_CHANGED, f"the data, policy or software of {name} changed in this run")
         check_approved_data(self._folder, self._ledger, proposal, data)
         check_budget(self._ledger, proposal, policy, data)
@@ -239,14 +241,14 @@ class Gatekeeper:
         kind = kind_of(question)
         if kind.once_per_run:
             name = f"{kind.name} {kind.step(question)} of {own.data.cohort.name}"
-            is_first = self._ledger.settle(request.run, name, asked.digest)
+            is_first = self._ledger.set_once(request.run, name, asked.digest)
             require(is_first, pb.QUESTION_CHANGED, f"a second '{kind.name}' in one run")
 
     def _settle_universe(self, request: pb.Request, universe: bytes) -> None:
         """One approval covers one universe. Each further one would give new z-scores and new noise."""
         if not (
-            self._ledger.settle(approval_of(request.study), "universe", hashlib.sha256(universe).digest())
-            and self._ledger.settle(request.run, "universe", universe)
+            self._ledger.set_once(approval_of(request.study), "universe", hashlib.sha256(universe).digest())
+            and self._ledger.set_once(request.run, "universe", universe)
         ):
             raise Refused(pb.UNIVERSE_CHANGED, "the study began with other genes")
 

@@ -18,7 +18,7 @@ def note_demand(ledger: Ledger, policy: Policy, cohort: str) -> None:
     held = policy.profiles_held_outside
     is_named = cohort in held if isinstance(held, tuple) else held
     if is_named and not policy.has_public_outcomes(cohort):
-        ledger.settle(SITE, f"demand of {cohort}", b"")
+        ledger.set_once(SITE, f"demand of {cohort}", b"")
 
 
 def check_none_held(

@@ -106,7 +106,7 @@ class Ledger:
         rows = self.select("SELECT value FROM facts WHERE run = ? AND name = ?", run, name)
         return bytes(rows[0][0]) if rows else None
 
-    def settle(self, run: str, name: str, value: bytes) -> bool:
+    def set_once(self, run: str, name: str, value: bytes) -> bool:
         """Store a fact unless it exists. Returns whether the stored value is this one."""
         if (earlier := self.fact(run, name)) is not None:
             return earlier == value

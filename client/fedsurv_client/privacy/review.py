@@ -168,12 +168,12 @@ def _inferences(study: Study, policy: Policy, cohort: str) -> Iterator[str]:
         if policy.smallest_count == 1:
             yield "With smallest_count = 1 in the policy, the curves show single patients' times of event."
     if cohort in study.training:
-        yield from _inferences_from_training(study, policy, cohort)
+        yield from _inferences_from_training(study, policy)
     elif cohort not in study.tested:
         yield f"Of {cohort}, only its size and which genes it measured: it neither trains nor is tested."
 
 
-def _inferences_from_training(study: Study, policy: Policy, cohort: str) -> Iterator[str]:
+def _inferences_from_training(study: Study, policy: Policy) -> Iterator[str]:
     level = policy.noise_for(study)
     if level >= 1:
         yield (

@@ -62,9 +62,8 @@ class GeneTable:
             rows = self._names(column)[1].filter(hits[column].is_valid()).to_numpy()
             is_new = is_open[positions]
             newly_found = wanted.take(positions[is_new]).to_pylist()
-            for name, symbol in zip(
-                newly_found, self.rows["symbol"].take(rows[is_new]).to_pylist(), strict=True
-            ):
+            symbols = self.rows["symbol"].take(rows[is_new]).to_pylist()
+            for name, symbol in zip(newly_found, symbols, strict=True):
                 if name not in found:
                     found[name] = Match(column, (symbol,))
                 elif symbol not in found[name].symbols:

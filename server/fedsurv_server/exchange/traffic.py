@@ -61,13 +61,11 @@ class TrafficMeter:
 
     def total(self) -> Traffic:
         """The traffic so far. Its seconds are left at 0, for whoever times the whole study."""
-        releases = tuple(
-            Release(
-                KINDS[kind].release, count, masked, self._has_noise(kind), self._reply_bytes[kind, masked]
-            )
-            for (kind, masked), count in self._replies.items()
-        )
-        return Traffic(self.rounds, 0.0, self._question_bytes + self._reply_bytes.total(), releases)
+        releases = []
+        for (kind, masked), replies in self._replies.items():
+            size = self._reply_bytes[kind, masked]
+            releases.append(Release(KINDS[kind].release, replies, masked, self._has_noise(kind), size))
+        return Traffic(self.rounds, 0.0, self._question_bytes + self._reply_bytes.total(), tuple(releases))
 
     def _count_replies(self, question: pb.Question, size: int, *, masked: bool) -> None:
         kind = kind_of(question)

@@ -13,7 +13,7 @@ from http import HTTPStatus
 from typing import Any, cast, get_args
 
 from fedsurv_common import flower
-from fedsurv_common.signing import NotAuthentic, PrivateKey, Statement, vouch
+from fedsurv_common.signing import NotAuthentic, PrivateKey, Statement, sign_statement
 from fedsurv_common.version import VERSION
 from fedsurv_server.federation.authentication import Authenticator, OutOfDate, claimed_key
 from fedsurv_server.federation.mailboxes import Mailbox, Mailboxes
@@ -149,7 +149,7 @@ class Gateway:
             self._mailboxes.note_refusal(key, origin, str(error))
             return _Answer(HTTPStatus.UNAUTHORIZED)
         if statement is not None and answer.status == HTTPStatus.OK:
-            answer.headers[flower.STATEMENT_HEADER] = vouch(
+            answer.headers[flower.STATEMENT_HEADER] = sign_statement(
                 self._key, f"answer {statement.nonce}", answer.body, bookmark=mailbox.contact.bookmark
             )
         return answer

@@ -14,7 +14,7 @@ from typing import TypeVar
 from flwr.app import Message
 from flwr.serverapp import Grid
 
-from fedsurv_common.signing import NotAuthentic, PrivateKey, digest, enclose, open_enclosed, vouch
+from fedsurv_common.signing import NotAuthentic, PrivateKey, digest, enclose, open_enclosed, sign_statement
 from fedsurv_server.federation.coordinator_folder import CoordinatorFolder
 from fedsurv_server.federation.mailboxes import Mailbox, Mailboxes, PendingRequest
 from fedsurv_server.federation.payloads import content_of, fault_of, payload_of
@@ -115,7 +115,7 @@ class _Relay:
         signed = mailbox.contact.signs
         if signed:
             purpose = f"request {digest(key.encode())}"
-            token = vouch(self._key, purpose, pending.request, bookmark=mailbox.contact.bookmark)
+            token = sign_statement(self._key, purpose, pending.request, bookmark=mailbox.contact.bookmark)
             reply = await self._ask(node, "respond_signed", enclose(token, pending.request), mailbox)
         else:
             reply = await self._ask(node, "respond", pending.request, mailbox)
