@@ -112,7 +112,8 @@ def _drop_other_rows(genes: GeneNames, gene_ids: GeneIds, keep: Collection[str],
         dates += filter(_DAY_NUMBER.fullmatch, unusual)
 
     genes.notes += _remark(unnamed, "Rows with no name, or named NA, were left out")
-    genes.notes += [f"Controls of the assay were left out ({len(controls):,})."] if controls else []
+    if controls:
+        genes.notes.append(f"Controls of the assay were left out ({len(controls):,}).")
     genes.notes += _remark(
         [name for name in unusual if "///" in name], "Rows name several genes, and match only the same name"
     )

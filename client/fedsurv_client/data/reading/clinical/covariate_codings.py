@@ -79,7 +79,8 @@ def read_covariates_of(
             is_text = any(isinstance(value, str) for value in values.values())
             read = [values[cell] for cell in cells]
             columns[name] = pd.array(read, dtype="str") if is_text else np.array(read, dtype=float)
-            warnings |= {name: column.warnings} if column.warnings else {}
+            if column.warnings:
+                warnings[name] = column.warnings
     return Covariates(pd.DataFrame(columns, index=pd.RangeIndex(len(rows))), tuple(outcome_columns), warnings)
 
 

@@ -152,7 +152,8 @@ class CovariateReader:
         values = dict(zip(written, numbers.tolist(), strict=True))
         for cell, match in bounds.items():
             # Whole years over 89, as de-identified tables have them, start at 90.
-            values[cell] += self._is_age and match[1] in (">", "over")
+            if self._is_age and match[1] in (">", "over"):
+                values[cell] += 1
         if bounds:
             readings = ", ".join(f"{cell!r} as {as_text(values[cell])}" for cell in list(bounds)[:3])
             self.warnings.append(f"In {self._name!r}, a bound was read as a number: {readings}.")

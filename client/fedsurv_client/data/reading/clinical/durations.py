@@ -186,8 +186,11 @@ def _date_order(records: Records) -> DateOrder | None:
     """One table has one order, so any of its dates may show it. So may a heading such as "(dd/mm/yyyy)"."""
     columns = [column for column in records.columns.values() if dates.are_dates(column.values)]
     names = " ".join(column.name.casefold() for column in columns)
-    hints = ["13/01/2000"] * bool(re.search(r"dd\W?mm\W?yy", names))
-    hints += ["01/13/2000"] * bool(re.search(r"mm\W?dd\W?yy", names))
+    hints = []  # Such a heading counts as one date that can be read only in its order.
+    if re.search(r"dd\W?mm\W?yy", names):
+        hints.append("13/01/2000")
+    if re.search(r"mm\W?dd\W?yy", names):
+        hints.append("01/13/2000")
     return dates.find_order([*hints, *(cell for column in columns for cell in column.values)])
 
 

@@ -216,7 +216,9 @@ def _terms(text: str) -> frozenset[str] | None:
     def starting_at(position: int) -> frozenset[str] | None:
         if position == len(text):
             return frozenset()
-        for term, pattern in _PATTERNS.items() if _ANY_TERM.match(text, position) else ():
+        if not _ANY_TERM.match(text, position):
+            return None
+        for term, pattern in _PATTERNS.items():
             match = pattern.match(text, position)
             if match and (rest := starting_at(match.end())) is not None and term not in rest:
                 return rest | {term} if term else rest

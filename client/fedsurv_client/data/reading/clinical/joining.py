@@ -221,7 +221,8 @@ def _match(axis: Axis, samples: list[str], column: str, identifiers: list[str]) 
             continue
         theirs = _by_key(sorted(rows), key_of, {})
         for key, names in _by_key(samples, key_of, found).items():
-            found |= dict.fromkeys(names, theirs[key][0]) if key in theirs else {}
+            if key in theirs:
+                found |= dict.fromkeys(names, theirs[key][0])
     return Join(
         axis, column, [rows[found[name]] if name in found else [] for name in samples], len(found) - exact
     )

@@ -123,7 +123,9 @@ def _check_recurring_outcomes(
             continue
         cells = table.cells[name].array.take([sample.rows[0] for sample in samples]).tolist()
         values = sorted(set(cells))
-        for value in values if 1 < len(values) <= _MOST_GROUPS else ():
+        if not 1 < len(values) <= _MOST_GROUPS:
+            continue
+        for value in values:
             inside = {outcome for outcome, cell in zip(own, cells, strict=True) if cell == value}
             outside = Counter(outcome for outcome, cell in zip(own, cells, strict=True) if cell != value)
             # How often an outcome recurs by chance shows among the other samples.

@@ -125,7 +125,9 @@ def tissue_named(cell: str) -> Tissue:
 
 def check_tissues(rows: Sequence[int], table: ClinicalTable, description: Description) -> None:
     """Asks where a column of tissues calls some of these rows tumours, and others something unknown."""
-    for name in table.cells.columns if description.tissue_column is None else ():
+    if description.tissue_column is not None:
+        return
+    for name in table.cells.columns:
         if not _TISSUE_COLUMN.fullmatch(squashed(name)):
             continue
         kinds = _kinds(squashed(name), set(table.cells[name].take(list(rows))))
