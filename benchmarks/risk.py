@@ -143,7 +143,7 @@ def _combined_rows(result: fedsurv.StudyResult) -> pd.DataFrame:
     return result.validation.query("method == 'combined'").set_index("cohort")
 
 
-def noise(studies: int = 60) -> pd.DataFrame:
+def noise(studies: int = 50) -> pd.DataFrame:
     """A held-out cohort helped to train the other cohorts' gene scores, and so has a hold on the coefficient.
     That matters most where cohorts are few, the genes tell little, and the variables tell nothing."""
     rows = []

@@ -232,7 +232,7 @@ def best_auc(values: np.ndarray, dies: np.ndarray) -> float:
     return float(np.mean(results))
 
 
-def outcome_auc(case: Case, trials: int = 600, smallest_count: int = 5, noise: float = 1.0) -> float:
+def outcome_auc(case: Case, trials: int = 400, smallest_count: int = 5, noise: float = 1.0) -> float:
     """Trials come in pairs that differ in her outcome alone, from which its trace is learnt far sooner."""
     dies = np.arange(trials) % 2 == 1
     cohorts = [cohort_of(case, bool(each), trial // 2) for trial, each in enumerate(dies)]
@@ -263,9 +263,9 @@ def subgroup_differences(thresholds: Iterable[int], repeats: int = 1, policy: st
 def main() -> None:
     for name, case in CASES.items():
         default = outcome_auc(case)
-        unprotected = outcome_auc(case, 100, smallest_count=1, noise=0)
+        unprotected = outcome_auc(case, 60, smallest_count=1, noise=0)
         print(f"{name:48} default {default:.2f}, without the rules {unprotected:.2f}", flush=True)
     for name, policy in (("default", ""), ("without the rules", "smallest_count = 1")):
-        differences = subgroup_differences(range(52, 73), repeats=3, policy=policy)
+        differences = subgroup_differences(range(55, 68), repeats=2, policy=policy)
         small = np.sum((differences > 0.5) & (differences < 4.5))
         print(f"Small counts among {len(differences)} differences between subgroups, {name}: {small}")
