@@ -71,6 +71,17 @@ def test_a_number_cannot_be_coded_as_levels():
     assert list(expansion.gradient[:3]) == [0, 0, 0]
 
 
+def test_a_number_cannot_be_truncated_into_a_count_above_a_threshold():
+    def information(reach, smallest_count):
+        terms = pb.ModelTerms(gene_score=TERMS.gene_score)
+        terms.variables.add(name="age", means=[62.5], reach=reach)
+        answer = ask(cohort(), likelihood([0, 0], terms=terms), smallest_count=smallest_count)
+        return answer.expansions.models[0].information[0]
+
+    assert information(0.1, 5) == pytest.approx(information(0, 5), rel=0.1)
+    assert information(0.1, 1) < information(0, 1) / 100
+
+
 def test_huge_coefficients_give_no_patient_most_of_the_risk():
     for scores in (
         np.random.default_rng(0).normal(size=60),

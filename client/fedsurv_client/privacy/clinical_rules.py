@@ -30,6 +30,7 @@ from fedsurv_common.wire import fedsurv_pb2 as pb
 _WIDEST_LOG_HAZARD = 4.0  # From the cohort's mean. Honest models stay well within it.
 _REACH = 0.5
 _REACH_IN_TABLE_1 = 2.0  # It tells of no outcome, and should describe the patients as they are.
+_LEAST_REACH = 2.0  # In standard deviations.
 _LARGEST_OVER_LAST = 1.5
 _LEAST_SUBGROUP = 2  # In smallest counts.
 _EVENTS_OF_DOUBT = 4.0  # The noise on what a subgroup's presence and its standard errors tell of its events.
@@ -85,6 +86,13 @@ class ClinicalRules:
         low, high = ordered[inward], ordered[-1 - inward]
         margin = reach * np.clip(values, low, high).std() if low < high else 0
         return np.asarray(np.clip(values, low - margin, high + margin))
+
+    def least_reach(self, distances: Floats) -> float:
+        """Truncated closely, a number would count the patients above any threshold that one likes."""
+        if self.smallest_count == 1:
+            return 0.0
+        distances = self.tempered(distances)
+        return float(abs(distances.mean()) + _LEAST_REACH * distances.std())
 
     def predictor(self, values: Floats) -> Floats:
         """Under huge coefficients, a risk set's mean would be the values of its one riskiest patient."""

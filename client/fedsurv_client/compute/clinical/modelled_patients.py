@@ -50,12 +50,7 @@ class ModelledPatients:
         safeguards: Safeguards,
     ) -> Self:
         cohort = ranked.cohort
-        variables = [
-            Variable(
-                name=each.name, levels=tuple(each.levels), means=tuple(each.means), reach=each.reach or None
-            )
-            for each in request.variables
-        ]
+        variables = [_variable(each, columns[each.name], safeguards) for each in request.variables]
         stand_ins = safeguards.stand_ins([columns[name] for name in plan.covariates], len(cohort.time))
         values = {each.name: _values(columns[each.name], each).reindex(stand_ins) for each in variables}
         scores = score(ranked, request.gene_score)[0]
@@ -88,6 +83,13 @@ class ModelledPatients:
         """
         own = leverages(self.terms[:, :-1])
         return np.asarray(np.sqrt(np.minimum((own.mean() + 1e-12) / (own + 1e-12), 1)))
+
+
+def _variable(coded: pb.CodedVariable, column: Column, safeguards: Safeguards) -> Variable:
+    reach = None
+    if coded.reach and column.numbers is not None:
+        reach = max(coded.reach, safeguards.least_reach(column.numbers.dropna().to_numpy() - coded.means[0]))
+    return Variable(name=coded.name, levels=tuple(coded.levels), means=tuple(coded.means), reach=reach)
 
 
 def _values(column: Column, variable: Variable) -> "pd.Series":

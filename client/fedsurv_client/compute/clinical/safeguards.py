@@ -43,6 +43,9 @@ class Safeguards(Protocol):
     def tempered(self, values: Floats) -> Floats:
         """With no patient standing out."""
 
+    def least_reach(self, distances: Floats) -> float:
+        """How near to the coding's mean a number may be truncated, given the patients' distances from it."""
+
     def predictor(self, values: Floats) -> Floats:
         """A log relative hazard under which no patient can outweigh all others."""
 
