@@ -93,7 +93,8 @@ def _print_comparison(estimates):
         [name, *(f"{c:.3f}" for c in row)]
         for name, row in zip([*estimates, "Mean"], [*c_indices, c_indices.mean(axis=0)], strict=True)
     ]
-    leads, errors = [], []
+    leads = []
+    errors = []
     for method in others:
         differences = [each[first] - each[method] for each in estimates.values()]
         leads.append(f"{np.mean([each[0] for each in differences]):+.4f}")
@@ -111,7 +112,8 @@ def _held_out(folders, run):
     """By method: the mean c-index, followed by each patient's part in its standard error."""
     result, requests = _with_requests(run)
     cohorts = {name: read_cohort(path, gene_ids=result.study.plan.gene_ids) for name, path in folders.items()}
-    total, parts = sum(len(cohort.time) for cohort in cohorts.values()), {}
+    total = sum(len(cohort.time) for cohort in cohorts.values())
+    parts = {}
     for name, cohort in cohorts.items():
         ranked = _ranked(cohort, sorted(result.genes["gene"]))
         for scorer in requests[name].scorers:
@@ -171,7 +173,8 @@ def _plan_name(plan):
 
 def coverage(studies=300):
     """On pure noise, how often the 95% intervals hold the true c-index of 0.5."""
-    pooled, single = [], []
+    pooled = []
+    single = []
     for seed in range(studies):
         cohorts = fedsurv.simulate(4, 60, 200, effect=0, seed=seed).cohorts
         result = fedsurv.validate(cohorts, plan={"gene_ids": "as-is"} | _OURS_ALONE)

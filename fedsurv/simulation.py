@@ -71,7 +71,8 @@ def simulate(
     modules = rng.permutation(genes) // _MODULE_SIZE
     loadings = rng.uniform(0.3, 0.8, genes) * rng.choice([-1, 1], genes)
     shared = rng.normal(0, 0.2, (_SHARED_FACTORS, genes))
-    level, spread = rng.normal(8, 2, genes), rng.lognormal(-0.4, 0.3, genes)
+    level = rng.normal(8, 2, genes)
+    spread = rng.lognormal(-0.4, 0.3, genes)
 
     def biology(count: int) -> Floats:
         activity = rng.normal(size=(count, modules.max() + 1))[:, modules]

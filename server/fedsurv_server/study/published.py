@@ -37,7 +37,8 @@ def published_scorer(name: str, table: pd.DataFrame) -> pb.Scorer:
     """
     heading = gene_column(name, table)
     genes = table[heading].fillna("").str.strip()
-    table, genes = table[genes != ""].drop(columns=heading), genes[genes != ""]
+    table = table[genes != ""].drop(columns=heading)
+    genes = genes[genes != ""]
     if genes.empty:
         raise FedsurvError(f"The signature '{name}' has no genes. {_REMEDY}")
 

@@ -171,7 +171,8 @@ def _single_cohort_cox(screened: Screened) -> tuple[list[Trained], list[str]]:
     """A cohort that is too small for a model of its own is named, and does not stop the study."""
     if screened.pool is None or SINGLE_COHORT_COX.name not in screened.study.comparators:
         return [], []
-    trained, skipped = [], []
+    trained = []
+    skipped = []
     for cohort in screened.study.training:
         try:
             step = ridge_cox(SINGLE_COHORT_COX.prefix + cohort, screened, (cohort,))
