@@ -1,10 +1,14 @@
 import random
+import threading
+from unittest import mock
 
 import pytest
 
 from fedsurv_common.errors import FedsurvError
 from fedsurv_server.federation import connect
+from fedsurv_server.federation import switchboard_pb2 as pb
 from fedsurv_server.federation.link import live_status
+from fedsurv_server.federation.switchboard_client import SwitchboardClient
 from tests.federation.lab import eventually
 
 
@@ -74,6 +78,18 @@ def test_status_shows_sites_and_progress(live):
     assert "finished waiting for approval" in " ".join(afterwards.split())
     states = [line.split()[:2] for line in afterwards.splitlines()]
     assert ["north", "connected"] in states and ["asleep", "away"] in states
+
+
+def test_a_study_that_is_interrupted_as_a_call_begins_still_ends(live):
+    client = SwitchboardClient(live.folder)
+    # gRPC has then made the call, but not yet the thread that would see it end.
+    interruption = mock.patch("grpc._channel._run_channel_spin_thread", side_effect=KeyboardInterrupt)
+    with interruption, pytest.raises(KeyboardInterrupt), client.exchange(pb.Round()):
+        pass
+    ending = threading.Thread(target=client.close, daemon=True)
+    ending.start()
+    ending.join(10)
+    assert not ending.is_alive()
 
 
 def test_a_study_needs_sites_and_a_running_coordinator(lab):

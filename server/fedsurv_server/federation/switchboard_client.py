@@ -1,5 +1,6 @@
 """The client's side of switchboard.proto."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -12,6 +13,7 @@ from fedsurv_server.federation.switchboard import SERVICE
 
 _TIMEOUT_SECONDS = 30
 """A switchboard that takes longer to answer counts as hung."""
+_CLOSING_SECONDS = 1
 _OPTIONS = [
     ("grpc.max_receive_message_length", -1),
     # A new channel must dial at once, and not share an earlier one's pause after a failure.
@@ -63,4 +65,7 @@ class SwitchboardClient:
             events.cancel()
 
     def close(self) -> None:
-        self._cleanup.close()
+        # gRPC waits for ever for a call that Ctrl-C or SIGTERM interrupted just as it began.
+        closing = threading.Thread(target=self._cleanup.close, daemon=True)
+        closing.start()
+        closing.join(_CLOSING_SECONDS)
