@@ -139,9 +139,7 @@ def _own_baseline(cohort: Cohort, terms: pd.DataFrame, model: RiskModel, horizon
         )
     own = terms.loc[samples[is_known]].to_numpy()
     baseline = PartialLikelihood(own, predictor(own, model.combined.coefficients), fates).baseline(horizon)
-    return Baseline.pooled(
-        np.array([baseline.logarithm.value]), np.sqrt([baseline.variance]), baseline.slope[None]
-    )
+    return Baseline.pooled(np.array([baseline.logarithm]), np.sqrt([baseline.variance]), baseline.slope[None])
 
 
 def _warn(message: str) -> None:

@@ -113,7 +113,7 @@ def test_fine_and_grays_own_code_agrees():
     coefficient = fit_slope(genes, fates).coefficient.value
     assert coefficient == close(answers()["crr"]["coefficient"])
     baseline = PartialLikelihood(genes[:, None], coefficient * genes, fates).baseline(36)
-    assert absolute_risk(baseline.logarithm.value) == close(answers()["crr"]["risk_at_zero"])
+    assert absolute_risk(baseline.logarithm) == close(answers()["crr"]["risk_at_zero"])
 
 
 def test_a_local_run_equals_sites_without_noise():

@@ -233,7 +233,7 @@ def _one_study(rng, own_baseline):
         coefficients = coefficients + covariance @ sum(part.gradient for part in parts[:5])
     baselines = [part.baseline(1.0) for part in (parts[5:] if own_baseline else parts[:5])]
     baseline = Baseline.pooled(
-        np.array([each.logarithm.value for each in baselines]),
+        np.array([each.logarithm for each in baselines]),
         np.sqrt([each.variance for each in baselines]),
         np.array([each.slope for each in baselines]),
     )

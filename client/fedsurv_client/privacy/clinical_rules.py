@@ -190,6 +190,8 @@ class ClinicalRules:
         return pb.Measure(value=self.rounded(value), standard_error=self.to_two_digits(standard_error))
 
     def _noise_on(self, name: str, statistic: Influenced) -> tuple[float, float]:
+        if not self.is_noisy:
+            return 0.0, 0.0
         large_part = self.large_part(statistic.influence[:, None])
         noise, size = self._noise([name], large_part, _digits(np.array(statistic.value)))
         return float(noise[0]), float(size[0])
@@ -197,8 +199,6 @@ class ClinicalRules:
     def _noise(self, names: list[str], large_parts: Floats, occasion: bytes) -> tuple[Floats, Floats]:
         """Half of its variance lasts, so that asking in many ways cannot average it out. The other half is
         new for each `occasion`, so that two answers do not show their exact difference."""
-        if not self.is_noisy:
-            return np.zeros(len(names)), np.zeros(len(names))
         # A power of two tells next to nothing of the parts.
         exponents = np.round(np.log2(np.where(large_parts > 0, large_parts, 1))).astype(int)
         sizes = np.where(large_parts > 0, 2.0**exponents, 0) / np.sqrt(2)

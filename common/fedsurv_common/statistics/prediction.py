@@ -7,7 +7,8 @@ followed beyond the horizon. Influences take those weights as known, which errs 
 
 import numpy as np
 
-from fedsurv_common.arrays import Flags, Floats
+from fedsurv_common.arrays import Flags, Floats, Integers
+from fedsurv_common.parallel import kernel
 from fedsurv_common.statistics.kaplan_meier import still_observed
 from fedsurv_common.statistics.subdistribution import Fates, Influenced
 
@@ -19,21 +20,40 @@ class _AalenJohansen:
     """
 
     def __init__(self, fates: Fates, members: Flags | None = None) -> None:
-        self.times, self.moment, counts = np.unique(fates.time, return_inverse=True, return_counts=True)
-        order = np.argsort(self.moment)
-        starts = np.cumsum(counts) - counts
-        present = np.ones(len(fates), dtype=bool) if members is None else members[:, order]
+        self.times, self.moment = np.unique(fates.time, return_inverse=True)
+        groups = np.ones((1, len(fates)), dtype=bool) if members is None else members
+        curves = np.zeros((5, len(groups), len(self.times)))
+        _fill_curves(self.moment, fates.event, fates.event | fates.competing, groups, curves)
+        own = curves[:, 0] if members is None else curves
+        self.at_risk, self.event_hazard, self.any_hazard, self.free_before, self.incidence = own
 
-        def at_each_time(patients: Flags) -> Floats:
-            return np.asarray(np.add.reduceat(patients, starts, axis=-1, dtype=float))
 
-        leaving = at_each_time(present)
-        self.at_risk = np.maximum(np.cumsum(leaving[..., ::-1], axis=-1)[..., ::-1], 1)
-        self.event_hazard = at_each_time(present & fates.event[order]) / self.at_risk
-        self.any_hazard = at_each_time(present & (fates.event | fates.competing)[order]) / self.at_risk
-        self.free_before = np.ones_like(leaving)
-        np.cumprod(1 - self.any_hazard[..., :-1], axis=-1, out=self.free_before[..., 1:])
-        self.incidence = np.cumsum(self.free_before * self.event_hazard, axis=-1)
+@kernel
+def _fill_curves(moment: Integers, event: Flags, ended: Flags, groups: Flags, curves: Floats) -> None:
+    for group in range(len(groups)):
+        at_risk = curves[0, group]
+        event_hazard = curves[1, group]
+        any_hazard = curves[2, group]
+        # First the three hold how many patients leave at each time, in any way and in these two.
+        remaining = 0.0
+        for patient in range(len(moment)):
+            if groups[group, patient]:
+                remaining += 1
+                at_risk[moment[patient]] += 1
+                event_hazard[moment[patient]] += event[patient]
+                any_hazard[moment[patient]] += ended[patient]
+        free = 1.0
+        incidence = 0.0
+        for time in range(len(at_risk)):
+            leaving = at_risk[time]
+            at_risk[time] = max(remaining, 1.0)
+            event_hazard[time] /= at_risk[time]
+            any_hazard[time] /= at_risk[time]
+            incidence += free * event_hazard[time]
+            curves[3, group, time] = free
+            curves[4, group, time] = incidence
+            free *= 1 - any_hazard[time]
+            remaining -= leaving
 
 
 def cumulative_incidence(fates: Fates, at: Floats) -> Floats:

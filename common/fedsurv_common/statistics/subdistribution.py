@@ -72,7 +72,7 @@ class Influenced:
 class BaselineHazard:
     """Breslow's cumulative hazard at the horizon, for a patient whose terms are all zero."""
 
-    logarithm: Influenced
+    logarithm: float
     variance: float  # Of the logarithm, were the coefficients known.
     slope: Floats  # The logarithm's derivative by each coefficient.
 
@@ -82,13 +82,16 @@ class PartialLikelihood:
         """`terms` is patients × terms, and `predictor` is each patient's log relative hazard."""
         self._fates = fates
         self._risk_sets = fates.risk_sets
-        self._means = terms.mean(axis=0)
-        # A constant term becomes exactly zero, which subtracting its mean may not make it.
-        self.centred = np.where(np.ptp(terms, axis=0) > 0, terms - self._means, 0.0)
+        # By way of the first patient, so that a constant term becomes exactly zero.
+        from_first = terms - terms[0]
+        offsets = np.full(len(terms), 1 / len(terms)) @ from_first
+        self._means = terms[0] + offsets
+        self.centred = from_first - offsets
         self._largest_predictor = predictor.max()
         self._risks = np.exp(np.maximum(predictor - self._largest_predictor, -_WIDEST_LOG_RISK))[:, None]
-        self._totals = self._risk_sets.sums(self._risks)
-        self._means_at_risk = self._risk_sets.sums(self._risks * self.centred) / self._totals
+        sums = self._risk_sets.sums(np.concatenate([self._risks, self._risks * self.centred], axis=1))
+        self._totals = sums[:, :1]
+        self._means_at_risk = sums[:, 1:] / self._totals
         self.expected_events = self._risks * self._risk_sets.exposures(1 / self._totals)  # Patients × 1.
 
     @cached_property
@@ -102,7 +105,7 @@ class PartialLikelihood:
 
     @property
     def gradient(self) -> Floats:
-        return np.asarray(self.score_residuals.sum(axis=0))
+        return np.asarray((self.centred[self._risk_sets.events] - self._means_at_risk).sum(axis=0))
 
     @cached_property
     def information(self) -> Floats:
@@ -115,12 +118,10 @@ class PartialLikelihood:
         events = self._risk_sets.events
         steps = (self._fates.time[events] <= horizon)[:, None] / self._totals
         shares = steps / steps.sum()
-        influence = -self._risks * self._risk_sets.exposures(shares / self._totals)
-        influence[events] += shares
         return BaselineHazard(
-            Influenced(float(np.log(steps.sum()) - self._largest_predictor), influence[:, 0]),
+            float(np.log(steps.sum()) - self._largest_predictor),
             variance=float(np.sum(shares**2)),
-            slope=-(shares * self._means_at_risk).sum(axis=0) - self._means,
+            slope=-shares[:, 0] @ self._means_at_risk - self._means,
         )
 
 
@@ -168,7 +169,7 @@ class WeightedRiskSets:
 
     def sums(self, values: Floats) -> Floats:
         """For each event, the weighted sum of each column over the patients at risk."""
-        followed = self._plain.sums(self._plain.arrange(values.T))
+        followed = self._plain.sums(values.take(self._plain.order, axis=0))
         if not len(self._competing):
             return followed
         departed = _running_sums(values[self._competing] / self._observed[self._competing])

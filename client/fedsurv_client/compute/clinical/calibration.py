@@ -48,7 +48,7 @@ def calibration(
         result.groups.add(patients=int(own.sum()), observed_risk=observed)
 
     likelihood = PartialLikelihood(patients.terms[:, :0], safeguards.predictor(log_hazards), fates)
-    own_baseline = safeguards.measure("baseline", likelihood.baseline(horizon).logarithm).value
+    own_baseline = safeguards.rounded(likelihood.baseline(horizon).logarithm)
     for forecast, baseline in ((result.transported, log_baseline), (result.updated, own_baseline)):
         risks = safeguards.tempered(absolute_risk(baseline + log_hazards))
         forecast.expected_risk = safeguards.rounded(risks.mean())

@@ -1,5 +1,6 @@
 """One cohort's column of Table 1."""
 
+from collections import Counter
 from math import nan
 
 import numpy as np
@@ -37,10 +38,10 @@ def describe(cohort: Cohort, columns: Columns, plan: Plan, safeguards: Safeguard
 def _characteristic(name: str, column: Column, safeguards: Safeguards) -> pb.Characteristic:
     described = pb.Characteristic(name=name, other=column.other, missing=column.missing)
     if column.levels is not None:
-        described.levels.update({str(level): count for level, count in column.levels.value_counts().items()})
+        described.levels.update(Counter(each for each in column.levels.tolist() if isinstance(each, str)))
     if column.numbers is not None:
-        known = column.numbers.dropna().to_numpy()
-        described.mean, described.deviation = safeguards.mean_and_deviation(known)
+        numbers = column.numbers.to_numpy()
+        described.mean, described.deviation = safeguards.mean_and_deviation(numbers[~np.isnan(numbers)])
     return described
 
 

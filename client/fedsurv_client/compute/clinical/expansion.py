@@ -30,8 +30,6 @@ def _expansion(patients: ModelledPatients, model: pb.Coefficients, safeguards: S
     )
     if patients.horizon:
         baseline = likelihood.baseline(patients.horizon)
-        expansion.log_baseline.CopyFrom(
-            safeguards.as_measure(baseline.logarithm.value, baseline.variance**0.5)
-        )
+        expansion.log_baseline.CopyFrom(safeguards.as_measure(baseline.logarithm, baseline.variance**0.5))
         expansion.baseline_slope.extend(baseline.slope.tolist())
     return expansion

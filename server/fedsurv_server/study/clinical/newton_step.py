@@ -32,10 +32,12 @@ def newton_step(
     informations = np.reshape([each.information for each in expansions], shape)
     noises = np.reshape([each.information_noise for each in expansions], shape)
     errors = np.array([each.gradient_error for each in expansions])
-    weights = np.array([_weight(*each) for each in zip(informations, errors, strict=True)])
+    weights = np.ones(len(expansions))
+    for cohort in np.flatnonzero(noises.any(axis=(1, 2))):
+        weights[cohort] = _weight(informations[cohort], errors[cohort])
     gradient = weights @ np.array([each.gradient for each in expansions])
-    information = np.tensordot(weights, informations, 1)
-    noise_variances = np.tensordot(weights**2, noises**2, 1)
+    information = informations.T @ weights
+    noise_variances = noises.T**2 @ weights**2
 
     # From here on, each free term is in units that make its information about 1.
     all_scales = np.sqrt(np.maximum(np.diag(information), np.sqrt(np.diag(noise_variances))))
@@ -64,7 +66,7 @@ def newton_step(
 
 
 def _weight(information: Floats, errors: Floats) -> float:
-    """A cohort's information over its gradient's variance, in the mean of its terms: 1 without noise."""
+    """A cohort's information over its gradient's variance, in the mean of its terms. Noise lowers it."""
     varies = errors > 0
     if not varies.any():
         return 1.0
