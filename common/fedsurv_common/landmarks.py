@@ -18,17 +18,14 @@ _FEWEST_LANDMARKS = 4
 _DIGITS = 3
 # A sample of very high or low risk agrees less with the usual levels, but shuffling does not make one.
 _WEIGHT_OF_RISK = 0.1
-# One shuffled sample in 170 reaches the usual limit, and one in 2,000 the highest.
-_USUAL_LIMIT = 2.6
-_HIGHEST_LIMIT = 3.5
-# Good samples correlate with the levels at no less than this on the most distant platforms.
-_DISTANT_PLATFORM = 0.2
-# On others they scatter about a typical correlation, down to so many standard errors below it.
-_TYPICAL = 0.62
-_SCATTER = 1.75
+# The evidence that a sample needs, by its number of landmarks, with straight lines in between. One shuffled
+# sample in 170 reaches 2.6. Good samples cannot be asked for as much on fewer landmarks, and can for more on
+# many, even from the most distant platforms.
+_LIMITS = {5: -1.4, 10: -0.5, 25: 1.35, 50: 2.6, 170: 2.6, 300: 3.5}
 # Taken off the limit where a laboratory's reference, which knows its platform better, catches the rest.
 _LEEWAY = 1.0
-_CLEARLY_REVERSED = -0.5
+_REVERSED_BEYOND_CHANCE = -3.5  # A z-score.
+_CLEARLY_REVERSED = -0.5  # A correlation.
 # Log-ratios have a median nearer to 0 than this, and quartiles closer together than this.
 _CENTRED_MEDIAN = 1.5
 _CENTRED_QUARTILES = 2.5
@@ -82,10 +79,10 @@ class Landmarks(Settings):
         directions = np.sign([weights.get(genes[column], 0.0) for column in columns])
         order = _Order.of(normal_ranks(values[:, columns]), levels, directions)
 
-        limit = _limit(order.landmarks) - is_lenient * _LEEWAY
+        limit = np.interp(order.landmarks, list(_LIMITS), list(_LIMITS.values())) - is_lenient * _LEEWAY
         evidence = order.z_of_levels + _WEIGHT_OF_RISK * order.z_of_risk**2
         is_suspect = (evidence < limit) | (order.z_of_levels < np.minimum(limit, 0))
-        is_beyond_chance = order.z_of_levels < -_HIGHEST_LIMIT
+        is_beyond_chance = order.z_of_levels < _REVERSED_BEYOND_CHANCE
         is_clear = order.correlation < _CLEARLY_REVERSED
         suspects = np.flatnonzero(is_suspect & ~(is_beyond_chance & is_clear))
         is_suspect[suspects] = ~_are_centred(values[suspects])
@@ -134,13 +131,6 @@ class _Order:
 def _positive(sums_of_squares: Floats) -> Floats:
     """NaN for those that are zero but for rounding."""
     return np.where(sums_of_squares > 1e-9, sums_of_squares, np.nan)
-
-
-def _limit(landmarks: Floats) -> Floats:
-    """The evidence that a sample needs. Good samples can give more on many landmarks, and less on few."""
-    root = np.sqrt(landmarks)
-    wanted = np.clip(_DISTANT_PLATFORM * root, _USUAL_LIMIT, _HIGHEST_LIMIT)
-    return np.asarray(np.minimum(wanted, _TYPICAL * root - _SCATTER))
 
 
 def _are_centred(values: Floats) -> Flags:
