@@ -99,12 +99,8 @@ def curve():
     for consortium in dict.fromkeys([*TARGETS, *CONSORTIA]):
         cohorts = read(consortium)
         default, _ = held_out(consortium)
-        found = {
-            epsilon: held_out(
-                consortium, 10 if consortium in TARGETS and epsilon == 4 else 2, epsilon=epsilon
-            )
-            for epsilon in EPSILONS
-        }
+        draws = dict.fromkeys(EPSILONS, 2) | {4.0: 30 if consortium in TARGETS else 10}
+        found = {epsilon: held_out(consortium, count, epsilon=epsilon) for epsilon, count in draws.items()}
         rows.append(
             [
                 consortium,
