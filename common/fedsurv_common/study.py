@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, Self
 
 import numpy as np
@@ -219,6 +219,12 @@ class Study(Settings):
         limit = self.plan.panel or self.plan.max_genes
         sizes = _PANEL_SIZES if self.plan.panel else _SIZES
         return tuple(size for size in sizes if size != limit) if limit and self.task == "validate" else ()
+
+
+@lru_cache(maxsize=4)  # Each request and each site's summary need it again.
+def study_from_text(text: str) -> Study:
+    """Raises pydantic's ValidationError."""
+    return Study.model_validate_json(text)
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
 from typing import Literal, Self
 
 from pydantic import ValidationError
 
 from fedsurv_common.identity import fingerprint
 from fedsurv_common.refusals import Refused
-from fedsurv_common.study import Study
+from fedsurv_common.study import Study, study_from_text
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 Decision = Literal["pending", "approved", "revoked"]
@@ -41,7 +40,15 @@ class Proposal:
     @property
     def study(self) -> Study:
         """Raises Refused if this release cannot read it. It can still be listed and revoked."""
-        return _read_study(self.text)
+        try:
+            return study_from_text(self.text)
+        except ValidationError as error:
+            faults = error.errors()
+            place = ".".join(map(str, faults[0]["loc"]))
+            if all(fault["type"] in ("extra_forbidden", "literal_error") for fault in faults):
+                reason = f"its '{place}' comes from a newer fedsurv, so this site must upgrade"
+                raise Refused(pb.OTHER_PROTOCOL, reason) from error
+            raise Refused(pb.MALFORMED, f"it is no study: {place} {faults[0]['msg']}") from error
 
     @property
     def is_readable(self) -> bool:
@@ -49,16 +56,3 @@ class Proposal:
             return bool(self.study)
         except Refused:
             return False
-
-
-@lru_cache(maxsize=4)  # Each request of a study needs it again.
-def _read_study(text: str) -> Study:
-    try:
-        return Study.model_validate_json(text)
-    except ValidationError as error:
-        faults = error.errors()
-        place = ".".join(map(str, faults[0]["loc"]))
-        if all(fault["type"] in ("extra_forbidden", "literal_error") for fault in faults):
-            reason = f"its '{place}' comes from a newer fedsurv, so this site must upgrade"
-            raise Refused(pb.OTHER_PROTOCOL, reason) from error
-        raise Refused(pb.MALFORMED, f"it is no study: {place} {faults[0]['msg']}") from error

@@ -5,7 +5,7 @@ from itertools import pairwise
 from fedsurv_common.plan import TIME_UNITS
 from fedsurv_common.questions.kind import Kind, Mechanism
 from fedsurv_common.refusals import require
-from fedsurv_common.study import MOST_PATIENT_FOLDS, Study
+from fedsurv_common.study import MOST_PATIENT_FOLDS, Study, study_from_text
 from fedsurv_common.wire import fedsurv_pb2 as pb
 
 _MOST_GENES = 500_000
@@ -13,7 +13,7 @@ _MOST_GENES = 500_000
 
 def _summary_fits(question: pb.Question, answer: pb.Answer) -> bool:
     summary = answer.summary
-    if Study.model_validate_json(question.propose.study).plan.epsilon is not None:
+    if study_from_text(question.propose.study).plan.epsilon is not None:
         return bool(summary.genes)
     return (
         bool(summary.genes)
