@@ -160,16 +160,20 @@ class ClinicalRules:
         last = min(self.smallest_count, len(parts))
         return np.asarray(_LARGEST_OVER_LAST * np.partition(np.abs(parts), -last, axis=0)[-last])
 
-    def noise(self, names: list[str], large_parts: Floats) -> tuple[Floats, Floats]:
-        return self._noise(names, large_parts, self.occasion)
+    def noise(self, names: list[str], large_parts: Floats, place: int = 0) -> tuple[Floats, Floats]:
+        return self._noise(names, large_parts, b"%d " % place + self.occasion)
 
     def sums(
         self, names: list[str], parts: Floats, known: Floats, outcome: Floats, least_parts: Floats | float = 0
     ) -> NoisySums:
         assert self.accounted_noise is not None
+        # Noise follows the rounded parts. So must the sums, or a change too small to draw other noise
+        # would show the outcomes of the patients whom it touched.
+        parts = parts.astype(np.float32).astype(float)
         exact = outcome @ parts
+        occasion = _digits(exact) + _digits(np.sort(parts, axis=0))
         large_parts = self.large_part(parts) * self.large_part(outcome) / _LARGEST_OVER_LAST
-        own, sizes = self._noise(names, np.maximum(large_parts, least_parts), _digits(exact))
+        own, sizes = self._noise(names, np.maximum(large_parts, least_parts), occasion)
         accounted, covariance = self.accounted_noise(known, outcome, np.linalg.norm(parts, axis=0))
         noise = own + accounted
         return NoisySums(exact + noise, noise, covariance + np.diag(sizes**2))

@@ -63,8 +63,8 @@ class Safeguards(Protocol):
     def large_part(self, parts: Floats) -> Floats:
         """From patients × sums: how much a patient who matters much adds to each sum."""
 
-    def noise(self, names: list[str], large_parts: Floats) -> tuple[Floats, Floats]:
-        """For each named sum: noise, and its standard deviation."""
+    def noise(self, names: list[str], large_parts: Floats, place: int = 0) -> tuple[Floats, Floats]:
+        """For each named sum: noise, and its standard deviation. `place` tells a question's models apart."""
 
     def sums(
         self, names: list[str], parts: Floats, known: Floats, outcome: Floats, least_parts: Floats | float = 0

@@ -29,25 +29,40 @@ def noisy_expansions(
     parts = balanced(terms, patients)
     known = np.column_stack([parts[:, :-1], np.zeros(len(parts))])
     sums = safeguards.sums([f"gradient of {name}" for name in patients.names], parts, known, scores.values)
-    for model in models:
+    for place, model in enumerate(models):
         log_hazards = safeguards.predictor(predictor(patients.terms, model.values))
         means, slopes = scores.expected(log_hazards)
-        information, information_noise = _information(patients, terms, slopes, safeguards)
+        expected, expected_noise = _expected_sums(patients, means[:, None] * parts, place, safeguards)
+        information, information_noise = _information(patients, terms, slopes, place, safeguards)
         residual_variance = max(scores.values.var() - means.var(), scores.values.var() / 2)
         variances = residual_variance * (parts**2).sum(axis=0) + np.diag(sums.noise_covariance)
+        variances += expected_noise**2
         expansion = pb.Expansion(
-            gradient=(sums.values - means @ parts).tolist(),
+            gradient=(sums.values - expected).tolist(),
             gradient_error=map(safeguards.to_two_digits, np.sqrt(variances)),
             information=information.ravel().tolist(),
             information_noise=information_noise.ravel().tolist(),
         )
         if patients.horizon:
-            expansion.MergeFrom(_baseline(patients, log_hazards, patients.horizon, safeguards))
+            expansion.MergeFrom(_baseline(patients, log_hazards, patients.horizon, place, safeguards))
         yield expansion
 
 
+def _expected_sums(
+    patients: ModelledPatients, parts: Floats, place: int, safeguards: Safeguards
+) -> tuple[Floats, Floats]:
+    """With noise, and its size. `place` is the model's in the question.
+
+    The observed sums have the same noise under every model. Without noise here, two gradients would differ
+    by an exact function of the patients' variables and gene scores.
+    """
+    large_parts = np.maximum(safeguards.large_part(parts), np.abs(parts).max(axis=0) / 2)
+    noise, sizes = safeguards.noise([f"expected of {name}" for name in patients.names], large_parts, place)
+    return parts.sum(axis=0) + noise, sizes
+
+
 def _information(
-    patients: ModelledPatients, terms: Floats, slopes: Floats, safeguards: Safeguards
+    patients: ModelledPatients, terms: Floats, slopes: Floats, place: int, safeguards: Safeguards
 ) -> tuple[Floats, Floats]:
     """Minus the gradient's derivative, and the size of its noise, which hides the patients' variables."""
     weights = patients.weights * np.maximum(slopes, 1e-9)
@@ -61,14 +76,14 @@ def _information(
     rows, columns = np.triu_indices(len(names))
     pairs = [f"information of {sorted([names[a], names[b]])}" for a, b in zip(rows, columns, strict=True)]
     matrices = np.zeros((2, len(names), len(names)))
-    matrices[:, rows, columns] = safeguards.noise(pairs, large_parts[rows, columns])
+    matrices[:, rows, columns] = safeguards.noise(pairs, large_parts[rows, columns], place)
     matrices[:, columns, rows] = matrices[:, rows, columns]
     noise, noise_sizes = matrices
     return (centred.T * weights) @ centred + noise, noise_sizes
 
 
 def _baseline(
-    patients: ModelledPatients, log_hazards: Floats, horizon: float, safeguards: Safeguards
+    patients: ModelledPatients, log_hazards: Floats, horizon: float, place: int, safeguards: Safeguards
 ) -> pb.Expansion:
     """The baseline under which the patients' mean risk is the observed one."""
     observed = safeguards.measure("observed risk", observed_risk(patients.fates, horizon))
@@ -84,7 +99,7 @@ def _baseline(
     shares = slopes / slopes.sum()
     parts = shares[:, None] * (patients.terms - patients.terms.mean(axis=0))
     large_parts = np.maximum(safeguards.large_part(parts), np.abs(parts).max(axis=0))
-    noise = safeguards.noise([f"baseline by {name}" for name in patients.names], large_parts)[0]
+    noise = safeguards.noise([f"baseline by {name}" for name in patients.names], large_parts, place)[0]
     return pb.Expansion(
         log_baseline=pb.Measure(
             value=safeguards.rounded(log_baseline), standard_error=safeguards.to_two_digits(error)
