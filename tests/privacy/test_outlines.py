@@ -7,6 +7,9 @@ from fedsurv.inputs import write_frames
 from fedsurv_client.data import cache
 from fedsurv_client.privacy import consent
 from fedsurv_client.privacy.outlines import OUTLINES, outlines
+from fedsurv_client.privacy.proposal import Proposal
+from fedsurv_client.privacy.review import review
+from fedsurv_common.errors import FedsurvError
 from tests.privacy.federation import cohorts, draft, propose
 
 
@@ -35,15 +38,45 @@ def test_only_the_first_review_reads_the_cohort(sites, readings):
     assert readings == ["a", "a"]
 
 
+def withdraw_a_patient(sites):
+    expression, clinical = cohorts()["a"]
+    updated = write_frames((expression, clinical[1:]), sites.root / "updated")
+    (updated / "clinical.parquet").replace(sites.folders["A"].cohorts["a"] / "clinical.parquet")
+
+
+def test_data_that_changed_after_the_review_are_not_approved(sites):
+    site = sites.folders["A"]
+    study = study_of(sites)
+    review(site, Proposal.of(study.text))
+    withdraw_a_patient(sites)
+    with pytest.raises(FedsurvError, match="a has changed since the review"):
+        consent.approve(site, study, data=outlines(site, study))
+    review(site, Proposal.of(study.text))
+    consent.approve(site, study, data=outlines(site, study))
+
+
+def test_files_that_change_while_they_are_read_are_read_again(sites, monkeypatch):
+    read = cache.read_usually
+
+    def read_and_change(*arguments):
+        cohort = read(*arguments)
+        withdraw_a_patient(sites)
+        return cohort
+
+    site = sites.folders["A"]
+    with monkeypatch.context() as patch:
+        patch.setattr(cache, "read_usually", read_and_change)
+        before = outlines(site, study_of(sites))["a"]
+    assert len(outlines(site, study_of(sites))["a"].time) == len(before.time) - 1
+
+
 def test_other_patients_give_another_outline(sites):
     site = sites.folders["A"]
     everyone = outlines(site, study_of(sites))["a"]
     assert len(outlines(site, study_of(sites, include=["age > 60"]))["a"].time) < len(everyone.time)
 
     outlines(site, study_of(sites))
-    expression, clinical = cohorts()["a"]
-    updated = write_frames((expression, clinical[1:]), sites.root / "updated")
-    (updated / "clinical.parquet").replace(site.cohorts["a"] / "clinical.parquet")
+    withdraw_a_patient(sites)
     assert len(outlines(site, study_of(sites))["a"].time) == len(everyone.time) - 1
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -59,11 +60,14 @@ class CohortCache:
             for other in unwanted:  # They go before the reading, which needs their memory.
                 del readings[other]
             if (cached := readings.pop(key, None)) is None:
+                began = time.time_ns()
                 if plan.epsilon is not None:
                     cohort = read_declared(name, path, plan)
                 else:
                     cohort = read_usually(name, path, plan, smallest_count)
                 cached = _with_digests(cohort, _sources(path, cohort))
+                if cached.sources.changed_since(began):  # The state may be newer than what was read.
+                    cached = replace(cached, file_state="")
         except (FedsurvError, OSError) as error:
             raise Refused(pb.COHORT_UNREADABLE, str(error)) from error
         readings[key] = cached  # The last used comes last.

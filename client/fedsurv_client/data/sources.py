@@ -1,6 +1,7 @@
 """The files that a cohort came from, by which a change shows without reading them again."""
 
 import hashlib
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,11 @@ class Sources:
         # A new file matters too: it may be a probe map, or another sample.
         listing = sorted({*self.home.iterdir(), *self.samples.rglob("*")})
         return hashlib.sha256(ascii((stamps, listing)).encode()).hexdigest()
+
+    def changed_since(self, nanoseconds: int) -> bool:
+        """A time in the future is that of a file server's clock, and no change."""
+        stamps = [file.stat().st_ctime_ns for file in self.files if file.is_file()]
+        return any(nanoseconds < stamp <= time.time_ns() for stamp in stamps)
 
 
 def way_of_reading(plan: Plan, smallest_count: int) -> tuple[object, ...]:

@@ -1,6 +1,7 @@
 """Approving and revoking studies at a site."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from pydantic_core import from_json, to_json
 from fedsurv_client.folder import POLICY, SiteFolder
 from fedsurv_client.privacy import rules
 from fedsurv_client.privacy.audit import AuditLog
-from fedsurv_client.privacy.ledger import Ledger
+from fedsurv_client.privacy.ledger import Ledger, approval_of
 from fedsurv_client.privacy.outlines import Outline
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.private_review import objection_from_data
@@ -57,6 +58,14 @@ def find(site: SiteFolder, reference: str) -> Proposal:
     return find(site, proposal.hash)
 
 
+def note_review(site: SiteFolder, proposal: Proposal, data: Mapping[str, Outline]) -> None:
+    """The site's next approval of the study must be of the data that this review shows."""
+    if proposal.standing != "approved":
+        digests = {f"review of {name}": each.digest for name, each in data.items()}
+        with suppress(OSError):  # A review must be possible on a full disk.
+            Ledger(site.path).replace_facts(approval_of(proposal.hash), digests)
+
+
 def approve(
     site: SiteFolder,
     study: Study | Proposal,
@@ -67,9 +76,15 @@ def approve(
     proposal = Proposal.of(study.text)
     if reason := objection(site, proposal) or objection_from_data(site, proposal, data or {}):
         raise FedsurvError(f"{site.name} cannot approve this study: {reason}.")
+    ledger = Ledger(site.path)
+    digests = {name: each.digest for name, each in (data or {}).items()}
+    for name, digest in digests.items():
+        if ledger.fact(approval_of(proposal.hash), f"review of {name}") not in (None, digest):
+            raise FedsurvError(
+                f"{name} has changed since the review. Run `fedsurv site review {proposal.hash}` again."
+            )
     days = Policy.load(site.path / POLICY).approval_days
     approval = Approval(approver or "not recorded", date.today() + timedelta(days))
-    digests = {name: each.digest for name, each in (data or {}).items()}
     AuditLog(site.path).append(
         "approval",
         study=proposal.hash,
@@ -78,7 +93,6 @@ def approve(
         data={name: digest.hex() for name, digest in digests.items()},
         proposal=from_json(proposal.text),
     )
-    ledger = Ledger(site.path)
     ledger.receive(proposal)
     ledger.approve(proposal.hash, approval, digests)
     return approval

@@ -115,6 +115,12 @@ class Ledger:
             settled = database.execute("SELECT value FROM facts WHERE run = ? AND name = ?", (run, name))
             return bool(settled.fetchone()[0] == value)
 
+    def replace_facts(self, run: str, facts: Mapping[str, bytes]) -> None:
+        with self.transaction() as database:
+            database.executemany(
+                "REPLACE INTO facts VALUES (?, ?, ?)", [(run, *each) for each in facts.items()]
+            )
+
     def gap(self) -> bytes:
         """Not empty if the site made releases that its accounts lack. It names the last such gap."""
         return self.fact(SITE, "gap") or b""
