@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 
 from benchmarks.leaks.clinical import PLAN, TERMS, Case, Site, cohort_of, subgroup_differences
+from fedsurv_client.privacy import consent
 from fedsurv_client.privacy.accounts import Accounts
-from fedsurv_client.privacy.ledger import Ledger
+from fedsurv_client.privacy.ledger import LEDGER, Ledger
 from fedsurv_client.privacy.outcome_account import MOST_CORRELATION, OutcomeAccount
+from fedsurv_client.privacy.recovery import recover
+from fedsurv_client.privacy.review import review
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from tests.clinical.test_questions import PLAN as AT_SITES
 from tests.clinical.test_questions import likelihood
@@ -105,6 +108,46 @@ def test_coefficients_change_nothing_in_what_a_gradient_tells_of_outcomes():
     assert (after - before)[0] == pytest.approx((after - before)[1])
 
 
+def test_two_gradients_do_not_give_the_curvature_without_its_noise():
+    """That of a level and the gene score is a sum of five patients' scores, and exactly would name each."""
+    cohort = cohort_of(Case({"type": "rare"}, [], sharing=5), True, 0)
+    step = 1e-4
+    points = [pb.Coefficients(values=[0, 0, 0, 0, genes]) for genes in (0.5, 0.5 + step)]
+    question = pb.Question(likelihood=pb.Likelihood(terms=TERMS, points=points))
+    answers = [Site(cohort, bytes([secret])).ask(question).expansions.models for secret in range(8)]
+    curvatures = [(first.gradient[1] - second.gradient[1]) / step for first, second in answers]
+    assert np.std(curvatures) > np.reshape(answers[0][0].information_noise, (5, 5))[1, 4] / 2
+
+
+@pytest.mark.parametrize("step", [1e-9, 1e-6])
+def test_a_hairs_change_in_the_coding_shows_no_outcome(step):
+    """Only the oldest patient's age is truncated, so only her part moves with the reach."""
+
+    def change(dies, secret):
+        cohort = cohort_of(OLDEST, dies, 0)
+        cohort.covariates["age"] = [66.8, 66.3, 66.2, 66.1, 66, *np.linspace(58, 62, 55)]
+        site = Site(cohort, bytes([secret]))
+        gradients = []
+        for reach in (6.5, 6.5 + step):
+            age = pb.CodedVariable(name="age", means=[60], reach=reach)
+            terms = pb.ModelTerms(variables=[age], gene_score=TERMS.gene_score)
+            request = pb.Likelihood(terms=terms, points=[pb.Coefficients(values=[0, 0])])
+            gradients.append(site.ask(pb.Question(likelihood=request)).expansions.models[0].gradient)
+        return np.diff(gradients, axis=0)[0]
+
+    early, late = (np.array([change(dies, secret) for secret in range(8)]) for dies in (True, False))
+    shown = np.abs(early.mean(axis=0) - late.mean(axis=0))
+    assert (shown <= early.std(axis=0) + late.std(axis=0) + 1e-14).all()
+
+
+def test_two_models_of_one_question_get_other_noise():
+    points = [pb.Coefficients(values=[0, 0, 0, 0, genes]) for genes in (0.5, 0.5 + 1e-11)]
+    question = pb.Question(likelihood=pb.Likelihood(terms=TERMS, points=points))
+    first, second = Site(cohort_of(OLDEST, True, 0)).ask(question).expansions.models
+    assert first.information != pytest.approx(second.information, rel=1e-3)
+    assert first.baseline_slope != pytest.approx(second.baseline_slope, rel=1e-3)
+
+
 def test_a_site_remembers_its_account_and_writes_off_what_it_loses(tmp_path):
     sites = Federation(tmp_path).begin("validate", **AT_SITES)
     folder = sites.folders["A"]
@@ -119,9 +162,17 @@ def test_a_site_remembers_its_account_and_writes_off_what_it_loses(tmp_path):
     assert Accounts(Ledger(folder.path), folder.keys.noise).outcomes.exposures(patients) == pytest.approx(
         spent
     )
-    accounts.write_off(0.2)
-    after = accounts.outcomes.exposures(patients)
-    assert (spent < after).all() and after.max() < MOST_CORRELATION**2
+    shown = f"outcome could be guessed at a correlation of at most {spent.max() ** 0.5:.2f}"
+    assert shown in str(review(folder, consent.find(folder, sites.study.hash)))
+
+    (folder.path / LEDGER).unlink()
+    recover(folder, "a test", "the ledger is gone", None)
+    recovered = Accounts(Ledger(folder.path), folder.keys.noise).outcomes
+    assert recovered.exposures(patients) == pytest.approx(spent.max())
+    sites.restart()
+    assert sites.begin("validate", **AT_SITES).code("A", likelihood(0.01, 0.2)) == "NONE"
+    after = Accounts(Ledger(folder.path), folder.keys.noise).outcomes.exposures(patients)
+    assert spent.max() < after.max() < MOST_CORRELATION**2
 
 
 def test_the_subgroups_of_many_studies_differ_by_no_small_count():

@@ -128,7 +128,6 @@ class Accounts:
         """Some releases are lost. They left no patient more exposed than this, so each now counts as that."""
         self.note_gap()
         self.exposure = self.exposure.raised_to(exposure)
-        self.outcomes.write_off(len(self._known.digests))
         statement = "REPLACE INTO facts VALUES (?, 'written off', ?)"
         self._uncommitted.append((statement, (SITE, self.exposure.written_off.tobytes())))
 

@@ -22,6 +22,7 @@ class Allowance:
     left: float
     left_after_study: float  # At least, once one more approval is used up.
     loss: Loss  # The most that one of them has lost in private studies.
+    outcome_guess: float  # The largest correlation at which clinical answers give one of their outcomes.
 
 
 @dataclass(frozen=True)
@@ -86,4 +87,5 @@ def _allowance(accounts: Accounts, patients: np.ndarray, policy: Policy, gap: by
         share_left(exposures),
         share_left(after),
         accounts.losses.largest_among(patients),
+        float(np.sqrt(accounts.outcomes.exposures(int(patients.max()) + 1)[patients].max())),
     )

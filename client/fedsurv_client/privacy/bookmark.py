@@ -22,6 +22,7 @@ class Spending(BaseModel, frozen=True):
     revision: int = 0  # The ledger's.
     vectors: dict[str, int] = {}  # By cohort.
     exposure: float = 0.0  # Of the most exposed patient.
+    outcome_exposure: float = 0.0  # Likewise, in the account of outcomes.
     rho: Loss = Loss()  # The most that a patient has lost in private studies.
 
     def at_least(self, other: "Spending") -> "Spending":
@@ -30,6 +31,7 @@ class Spending(BaseModel, frozen=True):
             revision=max(self.revision, other.revision),
             vectors={name: max(self.vectors.get(name, 0), other.vectors.get(name, 0)) for name in cohorts},
             exposure=max(self.exposure, other.exposure),
+            outcome_exposure=max(self.outcome_exposure, other.outcome_exposure),
             rho=self.rho.at_least(other.rho),
         )
 

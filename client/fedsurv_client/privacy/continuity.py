@@ -38,6 +38,7 @@ class LogSummary:
                 revision=entry["revision"],
                 vectors=entry["spent"],
                 exposure=entry["exposure"],
+                outcome_exposure=entry.get("outcome_exposure", 0.0),
                 rho=entry["rho"],
             )
             self.spending = self.spending.at_least(told)

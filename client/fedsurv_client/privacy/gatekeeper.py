@@ -135,6 +135,7 @@ class Gatekeeper:
             revision=revision,
             spent=self._ledger.spent(),
             exposure=self._accounts.exposure.largest,
+            outcome_exposure=self._accounts.outcomes.largest,
             rho=asdict(self._accounts.losses.largest),
         )
 

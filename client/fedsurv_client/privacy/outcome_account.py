@@ -59,10 +59,18 @@ class OutcomeAccount:
         self._key_of = key_of
         self._uncommitted: dict[tuple[str, str], bytes] = {}
         self._drawn: dict[bytes, Floats] = {}
+        self._largest: float | None = None  # Every reply logs it, and few change it.
 
     @property
     def has_uncommitted_changes(self) -> bool:
         return bool(self._uncommitted)
+
+    @property
+    def largest(self) -> float:
+        """hᵢ of the most exposed patient, or of one who has yet to come."""
+        if self._largest is None:
+            self._largest = float(self.exposures(self._places + 1).max())
+        return self._largest
 
     def noise(
         self, patients: Integers, parts: Floats, outcome: Floats, errors: Floats | float = 0
@@ -72,7 +80,7 @@ class OutcomeAccount:
         `errors` are the sums' own, in standard deviations of the outcome, if they exceed those of the parts.
         Nothing is spent on making noise far smaller than they are.
         """
-        size = max([patients.max() + 1, *(len(each.parts) for each in self._directions)])
+        size = max(patients.max() + 1, self._places)
         spread = np.zeros((size, parts.shape[1]))
         spread[patients] = parts.astype(np.float32)  # Rounded, so that the order of patients changes nothing.
         directions = self._directions_for(spread, np.maximum(errors, np.linalg.norm(parts, axis=0)))
@@ -89,17 +97,17 @@ class OutcomeAccount:
 
     def exposures(self, size: int) -> Floats:
         """hᵢ, for the first `size` patients of the site's account."""
-        shown = _as_rows(self._directions, size) ** 2
-        exposures = (
-            1 / (1 + OWN_NOISE**2) + _clarity(np.array([each.noise for each in self._directions])) @ shown
-        )
-        written_off = np.frombuffer(self._fact(SITE, _WRITTEN_OFF) or b"")
-        return np.asarray(exposures + _padded(written_off, size))
+        recorded = self._recorded_exposures(size)
+        if not (stored := self._fact(SITE, _WRITTEN_OFF)):
+            return recorded
+        # The last number stands for every later patient.
+        return np.asarray(recorded + np.pad(np.frombuffer(stored), (0, size), mode="edge")[:size])
 
-    def write_off(self, size: int) -> None:
-        """Some answers are lost. Each patient is charged as if a set of sums had been aimed at her."""
-        earlier = _padded(np.frombuffer(self._fact(SITE, _WRITTEN_OFF) or b""), size)
-        self._uncommitted[SITE, _WRITTEN_OFF] = (earlier + self._allowance(size)).tobytes()
+    def write_off(self, exposure: float) -> None:
+        """Some answers are lost. They left no hᵢ above this, so every patient, known or not, now has it."""
+        self._largest = max(exposure, self.largest)
+        lost = self._largest - self._recorded_exposures(self._places + 1)
+        self._uncommitted[SITE, _WRITTEN_OFF] = lost.tobytes()
 
     def commit(self, database: sqlite3.Connection) -> None:
         rows = [(*fact, value) for fact, value in self._uncommitted.items()]
@@ -111,6 +119,15 @@ class OutcomeAccount:
     def _directions(self) -> list[_Direction]:
         rows = self._ledger.select("SELECT value FROM facts WHERE run = ? ORDER BY name", _DIRECTIONS)
         return [_Direction.from_bytes(stored) for (stored,) in rows]
+
+    @property
+    def _places(self) -> int:
+        """How many of the site's first patients the directions reach."""
+        return max((len(each.parts) for each in self._directions), default=0)
+
+    def _recorded_exposures(self, size: int) -> Floats:
+        clarities = _clarity(np.array([each.noise for each in self._directions]))
+        return np.asarray(1 / (1 + OWN_NOISE**2) + clarities @ _as_rows(self._directions, size) ** 2)
 
     def _fact(self, run: str, name: str) -> bytes | None:
         return self._uncommitted.get((run, name)) or self._ledger.fact(run, name)
@@ -127,6 +144,7 @@ class OutcomeAccount:
         for direction in _new_directions(parts, errors, self._directions, self._allowance(len(parts))):
             self._uncommitted[_DIRECTIONS, f"{len(self._directions):09}"] = direction.to_bytes()
             self._directions.append(direction)
+            self._largest = None
         self._uncommitted[_SUMS, name] = b"%d" % len(self._directions)
         return self._directions
 

@@ -115,6 +115,7 @@ def _record(log: AuditLog, recovery: Recovery, by: str, reason: str, accepted: s
         revision=recovery.spending.revision,
         spent=recovery.spending.vectors,
         exposure=recovery.spending.exposure,
+        outcome_exposure=recovery.spending.outcome_exposure,
         rho=asdict(recovery.spending.rho),
     )
 
@@ -165,11 +166,13 @@ def _charge(site: SiteFolder, ledger: Ledger, known: Spending, accounts_were_los
         revision=ledger.revision() + 1,
         vectors=ledger.spent(),
         exposure=accounts.exposure.largest,
+        outcome_exposure=accounts.outcomes.largest,
         rho=accounts.losses.largest,
     )
     spending = own.at_least(known.model_copy(update={"revision": known.revision + 1}))
     if accounts_were_lost:
         accounts.write_off(spending.exposure)
+        accounts.outcomes.write_off(spending.outcome_exposure)
         accounts.losses.write_off(spending.rho)
     with ledger.transaction() as database:
         accounts.commit(database)

@@ -7,12 +7,14 @@ from fedsurv_client.folder import POLICY, SiteFolder
 from fedsurv_client.privacy import consent, private_review, rules
 from fedsurv_client.privacy.allowance import outlook
 from fedsurv_client.privacy.ledger import Ledger
+from fedsurv_client.privacy.outcome_account import MOST_CORRELATION
 from fedsurv_client.privacy.outlines import Outline, outlines
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_client.privacy.privacy_loss import PrivacyLosses
 from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_common.plan import Plan
 from fedsurv_common.questions import KINDS
+from fedsurv_common.questions.clinical import is_clinical
 from fedsurv_common.questions.kind import Group, Kind, Mechanism
 from fedsurv_common.questions.screen_and_fit import SCREEN
 from fedsurv_common.refusals import Refused
@@ -49,6 +51,7 @@ def review(site: SiteFolder, proposal: Proposal) -> dict[str, list[str]]:
     except Refused as refusal:
         data = {}
         unreadable = str(refusal)
+    consent.note_review(site, proposal, data)
     cohorts = data.values()
     if is_private:
         accounts = private_review.accounts(site, proposal, policy, data)
@@ -112,6 +115,12 @@ def _account(site: SiteFolder, study: Study, policy: Policy, cohort: Outline) ->
         )
     elif cohort.name not in study.training:
         yield f"This study uses none of its patients' allowance, of which {allowance.left:.0%} is left."
+    if is_clinical(study) and cohort.name in study.tested and policy.noise_for(study):
+        yield (
+            "From the clinical models' answers so far, a patient's outcome could be guessed at a correlation "
+            f"of at most {allowance.outcome_guess:.2f}, by someone who knows her variables. Noise keeps that "
+            f"under {MOST_CORRELATION:g} for life, so later answers get more of it."
+        )
     spent = ledger.spent().get(cohort.name, 0)
     yield f"It has used {spent:,} of its {policy.gradient_budget:,} weight vectors."
     if policy.noise_for(study):
@@ -134,7 +143,7 @@ def _releases(study: Study, policy: Policy, cohort: str) -> Iterator[str]:
             yield kind.consent(study)
     yield "With each reply, this site's release of fedsurv, and a sealed note that only this site can read."
     if study.plan.epsilon is None:
-        yield "Never: a patient's identifier, profile or score, a mean profile, or a score cut-off."
+        yield "Never: a patient's identifier, profile or score, an exact mean profile, or a score cut-off."
     else:
         yield "Never: a patient's identifier, profile or score, or any exact count or statistic."
 

@@ -51,7 +51,8 @@ def _each_alone(cohorts: Iterable[str]) -> list[Group]:
 
 def _describe_characteristics(study: Study) -> str:
     columns = ", ".join(described_columns(study.plan))
-    values = f", and for {columns}: counts by value, or a mean and standard deviation" if columns else ""
+    figures = "counts by value and of gaps, and for a number its mean and standard deviation"
+    values = f", and for {columns}: {figures}" if columns else ""
     return f"Its median follow-up, its number of deaths from other causes{values}."
 
 
@@ -69,11 +70,12 @@ def _describe_assessment(study: Study) -> str:
     parts = ["C-indices and hazard ratios of the models of clinical variables and the gene score"]
     if plan.horizon:
         parts.append(
-            f"observed and predicted risks at {duration(plan.horizon, plan.time_unit)} in up to ten groups"
+            f"at {duration(plan.horizon, plan.time_unit)}, their AUCs, Brier scores and calibration slopes, "
+            "and observed and predicted risks in the cohort and in up to ten groups"
         )
     if plan.subgroups:
-        parts.append(f"the gene score's results by {', '.join(plan.subgroups)}")
-    return f"{'; '.join(parts)}; all {_NOISE}"
+        parts.append(f"the gene score's c-index and hazard ratio by {', '.join(plan.subgroups)}")
+    return f"{'; '.join(parts)}. Each group's size is exact. What rests on outcomes leaves {_NOISE}"
 
 
 def _check_models(
