@@ -56,7 +56,7 @@ def test_its_landmarks_tell_shuffled_samples_from_good_ones(seeded, keys):
     values = new.expression.values
     shuffled = np.random.default_rng(0).permuted(values, axis=1)
     good, bad = (
-        np.logical_or(*signature.landmarks.judge(new.expression.genes, each, {}, has_reference=False)).mean()
+        np.logical_or(*signature.landmarks.judge(new.expression.genes, each, {}, is_lenient=False)).mean()
         for each in (values, shuffled)
     )
     assert good < 0.01 and bad > 0.7
