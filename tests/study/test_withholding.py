@@ -49,6 +49,18 @@ def test_a_constant_or_empty_sample_is_withheld_alone_too(trained, expression):
     assert fedsurv.score(trained.signature, expression.iloc[:, :1] * 0)["score"].isna().all()
 
 
+@pytest.mark.filterwarnings("ignore::fedsurv.FedsurvWarning")
+@pytest.mark.parametrize("working_genes", [0, 20])
+def test_a_failed_assay_with_a_far_value_does_not_stop_the_others(trained, expression, working_genes):
+    """A saturated sample gives all genes one mean and one spread, as standardising them would."""
+    batch = expression.iloc[:, :12].copy()
+    good = fedsurv.score(trained.signature, batch)
+    batch.iloc[working_genes:, 0] = 65535
+    scores = fedsurv.score(trained.signature, batch)
+    assert scores["withheld"][0] == "constant or failed assay"
+    pd.testing.assert_frame_equal(scores[1:], good[1:])
+
+
 def test_ct_values_score_once_their_scale_is_stated(trained, expression, tmp_path):
     (tmp_path / "signature.json").write_text(trained.signature.model_dump_json())
     (38 - expression).to_csv(tmp_path / "ct.csv")
