@@ -72,6 +72,19 @@ def test_a_site_with_shuffled_outcomes_is_named(shuffled):
     assert f"<strong>site {shuffled}</strong> disagrees most" in html(agreement)
 
 
+@pytest.mark.parametrize("each_end", [0, 100])
+def test_no_site_is_named_where_all_are_alike(each_end):
+    agreement = study_agreement(named(sparse_z(each_end, each_end)), 0)
+    assert agreement.cohorts.disagrees_most is None
+    page = html(agreement)
+    assert "No single cohort stands apart" in page and "Mean place in its list" in page
+
+
+def test_a_reversed_site_is_named_although_it_hides_the_agreement():
+    found = study_agreement(named(sparse_z(cohorts=3) * [[1], [-1], [1]]), 0).cohorts
+    assert not found.is_shown and found.disagrees_most == "site 1"
+
+
 def test_each_end_is_judged_on_its_own():
     harmful, protective = study_agreement(named(sparse_z(harmful=30, protective=0)), 0).cohorts.ends
     assert harmful.depth >= 30

@@ -29,6 +29,8 @@ FIRST_JUDGED_DEPTH = 10
 TESTED_DEPTHS = 20
 TOP_SHARE = 0.05  # The genes at either end that count as a ranking's top.
 _LEVEL = 0.05
+# As a share of the list. Cohorts of pure noise seldom leave such a gap, even with strongly correlated genes.
+_PLACES_APART = 0.2
 _RANDOM_CURVES = 399
 _ROTATIONS = 99
 _BLOCK_RANKS = 200_000
@@ -62,8 +64,15 @@ class CohortAgreement:
 
     @property
     def disagrees_most(self) -> str | None:
-        """None with fewer than three cohorts, since two disagree with each other equally."""
-        return max(self.places, key=self.places.__getitem__) if len(self.places) >= 3 else None
+        """The cohort that stands apart from all the others, if one does. Some cohort is last by chance.
+
+        None with fewer than three cohorts, since two disagree with each other equally. It does not wait for
+        the test of agreement, which a faulty cohort itself often spoils.
+        """
+        if len(self.places) < 3:
+            return None
+        *_, next_to_last, last = sorted(self.places, key=self.places.__getitem__)
+        return last if self.places[last] - self.places[next_to_last] > _PLACES_APART else None
 
 
 @dataclass(frozen=True)
