@@ -73,6 +73,14 @@ def test_the_first_lines_say_whether_it_adds_to_the_covariates():
     assert "such as age or stage, was not tested" in words(study(plan=Plan()))
 
 
+def test_a_gain_on_the_patients_who_were_fitted_stays_out_of_the_report():
+    results = study(plan=Plan(covariates=("age",)))
+    assert tables(results)["adjusted.csv"].gain.notna().all()
+    text = words(results)
+    assert "Adjusted hazard ratio p Proportional hazards" in text
+    assert not re.search(r"\bgains?\b", text, re.IGNORECASE)
+
+
 def test_random_genes_with_arbitrary_signs_are_not_claimed_as_a_rival():
     results = replace(study(), training=None)
     assert "goes with this signature's score" in words(results)

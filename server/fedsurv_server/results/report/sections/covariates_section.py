@@ -9,11 +9,7 @@ def covariates_section(results: Results, tables: Tables) -> Section | None:
     if "adjusted.csv" not in tables:
         return None
     summaries = tables["pooled_adjusted.csv"].to_dict("records")
-    values = {
-        "summaries": summaries[1:] or summaries,
-        "used": covariates_used(results),
-        "has_gains": bool(tables["adjusted.csv"]["gain"].notna().any()),  # Sites withhold them.
-    }
+    values = {"summaries": summaries[1:] or summaries, "used": covariates_used(results)}
     return Section("covariates", "The score, adjusted within each cohort", values=values)
 
 
