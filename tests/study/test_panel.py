@@ -13,6 +13,7 @@ from fedsurv_server.study.votes import AnchorVotes
 from tests.evidence.studies import words
 from tests.study.conftest import NO_NOISE
 from tests.study.test_fit import scipy_weights
+from tests.study.test_withholding import as_log_ratios
 
 PLAN = {"panel": 20, "comparators": ["random"], "validation_only": ["hospital-3"]}
 
@@ -75,14 +76,24 @@ def test_anchors_let_a_panel_know_a_shuffled_sample(hospitals):
         table = pd.DataFrame(steady, columns=level.columns).rename(index="STEADY{}".format)
         cohorts[name] = pd.concat([level, table]), clinical
     plan = {"panel": 50, "gene_ids": "as-is", "validation_only": ["hospital-3"]}
-    signature = fedsurv.train(cohorts, plan=plan).signature
+    result = fedsurv.train(cohorts, plan=plan)
+    signature, details = result.signature, result.details
     assert len(signature.universe) == 50
-    assert sum(gene.startswith("STEADY") for gene in signature.universe) >= 10
+    anchors = details.training.anchors
+    assert len(anchors) == 10 and all(gene.startswith("STEADY") for gene in anchors)
+    assert set(anchors) < set(signature.universe)
+    text = words(details)
+    assert "10 were anchors" in text and f"and {anchors[-1]} are the panel's anchors" in text
 
     good = cohorts["hospital-3"][0].loc[list(signature.universe)]
     assert fedsurv.score(signature, good)["score"].notna().all()
     shuffled = pd.DataFrame(generator.permuted(np.tile(good, 25), axis=0), good.index).add_prefix("S")
     assert fedsurv.score(signature, shuffled)["score"].isna().mean() > 0.99
+
+
+def test_a_panel_from_log_ratios_claims_no_anchors(hospitals):
+    ratios = {name: (as_log_ratios(table), clinical) for name, (table, clinical) in hospitals.cohorts.items()}
+    assert "anchor" not in words(fedsurv.train(ratios, plan={"panel": 20}).details)
 
 
 def test_a_cohort_that_is_held_out_has_no_vote_on_the_anchors():

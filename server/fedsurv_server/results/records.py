@@ -50,6 +50,7 @@ class Training:
     penalty_curve: tuple[PenaltyPoint, ...] = ()  # Empty if the plan fixed the penalty.
     size_curve: tuple[SizePoint, ...] = ()
     panel: pd.DataFrame | None = None  # panel.csv, if the signature is a panel.
+    anchors: tuple[str, ...] = ()  # The panel's genes that were chosen for their levels.
 
 
 @dataclass(frozen=True, repr=False)  # In full, it would fill a terminal many times over.

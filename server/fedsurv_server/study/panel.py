@@ -18,15 +18,14 @@ _MOST_PAIRS_OF_ANCHORS = 5
 _PENALTY_FACTOR = 8.0
 
 
-def choose_panel(objective: Objective, meta_z: Floats, low_to_high: Integers, size: int) -> Step[Integers]:
+def choose_panel(objective: Objective, meta_z: Floats, anchors: Integers, size: int) -> Step[Integers]:
     """From the objective's genes, as ascending positions in the universe.
 
-    A few anchors come from the two ends of `low_to_high`. For the other places, the strongest
-    candidates are fitted together, ranked among themselves. A gene then keeps its place by
-    weight × meta-z. That is small for one which repeats the others, and for one whose order among them does
-    not carry its signal on the cohorts' platforms, as when it is always the highest.
+    For the places that the anchors leave, the strongest candidates are fitted together, ranked among
+    themselves. A gene then keeps its place by weight × meta-z. That is small for one which repeats the
+    others, and for one whose order among them does not carry its signal on the cohorts' platforms, as when
+    it is always the highest.
     """
-    anchors = anchors_of(low_to_high[np.isin(low_to_high, objective.genes)], min(size, objective.dimension))
     genes = np.setdiff1d(objective.genes, anchors)
     candidates = genes[balanced_best(np.abs(meta_z[genes]), meta_z[genes], panel_candidates(size))]
     trial = yield from fit_panel(replace(objective, genes=candidates), meta_z)
@@ -34,11 +33,13 @@ def choose_panel(objective: Objective, meta_z: Floats, low_to_high: Integers, si
     return np.union1d(anchors, candidates[kept])
 
 
-def anchors_of(low_to_high: Integers, size: int) -> Integers:
+def anchors_of(objective: Objective, low_to_high: Integers, size: int) -> Integers:
     """Genes that are nearly always the lowest or the highest, by which `score` knows a shuffled sample.
 
     Prognostic genes vary so much that their own order often cannot tell it from a good one.
     """
+    low_to_high = low_to_high[np.isin(low_to_high, objective.genes)]
+    size = min(size, objective.dimension)
     if size < _SMALLEST_WITH_ANCHORS:
         return low_to_high[:0]
     pairs = min(size // _GENES_PER_PAIR_OF_ANCHORS, _MOST_PAIRS_OF_ANCHORS)

@@ -48,6 +48,7 @@ class Screen:
     q: Floats
     significant: int
     selected: Integers  # Ascending positions in the universe.
+    anchors: tuple[int, ...] = ()  # Those of them that a panel took for their levels, whatever their meta-z.
 
     @property
     def picks_by_chance(self) -> bool:

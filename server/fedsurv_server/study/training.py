@@ -24,7 +24,7 @@ from fedsurv_server.solver.penalties import Regularisation
 from fedsurv_server.solver.rule import fit_by_rule
 from fedsurv_server.study.gene_prior import prior_variances
 from fedsurv_server.study.objective import Objective
-from fedsurv_server.study.panel import choose_panel, fit_panel
+from fedsurv_server.study.panel import anchors_of, choose_panel, fit_panel
 from fedsurv_server.study.screen import Screen, ZScores, collect_z_scores, screen
 from fedsurv_server.study.universe import Universe, agree_on_genes, assay_warnings
 from fedsurv_server.study.votes import AnchorVotes, collect_anchor_votes, find_landmarks
@@ -135,10 +135,9 @@ class Screened:
                 f"and there are {len(eligible.selected)}. Remove `panel`, or widen `universe`."
             )
         objective = self._objective(cohorts, eligible, pb.HINGE)
-        chosen = yield from choose_panel(
-            objective, genes.meta_z, self.anchor_votes.low_to_high(cohorts), size
-        )
-        return replace(genes, selected=chosen)
+        anchors = anchors_of(objective, self.anchor_votes.low_to_high(cohorts), size)
+        chosen = yield from choose_panel(objective, genes.meta_z, anchors, size)
+        return replace(genes, selected=chosen, anchors=tuple(anchors.tolist()))
 
     def _objective(self, cohorts: tuple[str, ...], genes: Screen, loss: pb.Loss) -> Objective:
         folds = Folds(cohorts)
@@ -193,6 +192,7 @@ def findings(screened: Screened, model: Model) -> Findings:
         fitted.penalty_curve,
         fitted.size_curve,
         panel=panel_table(signature) if model.is_panel else None,
+        anchors=tuple(names[list(genes.anchors)]),
     )
     warnings = [*fit_warnings("The signature", fitted), *assay_warnings(plan, screened.universe)]
     if plan.panel and len(genes.selected) < plan.panel:
