@@ -123,7 +123,7 @@ def _is_standardised(part: Floats) -> bool:
     if same_range and len(np.unique(part[:, 0])) > samples / 2 > 2:
         return True
     are_alike = genes >= _FEWEST_GENES and level_gap < 0.3 * chance and spread_gap < 0.3 * chance
-    # One failed sample with a far value, as when it is saturated, also gives all genes one mean and one spread.
+    # One saturated or otherwise failed sample with a far value also gives all genes one mean and one spread.
     # That spread is then far wider than the spread within the other samples.
     measured = part[~np.isnan(part).all(axis=1)]
     return bool(are_alike and np.median(np.nanstd(measured, axis=1)) > 0.2 * spread)
