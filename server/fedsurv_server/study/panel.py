@@ -33,13 +33,11 @@ def choose_panel(objective: Objective, meta_z: Floats, anchors: Integers, size: 
     return np.union1d(anchors, candidates[kept])
 
 
-def anchors_of(objective: Objective, low_to_high: Integers, size: int) -> Integers:
+def anchors_of(low_to_high: Integers, size: int) -> Integers:
     """Genes that are nearly always the lowest or the highest, by which `score` knows a shuffled sample.
 
     Prognostic genes vary so much that their own order often cannot tell it from a good one.
     """
-    low_to_high = low_to_high[np.isin(low_to_high, objective.genes)]
-    size = min(size, objective.dimension)
     if size < _SMALLEST_WITH_ANCHORS:
         return low_to_high[:0]
     pairs = min(size // _GENES_PER_PAIR_OF_ANCHORS, _MOST_PAIRS_OF_ANCHORS)

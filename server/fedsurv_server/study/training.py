@@ -135,7 +135,8 @@ class Screened:
                 f"and there are {len(eligible.selected)}. Remove `panel`, or widen `universe`."
             )
         objective = self._objective(cohorts, eligible, pb.HINGE)
-        anchors = anchors_of(objective, self.anchor_votes.low_to_high(cohorts), size)
+        voted = self.anchor_votes.low_to_high(cohorts)
+        anchors = anchors_of(voted[np.isin(voted, objective.genes)], min(size, objective.dimension))
         chosen = yield from choose_panel(objective, genes.meta_z, anchors, size)
         return replace(genes, selected=chosen, anchors=tuple(anchors.tolist()))
 
