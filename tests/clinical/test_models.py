@@ -227,6 +227,7 @@ def test_conditions_are_read_as_people_write_them():
 
 def test_the_report_has_all_that_a_paper_needs():
     text = words(protected().details)
+    assert "The c-index of the genes alone has no such noise" in text
     gain = protected().pooled["gain"].dropna().item()
     for part in (
         "It added to age and type.",
