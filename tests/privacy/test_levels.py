@@ -3,11 +3,24 @@
 import numpy as np
 import pytest
 
+from fedsurv import simulate
 from fedsurv_client.privacy.allowance import allowances
 from fedsurv_client.privacy.policy import Policy
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import from_fixed_point
-from tests.privacy.federation import EVERYONE, GENES, Federation, cohorts, gene_names, gradients, vectors
+from tests.privacy.federation import (
+    EVERYONE,
+    GENES,
+    OTHER_RUN,
+    RUN,
+    Federation,
+    cohorts,
+    draft,
+    gene_names,
+    gradients,
+    universe,
+    vectors,
+)
 
 
 def levels(genes=range(GENES), cohorts=EVERYONE):
@@ -57,6 +70,19 @@ def test_a_run_gets_one_set_of_votes(sites, question):
     sites.begin(panel=20)
     assert sites.code("A", question()) == sites.code("A", question()) == "NONE"
     assert sites.code("A", question(range(10))) == "QUESTION_CHANGED"
+
+
+def test_many_runs_get_votes_on_no_more_genes_than_were_approved(tmp_path):
+    (own,) = simulate(sites=1, patients=60, genes=201, causal_genes=10, missing_genes=0).cohorts.values()
+    sites = Federation(tmp_path, {"A": ["a"]}, {"a": own})
+    sites.study = sites.consortium(draft(panel=20)).study
+
+    def code(genes, run):
+        every_gene = universe(sorted(own[0].index), cohorts=["a"])
+        return sites.code("A", every_gene, anchor_levels(genes, ["a"]), run=run)
+
+    assert code(range(200), RUN) == code(range(100), OTHER_RUN) == "NONE"
+    assert code(range(1, 201), "3" * 32) == "AWAITING_APPROVAL"
 
 
 @pytest.mark.parametrize(

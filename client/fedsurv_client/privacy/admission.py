@@ -82,6 +82,21 @@ def check_budget(ledger: Ledger, proposal: Proposal, policy: Policy, data: Cache
         raise _needs_new_approval(ledger, proposal, f"{name} has answered far more than the plan needs")
 
 
+def check_named_genes(ledger: Ledger, proposal: Proposal, question: pb.Question) -> None:
+    """The consent text limits them. Run after run could otherwise name all the others."""
+    kind = kind_of(question)
+    if not kind.most_genes:
+        return
+    approval = approval_of(proposal.hash)
+    fact = f"genes of {kind.name}"
+    earlier = set(json.loads(ledger.fact(approval, fact) or "[]"))
+    named = earlier.union(getattr(question, kind.name).genes)
+    if len(named) > kind.most_genes:
+        raise _needs_new_approval(ledger, proposal, f"its runs ask for '{kind.name}' of too many genes")
+    if named != earlier:
+        ledger.replace_facts(approval, {fact: json.dumps(sorted(named)).encode()})
+
+
 def _needs_new_approval(ledger: Ledger, proposal: Proposal, reason: str) -> Refused:
     ledger.withdraw(proposal.hash, "pending")
     return Refused(pb.AWAITING_APPROVAL, reason)

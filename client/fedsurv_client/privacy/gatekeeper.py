@@ -16,7 +16,7 @@ from fedsurv_client.data.cache import CachedCohort, CohortCache
 from fedsurv_client.folder import SiteFolder
 from fedsurv_client.privacy import held_outside, rules
 from fedsurv_client.privacy.accounts import Accounts
-from fedsurv_client.privacy.admission import admit, check_approved_data, check_budget
+from fedsurv_client.privacy.admission import admit, check_approved_data, check_budget, check_named_genes
 from fedsurv_client.privacy.audit import AuditLog
 from fedsurv_client.privacy.ledger import Charge, Ledger, approval_of
 from fedsurv_client.privacy.policy import Policy
@@ -114,6 +114,7 @@ class Gatekeeper:
         cohorts = {name: self._join(request, proposal, policy, name) for name in names}
         for each in asked:
             self._prepare(request, each, proposal.study, policy, cohorts[each.cohort])
+            check_named_genes(self._ledger, proposal, each.question)
 
         charges = []
         for each in asked:

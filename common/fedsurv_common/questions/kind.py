@@ -56,6 +56,7 @@ class Kind:
     vectors: Callable[[pb.Question, str], int] = lambda question, cohort: 0
     # And a bound on their sum over one run with noise, in all questions of this kind.
     most_vectors: Callable[[Study, str], int] = lambda study, cohort: 0
+    most_genes: int = 0  # If set, a limit on the different `genes` that all runs of one approval name.
     once_per_run: bool = False
     step: Callable[[pb.Question], int] = lambda question: 0  # Each step of such a question comes once.
     held_back: Draw = Draw.PER_DATA  # For statistics only.

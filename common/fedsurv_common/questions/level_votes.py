@@ -49,6 +49,7 @@ LEVELS = Kind(
     mechanism=Mechanism.GENE_NOISE,
     groups=lambda study: study.training_sets[:1] if study.finds_landmarks else (),
     check=lambda question, study, universe_size: _check(question.levels, MOST_GENES, universe_size),
+    most_genes=MOST_GENES,
     once_per_run=True,
     sum_length=lambda question, universe_size: len(question.levels.genes) + 1,
 )
@@ -66,6 +67,7 @@ ANCHOR_LEVELS = Kind(
     check=lambda question, study, universe_size: _check(
         question.anchor_levels, MOST_ANCHOR_CANDIDATES, universe_size
     ),
+    most_genes=MOST_ANCHOR_CANDIDATES,
     once_per_run=True,
     sum_length=lambda question, universe_size: len(question.anchor_levels.genes) + 1,
 )
