@@ -129,7 +129,7 @@ def test_life_tables_are_rounded_alike_only_for_the_same_data(sites, monkeypatch
     assert keys_of_the_offsets().isdisjoint(first)
 
 
-def test_half_the_clinical_noise_lasts_whoever_is_held_back_but_only_for_the_same_data(sites):
+def test_later_studies_repeat_the_clinical_noise_but_only_for_the_same_patients_and_data(sites):
     rng = np.random.default_rng(0)
     markers = {f"marker{number}": rng.normal(size=PATIENTS) for number in range(8)}
     terms = pb.ModelTerms(
@@ -150,7 +150,8 @@ def test_half_the_clinical_noise_lasts_whoever_is_held_back_but_only_for_the_sam
         sites.replace_cohort("a", clinical=clinical.assign(**markers))
         noises += [noise_in_study(seed) for seed in range(3)]
     correlations = np.corrcoef(noises)
-    assert correlations[[0, 0, 1, 3, 3, 4], [1, 2, 2, 4, 5, 5]].mean() == pytest.approx(0.5, abs=0.2)
+    assert correlations[[1, 3, 3], [2, 4, 5]] == pytest.approx(1)
+    assert correlations[0, 1] < 0.5  # The first study held nobody back.
     assert correlations[:3, 3:].mean() == pytest.approx(0, abs=0.25)
 
 
