@@ -20,6 +20,7 @@ from fedsurv.cli import (
     site_records,
     study_commands,
 )
+from fedsurv.cli.interrupts import repeating_lost_signals
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.escaping import printable
 from fedsurv_common.version import VERSION
@@ -60,7 +61,8 @@ def _options(
 def main() -> None:
     atexit.register(gc.freeze)  # Python would otherwise search all its libraries for garbage as it exits.
     try:
-        app()
+        with repeating_lost_signals():
+            app()
     except FedsurvError as error:
         _fail(str(error))
     except ModuleNotFoundError as error:

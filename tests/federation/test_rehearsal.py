@@ -70,7 +70,8 @@ def test_a_site_that_stops_ends_the_study_at_once(order, message):
 def test_nothing_is_left_after_the_study_is_signalled(tmp_path, ending):
     cohorts = fedsurv.simulate(sites=2, patients=60, genes=100).write(tmp_path / "cohorts")
     (home := tmp_path / "home").mkdir()
-    typed = [*FEDSURV, "train", *cohorts, "--rehearse", "--out", home / "result"]
+    (plan := tmp_path / "plan.toml").write_text('penalty = "search"')  # The default could finish first.
+    typed = [*FEDSURV, "train", *cohorts, "--rehearse", "--plan", plan, "--out", home / "result"]
     with subprocess.Popen(
         [sys.executable, "-c", SCRIPT] if ending == signal.SIGKILL else typed,
         cwd=Path(__file__).parents[2],
@@ -88,3 +89,21 @@ def test_nothing_is_left_after_the_study_is_signalled(tmp_path, ending):
     assert study.returncode != 0
     eventually(lambda: group_is_gone(host))
     assert not any(home.iterdir())
+
+
+def test_ctrl_c_within_a_callback_from_c_still_ends_the_command():
+    script = """
+import ctypes, signal, time, fedsurv.cli
+
+def study():
+    ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
+    for _ in range(100):
+        time.sleep(0.05)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+fedsurv.cli.app = study
+fedsurv.cli.main()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == -signal.SIGINT
+    assert "Exception ignored" not in done.stderr
