@@ -10,11 +10,13 @@ from fedsurv_client.privacy import consent
 from fedsurv_client.privacy.accounts import Accounts
 from fedsurv_client.privacy.ledger import LEDGER, Ledger
 from fedsurv_client.privacy.outcome_account import MOST_CORRELATION, OutcomeAccount
+from fedsurv_client.privacy.recognition import Members
 from fedsurv_client.privacy.recovery import recover
 from fedsurv_client.privacy.review import review
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from tests.clinical.test_questions import PLAN as AT_SITES
 from tests.clinical.test_questions import likelihood
+from tests.evidence.cohorts import ranked_cohort
 from tests.privacy.federation import Federation
 
 OLDEST = Case({"age": 99.0}, [1, 0, 0, 0, 0])
@@ -173,6 +175,34 @@ def test_a_site_remembers_its_account_and_writes_off_what_it_loses(tmp_path):
     assert sites.begin("validate", **AT_SITES).code("A", likelihood(0.01, 0.2)) == "NONE"
     after = Accounts(Ledger(folder.path), folder.keys.noise).outcomes.exposures(patients)
     assert spent.max() < after.max() < MOST_CORRELATION**2
+
+
+def test_patients_who_are_measured_anew_keep_their_lifetime_limit(tmp_path):
+    """Four measurements of the same 40 patients take turns. The best guess uses every answer."""
+    rng = np.random.default_rng(0)
+    ledger = Ledger(tmp_path)
+    outcome = rng.normal(size=40)
+    parts = rng.normal(size=(40, 3)) ** 3
+    aimed = np.eye(40)[:, :3]
+    precisions = {}
+    for seed, asked in [(seed, asked) for asked in (parts, np.hstack([parts, aimed])) for seed in range(4)]:
+        cohort = ranked_cohort(seed=seed).cohort.of(np.arange(120) < 40)
+        accounts = Accounts(ledger, b"secret")
+        before = accounts.outcomes.largest
+        patients = accounts.enrol(Members.of(cohort, b"secret"), "OS", [cohort.name]).patients
+        if seed not in precisions:
+            assert accounts.outcomes.exposures(patients.max() + 1)[patients] == pytest.approx(before)
+        covariance = accounts.outcomes.noise(patients, asked, outcome)[1] / outcome.var()
+        precisions[seed] = asked @ np.linalg.solve(covariance, asked.T)
+        with ledger.transaction() as database:
+            accounts.commit(database)
+    explained = 1 - np.diag(np.linalg.inv(np.eye(40) + sum(precisions.values())))
+    stored = Accounts(ledger, b"secret").outcomes
+    assert explained.max() <= stored.largest <= MOST_CORRELATION**2
+
+    largest = stored.largest
+    stored.write_off(0)
+    assert stored.exposures(170) == pytest.approx(largest)
 
 
 def test_the_subgroups_of_many_studies_differ_by_no_small_count():

@@ -48,7 +48,6 @@ class Accounts:
         self._secret = patients_secret(secret)
         self._uncommitted: list[tuple[str, tuple[object, ...]]] = []
         self.losses = PrivacyLosses(ledger)
-        self.outcomes = OutcomeAccount(ledger, derive_key(secret, b"outcomes"), self.key_of)
         self._covers: dict[bytes, Cover] = {}
         self._ceilings: dict[tuple[str, str], Floats] = {}
         with ledger.transaction() as database:
@@ -58,6 +57,7 @@ class Accounts:
         self._known = Marks(digests, np.frombuffer(b"".join(sketches), "<f4").reshape(-1, SKETCH_LENGTH))
         self._first_records = list(first_records)
         self._gaps = list(gaps)
+        self.outcomes = OutcomeAccount(ledger, derive_key(secret, b"outcomes"), self.key_of, self._gaps)
         factor = np.zeros((len(rows), len(digests)))
         for padded, row in zip(factor, rows, strict=True):
             padded[: len(row)] = row

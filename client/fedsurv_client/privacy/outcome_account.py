@@ -9,29 +9,34 @@ lasting noise, of σ standard deviations. So any number of answers, however they
 
 From these, the best guess of yᵢ correlates with it by at most √hᵢ, with hᵢ = 1/(1 + σ²) + Σₖ qₖᵢ²/(1 + τₖ²).
 A direction is added only with so much noise that every hᵢ stays under MOST_CORRELATION².
+
+Strangers who replace a cohort may be its patients measured anew, and nobody knows who is who. So each such
+intake counts apart, and a patient's figure is her own hᵢ plus the largest of every other intake.
 """
 
 import hashlib
 import sqlite3
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from fedsurv_client.privacy.keyed_normals import KeyedNormals
 from fedsurv_client.privacy.ledger import SITE, Ledger
-from fedsurv_common.arrays import Floats, Integers
+from fedsurv_common.arrays import Flags, Floats, Integers
 
 MOST_CORRELATION = 0.2
 OWN_NOISE = 10.0  # σ
+_OWN_CLARITY = 1 / (1 + OWN_NOISE**2)
 _SHARE_OF_ROOM = 0.5  # What one set of sums may use of what is left to each patient.
 _NEGLIGIBLE = 0.3  # Noise of this share of a sum's error widens that error by only 4%.
 _MOST_DIRECTIONS = 200  # For any one patient, so that the ledger does not grow with the number of studies.
 _SOURCES = 12  # Of noise, of each of two kinds. Each score of outcomes mixes them in its own way.
 _FOR_DIFFERENCES = 0.4
 
-_DIRECTIONS = "outcome directions"  # These two stand in for runs, among the ledger's facts.
+_DIRECTIONS = "outcome directions"  # These three stand in for runs, among the ledger's facts.
+_INTAKES = "outcome intakes"
 _SUMS = "outcome sums"
 _WRITTEN_OFF = "outcomes written off"
 
@@ -50,11 +55,23 @@ class _Direction:
         return cls(numbers[1:], float(numbers[0]))
 
 
+@dataclass(frozen=True)
+class _Intake:
+    """Strangers who came together in place of a cohort, and have been in an answer."""
+
+    clarity: float  # 1/(1 + σ²). Their own noise is new, so it must fit into what is left.
+    written_off: float  # The part of their hᵢ that every other patient has too, and that counts once.
+
+
 class OutcomeAccount:
     """An answer changes it in memory, and `commit` stores that before the reply is sent."""
 
-    def __init__(self, ledger: Ledger, secret: bytes, key_of: Callable[[int], bytes]) -> None:
+    def __init__(
+        self, ledger: Ledger, secret: bytes, key_of: Callable[[int], bytes], gaps: Sequence[bytes] = ()
+    ) -> None:
+        """`gaps` names each patient's intake, if she came as such a stranger. It grows as patients come."""
         self._ledger = ledger
+        self._gaps = gaps
         self._normals = KeyedNormals(secret)
         self._key_of = key_of
         self._uncommitted: dict[tuple[str, str], bytes] = {}
@@ -69,7 +86,7 @@ class OutcomeAccount:
     def largest(self) -> float:
         """hᵢ of the most exposed patient, or of one who has yet to come."""
         if self._largest is None:
-            self._largest = float(self.exposures(self._places + 1).max())
+            self._largest = float(self.exposures(self._everyone).max())
         return self._largest
 
     def noise(
@@ -83,31 +100,44 @@ class OutcomeAccount:
         size = max(patients.max() + 1, self._places)
         spread = np.zeros((size, parts.shape[1]))
         spread[patients] = parts.astype(np.float32)  # Rounded, so that the order of patients changes nothing.
+        self._open_intakes(patients)
         directions = self._directions_for(spread, np.maximum(errors, np.linalg.norm(parts, axis=0)))
         basis = _as_rows(directions, size)
         along = basis @ spread
-        rest = OWN_NOISE * (spread - basis.T @ along)
+        rest = spread - basis.T @ along
         along *= np.array([each.noise for each in directions])[:, None]
 
         mixture = self._mixture(patients, outcome)
         touched = np.flatnonzero(rest.any(axis=1))
-        own = self._of_patients(b"own noise", touched) @ mixture
+        rest = rest[touched]
+        own = OWN_NOISE * self._of_patients(b"own noise", touched) @ mixture
+        clarities = self._own_clarities(size)[touched]
+        if (added := np.sqrt(1 / clarities - 1 / _OWN_CLARITY)).any():
+            # It is drawn apart, since one draw at two sizes, as after a loss of records, would cancel.
+            own += added * (self._of_patients(b"added noise", touched) @ mixture)
         shared = np.array([self._of_direction(each) @ mixture for each in directions])
-        return shared @ along + own @ rest[touched], mixture @ mixture * (along.T @ along + rest.T @ rest)
+        covariance = along.T @ along + (rest.T * (1 / clarities - 1)) @ rest
+        return shared @ along + own @ rest, mixture @ mixture * covariance
 
     def exposures(self, size: int) -> Floats:
-        """hᵢ, for the first `size` patients of the site's account."""
-        recorded = self._recorded_exposures(size)
-        if not (stored := self._fact(SITE, _WRITTEN_OFF)):
-            return recorded
-        # The last number stands for every later patient.
-        return np.asarray(recorded + np.pad(np.frombuffer(stored), (0, size), mode="edge")[:size])
+        """For the first `size` patients of the site's account: hᵢ, and what she may have as someone else."""
+        everyone = max(size, self._everyone)
+        own = self._recorded_exposures(everyone) + self._written_off(everyone)
+        intakes = [self._members(gap, everyone) for gap in (b"", *self._intakes)]
+        highest = [own[members].max(initial=0) for members in intakes]
+        total = sum(highest) - sum(each.written_off for each in self._intakes.values())
+        exposures = np.full(everyone, total)  # Strangers who were in no answer yet start here.
+        for members, most in zip(intakes, highest, strict=True):
+            exposures[members] = own[members] + (total - most)
+        return exposures[:size]
 
     def write_off(self, exposure: float) -> None:
         """Some answers are lost. They left no hᵢ above this, so every patient, known or not, now has it."""
         self._largest = max(exposure, self.largest)
-        lost = self._largest - self._recorded_exposures(self._places + 1)
+        lost = self._largest - self._recorded_exposures(self._everyone)
         self._uncommitted[SITE, _WRITTEN_OFF] = lost.tobytes()
+        for gap, intake in self._intakes.items():
+            self._store_intake(gap, replace(intake, written_off=self._largest))
 
     def commit(self, database: sqlite3.Connection) -> None:
         rows = [(*fact, value) for fact, value in self._uncommitted.items()]
@@ -125,15 +155,54 @@ class OutcomeAccount:
         """How many of the site's first patients the directions reach."""
         return max((len(each.parts) for each in self._directions), default=0)
 
+    @property
+    def _everyone(self) -> int:
+        """How many places hold every known patient, and one who has yet to come."""
+        return max(self._places, len(self._gaps)) + 1
+
+    @cached_property
+    def _intakes(self) -> dict[bytes, _Intake]:
+        rows = self._ledger.select("SELECT name, value FROM facts WHERE run = ? ORDER BY name", _INTAKES)
+        return {bytes.fromhex(name): _Intake(*np.frombuffer(stored).tolist()) for name, stored in rows}
+
+    def _members(self, gap: bytes, size: int) -> Flags:
+        members = np.full(size, not gap)
+        members[: len(self._gaps)] = [each == gap for each in self._gaps[:size]]
+        return members
+
+    def _open_intakes(self, patients: Integers) -> None:
+        gaps = {self._gaps[each] for each in patients.tolist() if each < len(self._gaps)}
+        for gap in sorted(gaps - {b"", *self._intakes}):
+            clarity = min(_OWN_CLARITY, _SHARE_OF_ROOM * max(MOST_CORRELATION**2 - self.largest, 1e-12))
+            self._store_intake(gap, _Intake(clarity, float(self._written_off(self._everyone)[-1])))
+            self._largest = None
+
+    def _store_intake(self, gap: bytes, intake: _Intake) -> None:
+        self._intakes[gap] = intake
+        self._uncommitted[_INTAKES, gap.hex()] = np.array(astuple(intake)).tobytes()
+
+    def _own_clarities(self, size: int) -> Floats:
+        clarities = np.full(size, _OWN_CLARITY)
+        for gap, intake in self._intakes.items():
+            clarities[self._members(gap, size)] = intake.clarity
+        return clarities
+
+    def _written_off(self, size: int) -> Floats:
+        stored = self._fact(SITE, _WRITTEN_OFF)
+        # The last number stands for every later patient.
+        return np.pad(np.frombuffer(stored), (0, size), mode="edge")[:size] if stored else np.zeros(size)
+
     def _recorded_exposures(self, size: int) -> Floats:
         clarities = _clarity(np.array([each.noise for each in self._directions]))
-        return np.asarray(1 / (1 + OWN_NOISE**2) + clarities @ _as_rows(self._directions, size) ** 2)
+        return np.asarray(self._own_clarities(size) + clarities @ _as_rows(self._directions, size) ** 2)
 
     def _fact(self, run: str, name: str) -> bytes | None:
         return self._uncommitted.get((run, name)) or self._ledger.fact(run, name)
 
     def _allowance(self, size: int) -> Floats:
-        return np.asarray(_SHARE_OF_ROOM * np.maximum(MOST_CORRELATION**2 - self.exposures(size), 1e-12))
+        """A direction may reach every intake, and what it costs each of them adds up."""
+        share = _SHARE_OF_ROOM / (1 + len(self._intakes))
+        return np.asarray(share * np.maximum(MOST_CORRELATION**2 - self.exposures(size), 1e-12))
 
     def _directions_for(self, parts: Floats, errors: Floats) -> list[_Direction]:
         """Sums that were asked for before keep the directions of that time, and so their noise."""
