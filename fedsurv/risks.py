@@ -23,29 +23,31 @@ Table = pd.DataFrame | str | PathLike[str]
 
 _MOST_DEVIATIONS = 10  # A number further from the consortium's mean is in another unit, or mistyped.
 _USUAL_DEVIATIONS = 3  # Beyond this, few patients stand behind a linear term.
+_MEAN_OF_POSITIVES = 0.25  # In deviations. Even a count that is mostly 0 has a larger mean.
 
 
 def clinical_table(
-    clinical: Table | None, expression: Table, model: RiskModel, **stated: Any
+    clinical: Table | None, expression: Table, model: RiskModel, *, each_alone: bool = False, **stated: Any
 ) -> pd.DataFrame | None:
-    """The table that was given, or else the cohort's own. None if the model needs no variable."""
-    needed = [
-        *(each.name for each in model.variables),
-        *(Condition.parse(each).column for each in model.include),
-    ]
+    """The table that was given, or else the cohort's own. None if the model needs no variable.
+
+    It is read as a study reads a cohort, by whole columns, unless `each_alone` is set.
+    """
+    needed = {each.name: each.levels for each in model.variables}
+    for condition in map(Condition.parse, model.include):
+        needed.setdefault(condition.column, () if condition.is_numeric else condition.values)
     if not needed:
         return None
+    alone = needed if each_alone else None
     if clinical is not None:
         return reading.read_covariates(
-            clinical if isinstance(clinical, pd.DataFrame) else Path(clinical), **stated
+            clinical if isinstance(clinical, pd.DataFrame) else Path(clinical), alone, **stated
         )
-    remedy = (
-        f"The model needs each patient's {', '.join(dict.fromkeys(needed))}: name a table with --clinical."
-    )
+    remedy = f"The model needs each patient's {', '.join(needed)}: name a table with --clinical."
     if not is_cohort(expression):
         raise FedsurvError(remedy)
     try:
-        return reading.read_covariates(Path(str(expression)), **stated)
+        return reading.read_covariates(Path(str(expression)), alone, **stated)
     except FedsurvError as error:
         raise FedsurvError(f"{error} {remedy}") from error
 
@@ -67,6 +69,10 @@ class Patients:
         self.obstacles = np.full(len(samples), "", dtype=object)  # The first reason for giving no risk.
         if table is not None:
             self._object(table.index.get_indexer(pd.Index(samples)) < 0, "not in the clinical table")
+            for name, doubts in table.attrs.get("doubts", {}).items():
+                self._object_to_doubts(
+                    name, np.array([doubts.get(each, "") for each in samples], dtype=object)
+                )
         for text in model.include:
             self._object(~self._meet(Condition.parse(text)), f"not known to meet {text}")
         for variable in model.variables:
@@ -94,6 +100,17 @@ class Patients:
             )
             cautions[row] = "; ".join(notes)
         return cautions
+
+    def _object_to_doubts(self, name: str, doubts: NDArray[np.object_]) -> None:
+        """A number such as 99 or -1 counts as measured where the model has seen its like."""
+        for variable in self._model.variables:
+            if variable.name == name and not variable.levels:
+                numbers = self._column(name).to_numpy()
+                may_be_negative = variable.means[0] < _MEAN_OF_POSITIVES * variable.deviation
+                is_possible = numbers >= (-np.inf if may_be_negative else 0)
+                doubts[is_possible & ~self._lies_beyond(variable, _USUAL_DEVIATIONS)] = ""
+        for doubt in set(doubts) - {""}:
+            self._object(doubts == doubt, f"{name} {doubt}")
 
     def _lies_beyond(self, variable: Variable, deviations: float) -> Flags:
         """From the consortium's mean. No category does, and no value of a number that is 0 or 1."""
@@ -147,7 +164,8 @@ def with_risks(
     )
     if model is None:
         return scores, []
-    return _with_model(scores, model, reference, clinical_table(clinical, expression, model, **stated))
+    table = clinical_table(clinical, expression, model, each_alone=True, **stated)
+    return _with_model(scores, model, reference, table)
 
 
 def _with_model(

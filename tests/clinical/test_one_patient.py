@@ -92,6 +92,48 @@ def test_another_patients_stray_word_changes_nothing():
     assert batch["note"].str.contains("age").tolist() == [False, True, False]
 
 
+def _alone_and_together(variable, cells):
+    """With this variable in place of the model's first."""
+    model, expression, clinical = laboratory()
+    changed = model.model_copy(update={"variables": (variable, model.variables[1])})
+    own = reference().model_copy(update={"model": changed.fingerprint})
+    table = pd.DataFrame({variable.name: cells, "type": "ductal"}, clinical.index[: len(cells)])
+
+    def scored(rows):
+        return fedsurv.score(changed, expression.iloc[:, rows], reference=own, clinical=table.iloc[rows])
+
+    batch = scored(list(range(len(cells))))
+    alone = pd.concat([scored([row]) for row in range(len(cells))], ignore_index=True)
+    pd.testing.assert_frame_equal(alone, batch)
+    return batch
+
+
+@pytest.mark.parametrize("others", [(50, 61, 70), (18000, 22000, 25000)])
+def test_each_age_is_read_in_its_own_unit(others):
+    age = laboratory()[0].variables[0]
+    batch = _alone_and_together(age, [58 * 365.25, 58, *others])
+    in_years = risks(laboratory()[2][["type"]].assign(age=58, type="ductal"), samples=[0, 1])
+    assert batch["risk"][:2].tolist() == pytest.approx(in_years["risk"].tolist())
+
+
+@pytest.mark.parametrize(
+    ("variable", "plain", "ambiguous", "reason"),
+    [
+        (Variable(name="size", means=[25], deviation=12), [20, 25, 30], [99, 999, -1], "may be a code"),
+        (Variable(name="weight", means=[75], deviation=15), [60, 99], [999], "may be a code"),
+        (Variable(name="age", means=[60], deviation=12), ["99", ">89", "999"], ["9999"], "may be a code"),
+        (Variable(name="grade", means=[2], deviation=1), ["G2"], ["low", "high"], "can stand for several"),
+        (Variable(name="er", levels=["Negative", "Positive"], means=[0.5]), ["+"], ["-"], "may be negative"),
+        (Variable(name="stage", levels=["A", "B"], means=[0.5]), ["A", "B"], [], ""),
+    ],
+)
+def test_an_ambiguous_value_gets_no_risk_whoever_is_beside_her(variable, plain, ambiguous, reason):
+    batch = _alone_and_together(variable, plain + ambiguous)
+    assert batch["risk"].notna().tolist() == [True] * len(plain) + [False] * len(ambiguous)
+    assert "no usable" not in batch["note"][0]
+    assert all(note.startswith(f"{variable.name} {reason}") for note in batch["note"][len(plain) :])
+
+
 def test_the_risk_groups_are_about_equal():
     assert 0.35 < (risks()["risk_group"] == 1).mean() < 0.65
 

@@ -26,6 +26,8 @@ from fedsurv_common.errors import FedsurvError
 
 Values = dict[str, float | str | None]  # What each distinct cell stands for. None is a gap.
 
+_MAY_BE_CODE = "may be a code for unknown: empty the cell, or state it in cohort.toml"
+
 _NUMBER = r"([0-9]+(?:[.,][0-9]+)?)"
 _BOUND = re.compile(
     rf"(?:([<>≤≥]=?|over|under) ?{_NUMBER}|{_NUMBER}(?: years)? ?(?:\+|(?:or|and) (?:older|over|above|more)))"
@@ -35,6 +37,7 @@ _OVER_89 = re.compile("89|90")
 _OLDEST = 125
 _WITH_UNIT = re.compile(rf"{_NUMBER} ?(years?( old)?|yrs?|y|yo|mm|cm|kg|%)\.?")
 _CODES_FOR_GAPS = (99, 888, 998, 999, 8888, 9999, 99999, -1, -9, -88, -99, -888, -999, -9999)
+_CODES_OR_DAYS = ("8888", "9999")
 _STAGE_HEADING = re.compile(
     "stag(e|ing)|stadium|grad(e|ing)|figo|^ajcc$|^(path(ologic)?|clinical|[pc])?[tnm]$"
 )
@@ -188,7 +191,7 @@ class CovariateReader:
             return values
         if min(values.values()) > 1900 and max(values.values()) < 2100:
             return values
-        self.warnings.append(f"The ages in {self._name!r} were read as days, and turned into years.")
+        self.warnings.append(f"Ages in {self._name!r} were read as days, and turned into years.")
         return {cell: value / DAYS_IN["years"] for cell, value in values.items()}
 
     def _categories(self, cells: list[str]) -> Values:
@@ -210,3 +213,28 @@ class CovariateReader:
                 f"In {self._name!r}, {examples(cells)} {reason}, and was read as a gap ({count:,})."
             )
         return dict.fromkeys(cells)
+
+
+class CellReader(CovariateReader):
+    """Reads one patient's cell. Only a model, and no other patient, says whether it is a number."""
+
+    def read_as(self, *, number: bool, signed: bool) -> tuple[float | str | None, str]:
+        """Its value, and why that is in doubt, if it is. A `signed` variable can be "Negative"."""
+        (cell,) = self._counts
+        value = self.read()[cell]
+        key = code(cell) or cell
+        if key in {code(each) or each for each in (*self._stated.values, *self._stated.unknown_values)}:
+            return value, ""
+        if not number and is_missing(cell):
+            return None, "may be negative or unknown: write which" if signed and cell == "-" else ""
+        if not number:
+            self.warnings.clear()
+            return (value if is_number(cell) and value is not None else self._categories([cell])[cell]), ""
+        if isinstance(value, str):
+            is_amount = (
+                is_number(cell) or _BOUND.fullmatch(cell.casefold()) or cell.casefold() in _THREE_GRADES
+            )
+            return None, "can stand for several numbers: write one plainly" if is_amount else ""
+        if self._is_age:
+            return value, _MAY_BE_CODE if cell in _CODES_OR_DAYS else ""
+        return value, _MAY_BE_CODE if value in _CODES_FOR_GAPS else ""

@@ -1,6 +1,6 @@
 """Loads the clinical table with the files that add to it: further visits, and the sample sheet."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from fedsurv_client.data.reading.clinical.clinical_table import ClinicalTable, tidied
-from fedsurv_client.data.reading.clinical.covariate_codings import read_covariates_of
+from fedsurv_client.data.reading.clinical.covariate_codings import read_covariates_of, read_each_alone
 from fedsurv_client.data.reading.clinical.joining import (
     identifier_columns,
     join,
@@ -101,12 +101,17 @@ def completed(
     return replace(table, cells=table.cells.drop(columns=ignored)) if ignored else table
 
 
-def read_covariates(source: Path | pd.DataFrame, **stated: Any) -> pd.DataFrame:
+def read_covariates(
+    source: Path | pd.DataFrame, alone: Mapping[str, Collection[str]] | None = None, /, **stated: Any
+) -> pd.DataFrame:
     """The covariates of a table that needs no outcome, indexed by sample.
 
     `source` is a clinical table, a cohort's folder or a cohort.toml. For those two the index has the names
     that the matrix gives the samples. Further keywords are the keys of cohort.toml.
     `attrs["warnings"]` tells, by column, what was mended.
+
+    With `alone`, which has each variable's levels and none for a number, only those variables are read, and
+    each patient's on their own. `attrs["doubts"]` then tells, by column and sample, what is ambiguous.
     """
     description = Description.parse(stated, source="The options")
     if isinstance(source, Path) and (source.is_dir() or is_description(source)):
@@ -120,11 +125,17 @@ def read_covariates(source: Path | pd.DataFrame, **stated: Any) -> pd.DataFrame:
         named = description.sample_column and table.column(description.sample_column, "sample_column")
         column = named or [*identifier_columns(table.cells), *table.cells.columns][0]
         rows = rows_by_identifier(table.cells[column].tolist())
-    covariates = read_covariates_of(
-        table, list(rows.values()), description, identifiers=identifier_columns(table.cells)
-    )
+    if alone is None:
+        identifiers = identifier_columns(table.cells)
+        covariates = read_covariates_of(table, list(rows.values()), description, identifiers=identifiers)
+    else:
+        covariates = read_each_alone(table, list(rows.values()), description, alone)
     found = covariates.table.set_axis(pd.Index(list(rows), name="sample"))
     found.attrs["warnings"] = covariates.warnings
+    found.attrs["doubts"] = {
+        name: {sample: doubt for sample, doubt in zip(rows, doubts, strict=True) if doubt}
+        for name, doubts in covariates.doubts.items()
+    }
     return found
 
 
