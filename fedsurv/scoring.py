@@ -58,7 +58,9 @@ def read_profiles(
     """Only the signature's genes are kept, so that no other gene can change a sample's result."""
     source = expression if isinstance(expression, pd.DataFrame) else Path(expression)
     wanted = set(signature.all_genes)
-    matrix = read_expression(source, gene_ids=signature.gene_ids, known_genes=wanted, **stated)
+    matrix = read_expression(
+        source, gene_ids=signature.gene_ids, known_genes=wanted, lists_faults=True, **stated
+    )
     coverage = signature.coverage(matrix.genes)
     if coverage.fidelity < LEAST_FIDELITY:
         raise FedsurvError(
@@ -97,7 +99,7 @@ def _notes(signature: Signature, matrix: Expression, table: pd.DataFrame) -> Ite
         )
     for reason, count in Counter(table.loc[table["withheld"] != "", "withheld"]).items():
         yield f"No score for {count:,} of the {len(table):,} samples: {reason}. {ADVICE[reason]}"
-    if signature.landmarks is None and looks_like_cycles(matrix.values[:1]):
+    if signature.landmarks is None and any(map(looks_like_cycles, matrix.values)):
         yield (
             "The values lie where qPCR's Ct values do, and this signature cannot check their direction. If "
             "they are Ct values, the risks are reversed: state --scale ct."

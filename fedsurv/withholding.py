@@ -4,7 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedsurv_client.data.cohort import Expression
+from fedsurv_client.data.reading.sample_faults import CODED, INFINITE
 from fedsurv_common.arrays import Flags, Floats
+from fedsurv_common.landmarks import may_be_ratios
 from fedsurv_common.likeness import Likeness
 from fedsurv_common.parallel import in_blocks
 from fedsurv_common.signature import Signature
@@ -13,13 +15,19 @@ GAPS = "too many gaps"
 FAILED = "constant or failed assay"
 REVERSED = "reversed scale"
 SHUFFLED = "genes out of order"
+SHUFFLED_OR_RATIOS = "unlogged ratios, or genes out of order"
 UNLIKE = "unlike the reference"
 ADVICE = {
+    CODED: "Empty those cells if they are gaps. Or state gap_values in cohort.toml: [-999] if that marks a "
+    "gap, and [] if it is the lowest value, as for a gene that was not detected.",
+    INFINITE: "They come from a division by 0 or the like. Empty those cells.",
     GAPS: "Measure them again.",
     FAILED: "Nearly all their genes have one value. Measure them again.",
     REVERSED: "Their genes lie in the opposite of the usual order. State --scale ct for Ct values alone, and "
     "check the sign of log-ratios.",
     SHUFFLED: "Genes that are usually high are not so in them. Check that each value is on its gene's row.",
+    SHUFFLED_OR_RATIOS: "If they are two-colour ratios, score their logarithms to base 2. If not, check that "
+    "each value is on its gene's row.",
     UNLIKE: "Check their tissue, their quality, their genes' labels, and that they were measured as the "
     "reference was.",
 }
@@ -47,12 +55,17 @@ def reasons_to_withhold(
             is_reversed, is_shuffled = signature.landmarks.judge(
                 matrix.genes, values, weights, is_lenient=is_lenient
             )
-            own_reasons[is_shuffled] = SHUFFLED
+            own_reasons[is_shuffled] = np.where(
+                may_be_ratios(values[is_shuffled]), SHUFFLED_OR_RATIOS, SHUFFLED
+            )
             own_reasons[is_reversed] = REVERSED
         own_reasons[_is_flat(values)] = FAILED
 
     in_blocks(judge, len(reasons), _BLOCK_VALUES // len(matrix.genes))
     reasons[has_gaps] = GAPS
+    faults = dict(matrix.faults)
+    for row, sample in enumerate(matrix.samples):
+        reasons[row] = faults.get(sample, reasons[row])
     return reasons
 
 

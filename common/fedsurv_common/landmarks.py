@@ -29,6 +29,8 @@ _CLEARLY_REVERSED = -0.5  # A correlation.
 # Log-ratios have a median nearer to 0 than this, and quartiles closer together than this.
 _CENTRED_MEDIAN = 1.5
 _CENTRED_QUARTILES = 2.5
+# Unlogged ratios must have the logarithm of their median nearer to 0, since low levels are positive too.
+_MEDIAN_OF_RATIOS = 0.3
 
 
 class Landmarks(Settings):
@@ -68,7 +70,7 @@ class Landmarks(Settings):
         """For samples × genes, with NaN for a gap: which samples are reversed, and which in no such order.
 
         `weights` are the signature's. Be lenient only if a reference knows shuffled samples too.
-        Log-ratios say nothing of a gene's level, so they can only be found reversed.
+        Ratios, logged or not, say nothing of a gene's level, so they can only be found reversed.
         """
         usual_ranks = self.usual_ranks
         columns = [column for column, gene in enumerate(genes) if gene in usual_ranks]
@@ -85,7 +87,9 @@ class Landmarks(Settings):
         is_beyond_chance = order.z_of_levels < _REVERSED_BEYOND_CHANCE
         is_clear = order.correlation < _CLEARLY_REVERSED
         suspects = np.flatnonzero(is_suspect & ~(is_beyond_chance & is_clear))
-        is_suspect[suspects] = ~_are_centred(values[suspects])
+        is_suspect[suspects] = ~(
+            _are_centred(values[suspects]) | may_be_ratios(values[suspects], _MEDIAN_OF_RATIOS)
+        )
         is_reversed = is_beyond_chance | is_clear
         return is_suspect & is_reversed, is_suspect & ~is_reversed
 
@@ -133,9 +137,16 @@ def _positive(sums_of_squares: Floats) -> Floats:
     return np.where(sums_of_squares > 1e-9, sums_of_squares, np.nan)
 
 
-def _are_centred(values: Floats) -> Flags:
+def may_be_ratios(values: Floats, furthest_median: float = _CENTRED_MEDIAN) -> Flags:
+    """Which samples are positive throughout, with logarithms that are centred as log-ratios are."""
+    are_ratios: Flags = np.fmin.reduce(values, axis=1) > 0
+    are_ratios[are_ratios] = _are_centred(np.log2(values[are_ratios]), furthest_median)
+    return are_ratios
+
+
+def _are_centred(values: Floats, furthest_median: float = _CENTRED_MEDIAN) -> Flags:
     last = (~np.isnan(values)).sum(axis=1, keepdims=True) - 1
     places = (last * np.array([0.05, 0.25, 0.5, 0.75, 0.95])).round().astype(int)
     low, first, median, third, high = np.take_along_axis(np.sort(values, axis=1), places, axis=1).T
-    is_narrow = (np.abs(median) < _CENTRED_MEDIAN) & (third - first < _CENTRED_QUARTILES)
+    is_narrow = (np.abs(median) < furthest_median) & (third - first < _CENTRED_QUARTILES)
     return np.asarray((low < 0) & (high > 0) & is_narrow)

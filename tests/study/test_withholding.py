@@ -85,11 +85,48 @@ def test_log_ratios_keep_scoring_but_centred_ct_values_do_not(trained, expressio
         assert set(fedsurv.score(trained.signature, delta_ct)["withheld"]) == {"reversed scale"}
 
 
+@pytest.mark.filterwarnings("ignore::fedsurv.FedsurvWarning")
+def test_unlogged_ratios_score_as_their_logarithms_do(trained, expression):
+    log_ratios = expression.sub(expression.mean(axis=1), axis=0) / 2
+    log_ratios -= log_ratios.median()
+    logged = fedsurv.score(trained.signature, log_ratios)
+    assert logged["score"].notna().all()
+    pd.testing.assert_frame_equal(fedsurv.score(trained.signature, 2**log_ratios), logged)
+    # Further from 1, they might as well be low levels that were shuffled.
+    reasons = set(fedsurv.score(trained.signature, 1.25 * 2**log_ratios)["withheld"])
+    assert "unlogged ratios, or genes out of order" in reasons and "genes out of order" not in reasons
+
+
+@pytest.mark.filterwarnings("ignore::fedsurv.FedsurvWarning")
+@pytest.mark.parametrize(
+    ("value", "scale", "reason"),
+    [
+        (-999, None, "a code such as -999"),
+        (-999, "ct", "a code such as -999"),
+        (np.inf, None, "infinite values"),
+    ],
+)
+def test_a_value_that_is_no_measurement_stops_only_its_sample(trained, expression, value, scale, reason):
+    batch = (38 - expression if scale else expression).iloc[:, :12].copy()
+    batch.loc["not in the signature"] = batch.mean()
+    good = fedsurv.score(trained.signature, batch, scale=scale)
+    batch.loc[trained.signature.genes[0], batch.columns[0]] = value
+    batch.iloc[-1, 1] = value
+    scores = fedsurv.score(trained.signature, batch, scale=scale)
+    assert scores["withheld"][0] == reason and np.isnan(scores["score"][0])
+    pd.testing.assert_frame_equal(scores[1:], good[1:])
+    pd.testing.assert_frame_equal(
+        fedsurv.score(trained.signature, batch.iloc[:, :1], scale=scale), scores[:1]
+    )
+    if value == -999:
+        assert fedsurv.score(trained.signature, batch, scale=scale, gap_values=[-999])["score"].notna().all()
+
+
 def test_a_signature_without_landmarks_keeps_the_checks_that_it_allows(trained, expression):
     first_release = trained.signature.model_copy(update={"format": 1, "landmarks": None})
     with pytest.warns(FedsurvWarning) as notes:
-        scores = fedsurv.score(first_release, (35 - expression).assign(failed=40.0))
-    assert scores["withheld"].tolist() == [""] * 80 + ["constant or failed assay"]
+        scores = fedsurv.score(first_release, (35 - expression).assign(failed=40.0).iloc[:, ::-1])
+    assert scores["withheld"].tolist() == ["constant or failed assay"] + [""] * 80
     assert "cannot check their direction" in str(notes[-1].message)
 
 

@@ -31,6 +31,7 @@ class Expression:
     warnings: tuple[str, ...] = ()  # For the site's own eyes: they may name samples.
     notes: tuple[str, ...] = ()  # The same, for routine steps that nearly every cohort needs.
     scale: ValueScale | None = None  # Set if `values` holds dense ranks.
+    faults: tuple[tuple[str, str], ...] = ()  # In scoring, each sample that cannot be read, and why.
 
     def measurements(self, columns: Integers) -> Floats:
         """Samples × these genes, on the scale of the file."""

@@ -9,7 +9,7 @@ from fedsurv_common.arrays import Flags, Floats
 _SAMPLES = 400
 _GENES = 1000
 _FEWEST_GENES = 20
-_CODES_FOR_GAPS = (-99, -999, -9999, -99999)
+CODES_FOR_GAPS = (-99, -999, -9999, -99999)
 
 _KIND_WARNINGS: dict[ValueKind, str] = {
     "standardised": "The values are standardised per gene, which distorts ranks within a patient.",
@@ -49,11 +49,11 @@ def flat_profiles(values: Floats, genes: list[int]) -> list[int]:
 
 def code_for_gaps(values: Floats, genes: list[int]) -> float | None:
     """The lowest value of these genes, if it is one such as -999 and no other comes near it."""
-    if not np.fmin.reduce(values, axis=None) <= max(_CODES_FOR_GAPS):
+    if not np.fmin.reduce(values, axis=None) <= max(CODES_FOR_GAPS):
         return None
     columns = np.array(genes)
     lowest = float(np.fmin.reduce([np.fmin.reduce(row[columns]) for row in values]))
-    if lowest not in _CODES_FOR_GAPS:
+    if lowest not in CODES_FOR_GAPS:
         return None
     rows = (row[columns] for row in values)
     return None if any(((row > lowest) & (row < lowest / 2)).any() for row in rows) else lowest
@@ -62,10 +62,10 @@ def code_for_gaps(values: Floats, genes: list[int]) -> float | None:
 def looks_like_cycles(part: Floats) -> bool:
     """Whether the values lie where qPCR's Ct values do. So do the log intensities of mass spectrometry."""
     known = part[~np.isnan(part)]
-    if not known.size:
+    if not known.size or not 18 < known.max() <= 50:
         return False
     low, median = np.quantile(known, [0.02, 0.5])
-    return bool(low > 8 and 18 < median < 40 and known.max() <= 50)
+    return bool(low > 8 and 18 < median < 40)
 
 
 def value_kind(part: Floats) -> ValueKind:

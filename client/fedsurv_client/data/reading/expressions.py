@@ -27,6 +27,7 @@ from fedsurv_client.data.reading.profiles import (
     to_expression_scale,
     with_sample_names,
 )
+from fedsurv_client.data.reading.sample_faults import take_out_faults
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.genes.mapping import map_names
 from fedsurv_common.genes.table import shipped_table
@@ -38,12 +39,14 @@ def read_expression(
     *,
     gene_ids: GeneIds = "symbols",
     known_genes: Collection[str] = (),
+    lists_faults: bool = False,
     **stated: Any,
 ) -> Expression:
     """All samples of a file, a cohort's folder, a cohort.toml or a DataFrame, in order. Gaps are NaN.
 
-    `known_genes` show which axis holds the genes, and end under those names. Further keywords are the keys
-    of cohort.toml.
+    `known_genes` show which axis holds the genes, and end under those names. With `lists_faults`, a value
+    such as -999 puts its sample in `faults` and does not stop the reading. Further keywords are the keys of
+    cohort.toml.
     """
     folder = Path()
     description = Description.parse(stated, source="The options")
@@ -64,6 +67,12 @@ def read_expression(
     genes = name_genes(profiles.labels, folder, description, gene_ids, keep=known)
     genes.leave_out(clinical_labels(genes.names) - known, genes.names)
     named = named_columns(profiles, genes.names)
+    faults: dict[str, str] = {}
+    mended: list[str] = []
+    if lists_faults:
+        used = [column for column in named if genes.names[column] in known]
+        faults, mended = take_out_faults(profiles, used, description)
+        description = description.model_copy(update={"gap_values": description.gap_values or ()})
     to_expression_scale(profiles, named, description)
     profiles = _without_spreadsheet_rows(profiles)
     _, warnings = judge_values(profiles, named, description)
@@ -73,8 +82,9 @@ def read_expression(
             f"{examples(flat)}."
         )
     expression = for_scoring(profiles.samples, genes.names, profiles.values)
-    warnings = [*text_warnings(matrix), *warnings, *genes.warnings]
-    return replace(expression, warnings=tuple(warnings), notes=(*genes.notes, *expression.notes))
+    warnings = [*text_warnings(matrix), *mended, *warnings, *genes.warnings]
+    notes = (*genes.notes, *expression.notes)
+    return replace(expression, warnings=tuple(warnings), notes=notes, faults=tuple(faults.items()))
 
 
 def _without_spreadsheet_rows(profiles: Profiles) -> Profiles:
