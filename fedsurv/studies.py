@@ -106,10 +106,12 @@ def _study(
     if out is not None:
         require_free(Path(out), overwrite)
     has_report = out is not None or mode.name == "federation"
-    meanwhile = ThreadPoolExecutor(1)
-    if has_report and task == "validate":  # The report of a training seldom has a figure.
-        meanwhile.submit(load_matplotlib)
-    with meanwhile, mode.open(request.draft, _run_identity(out, published)) as consortium:
+    with (
+        mode.open(request.draft, _run_identity(out, published)) as consortium,
+        ThreadPoolExecutor(1) as meanwhile,
+    ):
+        if has_report and task == "validate":  # The report of a training seldom has a figure.
+            meanwhile.submit(load_matplotlib)
         signature, details = run_study(
             consortium, mode.name, mode.progress, request.existing, published, request.locked
         )

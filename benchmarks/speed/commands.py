@@ -98,6 +98,10 @@ def approving(folder):
         at_site = "--dir", sites[0].path
         rows = [
             ["`site status`", _seconds("site", "status", *at_site)],
+            [
+                "The first `site review`, which reads the cohort",
+                command("site", "review", proposal, *at_site).seconds,
+            ],
             ["`site review`", _seconds("site", "review", proposal, *at_site)],
             ["`site approve`", _seconds("site", "approve", proposal, *at_site)],
             ["`site revoke`", _seconds("site", "revoke", proposal, *at_site)],

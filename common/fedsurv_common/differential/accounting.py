@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 
 from fedsurv_common.arrays import Integers
+from fedsurv_common.parallel import in_blocks
 
 DELTA = 1e-6
 UNIT = 2**20  # The longest Euclidean distance by which one patient moves a release, in whole numbers.
+_VALUES_PER_BLOCK = 1000
 _BISECTIONS = 40
 
 
@@ -48,7 +50,10 @@ def deviation_of(rho: float) -> float:
 
 def with_noise(exact: Integers, rho: float) -> Integers:
     """The discrete Gaussian mechanism. Its randomness is the system's, and no seed repeats it."""
-    return np.array(_gaussian(rho)(exact.astype(np.int64)), dtype=np.int64)
+    mechanism = _gaussian(rho)
+    # Each value's noise is independent, and the exact sampler takes nearly all of a private study's time.
+    blocks = in_blocks(lambda part: mechanism(exact[part].astype(np.int64)), len(exact), _VALUES_PER_BLOCK)
+    return np.array([value for block in blocks for value in block], dtype=np.int64)
 
 
 @cache
