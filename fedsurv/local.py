@@ -21,6 +21,7 @@ from fedsurv_common.agreement.within_cohort import permuted_z
 from fedsurv_common.arrays import Floats
 from fedsurv_common.identity import derive_key
 from fedsurv_common.parallel import CORES, on_all_cores
+from fedsurv_common.questions import clinical, kind_of
 from fedsurv_common.study import Folds, Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import FixedPoint, Models, from_fixed_point, term_of_sum
@@ -122,7 +123,10 @@ def _ask(participants: dict[str, Participant], questions: Sequence[pb.Question])
         return iter([_exact_answer(participants[name], each) for each in questions if name in each.cohorts])
 
     names = sorted({name for question in questions for name in question.cohorts})
-    remaining = dict(zip(names, on_all_cores(answer_all, names), strict=True))
+    # Clinical answers are many small steps in Python, at which threads would only hold each other up.
+    is_clinical = all(kind_of(question) in clinical.KINDS for question in questions)
+    answered = map(answer_all, names) if is_clinical else on_all_cores(answer_all, names)
+    remaining = dict(zip(names, answered, strict=True))
     answers = []
     for question in questions:
         parts = {name: next(remaining[name]) for name in question.cohorts}
