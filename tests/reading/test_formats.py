@@ -104,6 +104,15 @@ def test_gct_13_carries_its_clinical_table(tmp_path):
         read_cohort(tmp_path)
 
 
+def test_a_series_matrix_without_its_sample_lines_is_read_beside_a_clinical_table(tmp_path):
+    (tmp_path / "GSE1_series_matrix.txt").write_text(
+        f"!series_matrix_table_begin\n{tsv(expression().rename_axis('ID_REF'))}!series_matrix_table_end\n"
+    )
+    outcomes = pd.DataFrame({"sample": SAMPLES, "os_months": TIMES, "os_event": EVENTS})
+    outcomes.to_csv(tmp_path / "clinical.csv", index=False)
+    assert_is_the_example(read_cohort(tmp_path))
+
+
 def test_geo_characteristics_are_read_by_key(tmp_path):
     cells = [
         ["age: 50", f"overall survival (months): {time}", f"status: {'dead' if event else 'alive'}"]

@@ -59,7 +59,10 @@ def read(path: Path, description: Description) -> Matrix:
         raise FedsurvError(
             f"{path} is cut short: it has no line !series_matrix_table_end{extent}. Download it again."
         )
-    return replace(matrix, format="GEO series matrix", genes_in="rows", clinical=_sample_table(about, path))
+    # People trim the lines about the samples when the outcomes are in a table of their own.
+    has_samples = any(line.lstrip('"').startswith(_ABOUT_SAMPLES) for line in about)
+    clinical = _sample_table(about, path) if has_samples else None
+    return replace(matrix, format="GEO series matrix", genes_in="rows", clinical=clinical)
 
 
 def is_series_matrix(path: Path) -> bool:
