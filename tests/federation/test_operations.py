@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import resource
 import shutil
 import subprocess
 import sys
@@ -256,9 +255,9 @@ def test_the_version_is_printed():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
 def test_a_lack_of_memory_gets_a_message(tmp_path):
+    options = "--out", tmp_path, "--patients", "50000", "--genes", "20000"
     done = subprocess.run(
-        [*FEDSURV, "simulate", "--out", tmp_path, "--patients", "50000", "--genes", "20000"],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30)),
+        ["prlimit", f"--data={2**30}", *FEDSURV, "simulate", *options],
         capture_output=True,
         text=True,
     )

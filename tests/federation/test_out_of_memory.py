@@ -54,8 +54,7 @@ def test_a_site_says_that_it_ran_out_of_memory_and_stays_up(lab):
     assert audit_logs_verify([large])
 
     doctor = subprocess.run(
-        [*FEDSURV, "site", "doctor", "--dir", large.path],
-        preexec_fn=limit_memory,
+        ["prlimit", f"--data={MEMORY}", *FEDSURV, "site", "doctor", "--dir", large.path],
         capture_output=True,
         text=True,
     )

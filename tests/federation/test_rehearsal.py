@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,14 @@ from tests.federation.lab import FEDSURV, descendants, eventually
 from tests.federation.responders import obedient
 
 COHORTS = {"north": Path("north"), "south": Path("south")}
+
+# A job in the background ignores Ctrl-C. `preexec_fn` could undo that, but is unsafe beside gRPC's threads.
+WITH_CTRL_C = (
+    sys.executable,
+    "-c",
+    "import os, signal, sys; signal.signal(signal.SIGINT, signal.SIG_DFL); "
+    "os.execv(sys.argv[1], sys.argv[1:])",
+)
 
 # No guard for __main__, as in a user's script.
 SCRIPT = """
@@ -73,15 +82,15 @@ def test_nothing_is_left_after_the_study_is_signalled(tmp_path, ending):
     (plan := tmp_path / "plan.toml").write_text('penalty = "search"')  # The default could finish first.
     typed = [*FEDSURV, "train", *cohorts, "--rehearse", "--plan", plan, "--out", home / "result"]
     with subprocess.Popen(
-        [sys.executable, "-c", SCRIPT] if ending == signal.SIGKILL else typed,
+        [*WITH_CTRL_C, *([sys.executable, "-c", SCRIPT] if ending == signal.SIGKILL else typed)],
         cwd=Path(__file__).parents[2],
         env=os.environ | {"TMPDIR": str(home)},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as study:
-        assert any(line.startswith("round 2") for line in study.stdout)
+        before = "".join(takewhile(lambda line: not line.startswith("round 2"), study.stdout))
+        assert study.poll() is None, before
         (host,) = {os.getpgid(pid) for pid in descendants({study.pid})}
         assert not group_is_gone(host) and any(home.iterdir())
         study.send_signal(ending)
