@@ -1,11 +1,11 @@
 """Held-out c-indices of the default method, the paper's, the comparators and panels; and what they cost.
 
-python -m benchmarks.accuracy [real|panels|variants|cost|coverage]...
+python -m benchmarks.accuracy [real|levels|panels|variants|cost|coverage]...
 """
 
 import sys
 from functools import cache, partial
-from itertools import product
+from itertools import combinations, product
 from unittest import mock
 
 import numpy as np
@@ -18,6 +18,7 @@ from fedsurv_client.compute.evaluation.scorers import score
 from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_client.data.reading import read_cohort
 from fedsurv_common.comparators import OURS, SIZE_LIMIT_PREFIX
+from fedsurv_common.statistics.concordance import permutation_z
 from fedsurv_common.statistics.discrimination import harrell_c, jackknife_error
 from fedsurv_common.statistics.outcomes import Outcomes
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -27,10 +28,12 @@ CONSORTIA = (
     *("bladder", "breast", "dlbcl", "glioma", "metabric", "mirna_brca", "mirna_kidney", "mirna_nsclc"),
     *("ovarian", "rppa_kidney", "tcga_skcm"),
 )
-NOISE_DRAWS = 10
+NOISE_DRAWS = 50  # The mean over the consortia is then good to about 0.0003.
+_DRAWS_FOR_PANELS = 5
 _OURS_ALONE = {"comparators": (), "agreement": False}
 # Without a floor, the paper's method finds no gene at all in several consortia.
 _PAPER = {"method": "paper", "min_genes": 10}
+_read_once = cache(read_cohort)
 
 
 def mean_c_index(result):
@@ -44,7 +47,7 @@ def real():
         rivals = ("riester", "merged-cox", "stratified-cox")
         local = dict(_local(consortium, comparators=rivals))
         estimates[consortium] = {
-            "Default, protected": _protected(consortium)[OURS],
+            "Default, protected": _protected(consortium, NOISE_DRAWS)[OURS],
             "Default, local": local.pop(OURS),
             '`"search"`, local': _local(consortium, penalty="search")[OURS],
             "The paper's method": _local(consortium, **_PAPER)[OURS],
@@ -53,29 +56,53 @@ def real():
     _print_comparison(estimates)
 
 
+def levels():
+    """Whether higher genes carry more signal, with no model fitted.
+
+    Two cohorts' z-scores of a gene have independent errors, so their product estimates its squared effect.
+    """
+    rows = []
+    for consortium in CONSORTIA:
+        cohorts = [each for each in map(read_cohort, real_cohorts(consortium).values()) if each.has_levels]
+        if len(cohorts) < 2:
+            continue
+        genes = sorted(set.intersection(*(set(each.expression.genes) for each in cohorts)))
+        ranked = [_ranked(each, genes) for each in cohorts]
+        mean_ranks = np.mean([each.ranks.mean(axis=1) * each.rank_unit for each in ranked], axis=0)
+        z = [permutation_z(each.ranks, Outcomes(each.cohort.time, each.cohort.event)) for each in ranked]
+        events = [each.event.sum() for each in cohorts]
+        weighted = np.nan_to_num(z) * np.sqrt(events)[:, None]
+        effects = sum(a * b for a, b in combinations(weighted, 2)) / sum(
+            map(np.prod, combinations(events, 2))
+        )
+        thirds = np.digitize(mean_ranks, (1 / 3, 2 / 3))
+        rows.append([consortium, *(f"{1000 * effects[thirds == third].mean():.1f}" for third in range(3))])
+    print_table(["Mean squared effect, as z² per 1,000 events", "Low genes", "Middle", "High"], rows)
+
+
 def panels():
     estimates = {}
     for consortium in CONSORTIA:
-        protected = _protected(consortium, panel=50)
+        protected = _protected(consortium, _DRAWS_FOR_PANELS, panel=50)
         estimates[consortium] = {
             "50 genes": protected[OURS],
             **{f"{size} genes": protected[f"{SIZE_LIMIT_PREFIX}{size}"] for size in (10, 25, 100)},
             "50 genes, local": _local(consortium, panel=50)[OURS],
-            "Default": _protected(consortium)[OURS],
+            "Default": _protected(consortium, _DRAWS_FOR_PANELS)[OURS],
             "The paper's method, local": _local(consortium, **_PAPER)[OURS],
         }
     _print_comparison(estimates)
 
 
 @cache
-def _protected(consortium, **plan):
+def _protected(consortium, draws, **plan):
     """Through new sites under the default policy, with the default comparators. The mean over their noise."""
     folders = real_cohorts(consortium)
-    runs = [
-        _held_out(folders, partial(across_sites, "validate", folders, secrets=seed, agreement=False, **plan))
-        for seed in range(NOISE_DRAWS)
-    ]
-    print(f"{consortium} {plan}, each draw of the noise: {', '.join(f'{run[OURS][0]:.3f}' for run in runs)}")
+    validate = partial(across_sites, "validate", folders, agreement=False, **plan)
+    with mock.patch("fedsurv_client.data.cache.read_cohort", _read_once):
+        runs = [_held_out(folders, partial(validate, secrets=seed)) for seed in range(draws)]
+    each = np.array([run[OURS][0] for run in runs])
+    print(f"{consortium} {plan}: {each.mean():.4f}, and {each.std(ddof=1):.4f} between draws of the noise")
     return {method: np.mean([run[method] for run in runs], axis=0) for method in runs[0]}
 
 
@@ -111,7 +138,11 @@ def _print_comparison(estimates):
 def _held_out(folders, run):
     """By method: the mean c-index, followed by each patient's part in its standard error."""
     result, requests = _with_requests(run)
-    cohorts = {name: read_cohort(path, gene_ids=result.study.plan.gene_ids) for name, path in folders.items()}
+    plan = result.study.plan
+    cohorts = {
+        name: _read_once(path, endpoint=plan.endpoint, gene_ids=plan.gene_ids)
+        for name, path in folders.items()
+    }
     total = sum(len(cohort.time) for cohort in cohorts.values())
     parts = {}
     for name, cohort in cohorts.items():
@@ -144,10 +175,10 @@ def cost():
     rows = []
     for plan, task in product(({}, {"max_genes": 30}, {"panel": 50}), ("train", "validate")):
         result = across_sites(task, cohorts, **plan)
-        gradients = result.study.most_gradients("hospital-1", noisy=True)
+        most = result.study.most_gradients("hospital-1", noisy=True)
         megabytes = result.run["bytes"] / len(cohorts) / 1e6
-        rows.append([_plan_name(plan), task, result.run["rounds"], gradients, f"{megabytes:.1f}"])
-    print_table(["Plan", "Task", "Rounds", "Gradients a cohort", "MB a site"], rows)
+        rows.append([_plan_name(plan), task, result.run["rounds"], most, f"{megabytes:.1f}"])
+    print_table(["Plan", "Task", "Rounds", "Most gradients a cohort", "MB a site"], rows)
 
 
 def variants():
@@ -188,6 +219,6 @@ def coverage(studies=300):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (real, panels, variants, cost, coverage)}
+    parts = {part.__name__: part for part in (real, levels, panels, variants, cost, coverage)}
     for name in sys.argv[1:] or parts:
         parts[name]()

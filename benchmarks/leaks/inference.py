@@ -144,6 +144,19 @@ def gradient_tests(patients: Patients, groups: list[Gradients]) -> dict[str, flo
     }
 
 
+def size_tests(patients: Patients, groups: list[Gradients], usual_ranks: np.ndarray) -> dict[str, float]:
+    """A gene's entries grow with the cohorts' mean ranks. Are they larger than usual where she is high?"""
+    sizes = np.full((len(groups), len(usual_ranks)), np.nan)
+    for row, group in zip(sizes, groups, strict=True):
+        row[group.genes] = np.log(np.maximum(group.centred().std(axis=0), 1e-300))
+    sizes = np.ma.masked_invalid(sizes).mean(axis=0).filled(np.nan)
+    genes = np.isfinite(sizes)
+    spread = np.log(np.maximum(patients.profiles.std(axis=0), 1e-3))
+    usual = np.hstack([np.vander(usual_ranks[genes], 8), np.vander(spread[genes], 4)])
+    sizes[genes] -= usual @ np.linalg.lstsq(usual, sizes[genes])[0]
+    return alignment_tests(patients, dict.fromkeys(patients.cohort, sizes))
+
+
 def whole_cohort_tests(patients: Patients, groups: list[Gradients]) -> dict[str, float]:
     """Membership AUC for someone who holds every candidate's profile, and solves for the members."""
     first = groups[0]

@@ -1,6 +1,7 @@
 """What the coordinator learns of patients, on real cohorts with a quarter left out as non-members."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -72,14 +73,21 @@ def record_study(cohorts, setting, seed):
         risks.append(order.balance[np.argsort(order.patients)] / len(cohort.time))
     names = np.concatenate([[cohort.name] * len(cohort.time) for cohort in cohorts])
     patients = inference.Patients(np.vstack(profiles), names, np.concatenate(members), np.concatenate(risks))
-    return patients, np.mean(means, axis=0), recorder.transcript, signature, results
+    return patients, np.array(means), recorder.transcript, signature, results
 
 
 def measure(cohorts, setting, seed):
     """Every test's result, under the heading that it competes for."""
-    patients, usual_ranks, transcript, signature, results = record_study(cohorts, setting, seed)
+    patients, means, transcript, signature, results = record_study(cohorts, setting, seed)
     names = [cohort.name for cohort in cohorts]
-    groups = inference.collect_gradients(transcript)
+    usual_ranks = means.mean(axis=0)
+    as_sent = inference.collect_gradients(transcript)
+    # Someone who holds other profiles knows the genes' usual levels, and undoes the weighting by them.
+    factors = np.ones(len(usual_ranks))
+    if SETTINGS[setting][1].penalty == "auto":
+        own_factors = [2 * each if c.has_levels else factors for c, each in zip(cohorts, means, strict=True)]
+        factors = np.average(own_factors, axis=0, weights=[cohort.event.sum() for cohort in cohorts])
+    groups = [replace(group, sums=group.sums / factors[group.genes]) for group in as_sent]
     among_members, among_others = inference.closest_matches(patients, groups)
     meta_z, spread = results.training.genes["meta_z"].to_numpy(), patients.profiles.std(axis=0)
     z = dict.fromkeys(names, meta_z)
@@ -89,21 +97,32 @@ def measure(cohorts, setting, seed):
         if q.HasField("screen") and len(q.cohorts) == 1
     }
     weights = np.where(signature.all_weights != 0, signature.all_weights, np.nan)
+    unweighted = weights / factors
     found = {
         "Matches": {"": np.sum(among_members >= _MATCH)},
         "Best cosine, members": {"": among_members.max()},
         "Best cosine, non-members": {"": among_others.max()},
-        "Membership: gradients": inference.gradient_tests(patients, groups),
+        "Membership: gradients": _either(inference.gradient_tests, patients, groups, as_sent),
+        "Membership: the gradients' sizes": inference.size_tests(patients, as_sent, usual_ranks),
         "Membership: z-scores": inference.alignment_tests(
             patients, {n: each * spread for n, each in z.items()}
         ),
-        "Membership: signature": inference.alignment_tests(patients, dict.fromkeys(names, weights)),
-        "Membership: z-scores and signature": inference.joint_tests(
-            patients, {n: each * spread for n, each in z.items()}, signature.all_weights
+        "Membership: signature": _either(
+            inference.alignment_tests,
+            patients,
+            dict.fromkeys(names, unweighted),
+            dict.fromkeys(names, weights),
         ),
-        "With all profiles, membership: gradients": inference.whole_cohort_tests(patients, groups),
+        "Membership: z-scores and signature": inference.joint_tests(
+            patients, {n: each * spread for n, each in z.items()}, np.nan_to_num(unweighted)
+        ),
+        "With all profiles, membership: gradients": _either(
+            inference.whole_cohort_tests, patients, groups, as_sent
+        ),
         "With all profiles, outcomes: meta-z": {"": inference.outcome_test(patients, meta_z * spread)},
-        "With all profiles, outcomes: signature": {"": inference.outcome_test(patients, weights)},
+        "With all profiles, outcomes: signature": _either(
+            lambda *each: {"": inference.outcome_test(*each)}, patients, unweighted, weights
+        ),
     }
     if cox := {tuple(q.cohorts): a.sum.reshape(2, -1)[0] for q, a in transcript if q.HasField("cox_screen")}:
         own = {name: cox[tuple(names)] - cox[tuple(n for n in names if n != name)] for name in names}
@@ -121,6 +140,12 @@ def measure(cohorts, setting, seed):
                 patients, dict.fromkeys(names, votes)
             )
     return found
+
+
+def _either(tests, patients, unweighted, as_sent):
+    return tests(patients, unweighted) | {
+        f"{name}, as sent": value for name, value in tests(patients, as_sent).items()
+    }
 
 
 def strongest(cohorts, setting, splits):

@@ -1,7 +1,8 @@
 """Sites that last over many studies, and the best that a coordinator can read back from all they sent.
 
 The coordinator is given more than it has. It sees each cohort's own term of every sum, as if there were no
-masks. And it fits its linear combination of them to the true profile on some genes, to be tested on others.
+masks, and the noisy mean ranks that scale its gradients. And it fits its linear combination of them to the
+true profile on some genes, to be tested on others.
 """
 
 import shutil
@@ -45,7 +46,11 @@ class _Watched(Gatekeeper):
                 genes_asked = list(question.gradients.models.genes)
                 genes, rows = self._genes[genes_asked], term[:, :-GRADIENT_EXTRAS]
                 # A gradient grows with each gene's deviation, and a z-score does not.
-                rows = rows / np.maximum(own.protected._participant.ranked.deviations[genes_asked], 1e-9)
+                deviations = np.maximum(own.protected._participant.ranked.deviations[genes_asked], 1e-9)
+                mean_ranks = own.protected._mean_ranks
+                if question.gradients.models.weighted_by_level and mean_ranks is not None:
+                    rows = np.vstack([rows / mean_ranks[genes_asked], mean_ranks[genes_asked]])
+                rows = rows / deviations
             else:
                 genes, rows = self._genes, term[:1]
             # A repeated release is the same, and tells nothing more.

@@ -18,6 +18,9 @@ Count = Annotated[int, Field(gt=0, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 
 GRADIENTS_PER_FIT = 6  # Under `penalty = "auto"`.
+# λ falls as the events grow, and L-BFGS then needs more steps.
+EVENTS_OF_A_LARGE_FIT = 1000
+GRADIENTS_PER_LARGE_FIT = 8
 GRADIENTS_PER_PANEL_FIT = 4  # A panel is fitted twice: to choose its genes, and to weigh them.
 SMALLEST_PANEL = 5
 # Any other penalty is the same for all genes, so that more of them would dilute a few strong ones.

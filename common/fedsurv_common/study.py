@@ -12,7 +12,12 @@ from fedsurv_common.arrays import Flags
 from fedsurv_common.comparators import COMPARATORS, Comparator
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.identity import SiteCard, fingerprint
-from fedsurv_common.plan import GRADIENTS_PER_FIT, GRADIENTS_PER_PANEL_FIT, MIN_GENES_WITHOUT_PRIOR, Plan
+from fedsurv_common.plan import (
+    GRADIENTS_PER_LARGE_FIT,
+    GRADIENTS_PER_PANEL_FIT,
+    MIN_GENES_WITHOUT_PRIOR,
+    Plan,
+)
 from fedsurv_common.settings import Settings
 from fedsurv_common.signature import Signature
 
@@ -76,7 +81,7 @@ def _most_gradients_of_a_fit(
 ) -> int:
     """These follow the solver's limits on its penalties and rounds."""
     if penalty == "auto":
-        return 2 * GRADIENTS_PER_PANEL_FIT if panel else GRADIENTS_PER_FIT
+        return 2 * GRADIENTS_PER_PANEL_FIT if panel else GRADIENTS_PER_LARGE_FIT
     fold_rounds, final_rounds = (10, 60) if noisy else (1000, 2000)
     penalties = {"search": 14, "grid": 100}.get(str(penalty), 0)
     return 1 + final_rounds + (folds.most + 1) * penalties * (fold_rounds + 1)
@@ -181,7 +186,7 @@ class Study(Settings):
         return self.plan.cross_validates or self.needs_cox_gradients
 
     def most_gradients(self, cohort: str, *, noisy: bool) -> int:
-        """A bound on the gradients that this cohort gives in one run. It is exact for `penalty = "auto"`."""
+        """A bound on the gradients that this cohort gives in one run."""
         total = 0
         for group in self.training_sets:
             if cohort not in group:
@@ -208,6 +213,11 @@ class Study(Settings):
     def finds_landmarks(self) -> bool:
         """Not under a plan that a site of the first release could have approved, without being told of it."""
         return self.plan.penalty == "auto"
+
+    @property
+    def weighs_by_level(self) -> bool:
+        """Whether the default fit is among its models. A panel's validation has it for comparison."""
+        return self.plan.penalty == "auto" and (not self.plan.panel or None in self.other_sizes)
 
     @property
     def measures_agreement(self) -> bool:

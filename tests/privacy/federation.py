@@ -151,9 +151,11 @@ def vectors(count=1, seed=0):
     return np.random.default_rng(seed).normal(size=(count, GENES))
 
 
-def models(weights, genes=None, folds=None, loss=pb.HINGE):
+def models(weights, genes=None, folds=None, loss=pb.HINGE, weighted_by_level=False):
     genes = np.arange(weights.shape[1]) if genes is None else np.array(genes)
-    return Models(loss, genes, np.array(folds or [0] * len(weights)), weights).encode()
+    return Models(
+        loss, genes, np.array(folds or [0] * len(weights)), weights, weighted_by_level=weighted_by_level
+    ).encode()
 
 
 def gradients(weights, cohorts=EVERYONE, **options):

@@ -3,10 +3,12 @@ import re
 import subprocess
 import sys
 from datetime import date, timedelta
+from unittest import mock
 
 import pytest
 
 from benchmarks.sites import note_gap
+from fedsurv_client.compute.exact import Gradients
 from fedsurv_client.privacy import consent
 from fedsurv_client.privacy.proposal import Proposal
 from fedsurv_client.privacy.review import review
@@ -154,7 +156,11 @@ STUDIES = {
 def test_the_review_tells_exactly_what_then_leaves(sites, study):
     sites.folders = {name: sites.folders[name] for name in study.plan.sites or sites.folders}
     existing = sites.run(draft(penalty=0.1))[0] if study.task == "test" else None
-    text, sent = told(sites, study), released(sites, study, existing)
+    text = told(sites, study)
+    with mock.patch.object(
+        Gradients, "weighted_by", autospec=True, side_effect=Gradients.weighted_by
+    ) as weighting:
+        sent = released(sites, study, existing)
     kinds = {kind for kind, _ in sent}
     curves = any(
         answer.HasField("stability")
@@ -166,6 +172,7 @@ def test_the_review_tells_exactly_what_then_leaves(sites, study):
         "One z-score per gene": "screen" in kinds,
         r"\(OS\)\. [^.]*\. NOT masked": ("screen", False) in sent,
         "Gradients of": "gradients" in kinds,
+        "mean ranks": weighting.called,
         r"selected gene\. [^.]*\. NOT masked": ("gradients", False) in sent,
         "who did not train it": "held_out" in kinds,
         "Cox coefficient": "cox_screen" in kinds,

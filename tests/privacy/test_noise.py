@@ -5,6 +5,8 @@ from functools import cached_property
 import numpy as np
 import pytest
 
+from fedsurv_client.compute.exact import Gradients
+from fedsurv_client.privacy.accounts import Accounts
 from fedsurv_common.wire import fedsurv_pb2 as pb
 from fedsurv_common.wire.codec import GRADIENT_EXTRAS, from_fixed_point
 from tests.privacy.federation import (
@@ -129,3 +131,49 @@ def test_a_gene_that_is_highest_in_all_but_one_patient_gets_a_typical_genes_nois
     expression.iloc[0, 0] = expression.iloc[1:, 0].nlargest(2).mean()
     deviations = Alone(tmp_path / "site", frames={"a": (expression, clinical)}).noise(vectors(20)).std(axis=0)
     assert deviations[0] > 0.5 * np.median(deviations)
+
+
+def entries(alone, weights, policy="", **options):
+    term = alone.sum(gradients(weights, ["a"], **options), policy)
+    return term.reshape(len(weights), -1)[:, :-GRADIENT_EXTRAS]
+
+
+def percentiles():
+    return cohorts()["a"][0].sort_index().rank(pct=True)
+
+
+def test_without_noise_a_weighted_gradient_is_the_plain_one_times_twice_the_mean_rank(alone):
+    plain, weighted = (
+        entries(alone, vectors(2), "gradient_noise = 0", weighted_by_level=each) for each in (False, True)
+    )
+    np.testing.assert_allclose(weighted, plain * 2 * percentiles().mean(axis=1).to_numpy(), atol=1e-9)
+
+
+def test_a_weighted_gradient_shares_no_noise_with_the_plain_one(alone):
+    """Otherwise their ratio would give the factors exactly."""
+    weights = 1e-6 * vectors(20)
+    plain, weighted = (entries(alone, weights, weighted_by_level=each) for each in (False, True))
+    assert abs(correlation(plain - plain.mean(axis=0), weighted - weighted.mean(axis=0))) < 0.15
+
+
+def test_the_noise_on_a_weighted_gradient_grows_with_each_genes_factor(alone):
+    weights = 1e-6 * vectors(24)
+    alone.sum(screen(["a"]))  # Or the accounts would call for more than the least.
+    plain, weighted = (entries(alone, weights, weighted_by_level=each).std(axis=0) for each in (False, True))
+    is_high = percentiles().mean(axis=1) > 0.7
+    assert np.mean(weighted[is_high] / plain[is_high]) > 1.4
+
+
+def test_the_mean_ranks_behind_a_weighted_gradient_have_noise_and_are_charged(alone, monkeypatch):
+    """Very many gradients would show the factors, so the test takes them from inside the site."""
+    used, charged = [], []
+    weighted_by, charge = Gradients.weighted_by, Accounts.charge
+    monkeypatch.setattr(Gradients, "weighted_by", lambda *each: used.append(each[1]) or weighted_by(*each))
+    monkeypatch.setattr(Accounts, "charge", lambda *each: charged.append(each[2]) or charge(*each))
+    for seed in range(2):
+        entries(alone, vectors(seed=seed), weighted_by_level=True)
+
+    assert np.array_equal(*used)  # A second run cannot average the noise away.
+    errors = (used[0] - percentiles().mean(axis=1)) / percentiles().std(axis=1)
+    assert errors.std() > 0.35
+    assert [np.ptp(parts) == 0 for parts in charged] == [True, False, False]

@@ -192,7 +192,7 @@ def test_a_study_that_cannot_fit_the_budget_is_refused_before_it_spends_anything
 
 def test_a_coordinator_that_keeps_asking_needs_a_new_approval(sites):
     sites.begin()
-    codes = [sites.code("A", gradients(vectors(6, seed))) for seed in range(6)]
+    codes = [sites.code("A", gradients(vectors(8, seed))) for seed in range(6)]
     assert codes == ["NONE"] * 5 + ["AWAITING_APPROVAL"]
 
 

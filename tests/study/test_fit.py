@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.optimize import minimize
+from scipy.optimize import minimize, root
 
 import fedsurv
 from benchmarks.sites import across_sites
@@ -14,7 +14,7 @@ from fedsurv_server.study.gene_prior import prior_variances
 from tests.study.conftest import SEARCH, pair_differences
 
 
-def scipy_weights(cohorts, signature, genes, plan, prior=1.0):
+def scipy_weights(cohorts, signature, genes, plan):
     pairs = [
         pair_differences(frames, signature, genes, censored_ties=plan.censored_ties, strata=plan.strata)
         for frames in cohorts.values()
@@ -35,10 +35,8 @@ def scipy_weights(cohorts, signature, genes, plan, prior=1.0):
         w = halves[: len(genes)] - halves[len(genes) :]
         short = 1 - x @ w
         loss = np.where(abs(short) < 0.05, (short + 0.05) ** 2 / 0.2, np.maximum(short, 0))
-        gradient = ridge * w / prior - (per_pair * np.clip((short + 0.05) / 0.1, 0, 1)) @ x
-        return per_pair @ loss + ridge * w @ (w / prior) / 2 + lasso * halves.sum(), np.r_[
-            gradient, -gradient
-        ] + lasso
+        gradient = ridge * w - (per_pair * np.clip((short + 0.05) / 0.1, 0, 1)) @ x
+        return per_pair @ loss + ridge * w @ w / 2 + lasso * halves.sum(), np.r_[gradient, -gradient] + lasso
 
     options = {"ftol": 0, "gtol": 1e-11, "maxiter": 5000}
     bounds = [(0, None)] * 2 * len(genes)
@@ -70,10 +68,28 @@ def test_weights_equal_scipys(hospitals, plan):
     assert (expected == 0).any() == ("l1_ratio" in plan)
 
 
+def scipy_root(cohorts, signature, genes, prior):
+    """Of the estimating equation in docs/method.md, by Powell's method."""
+    events = {name: clinical["os_event"].sum() for name, (_, clinical) in cohorts.items()}
+    terms = [
+        (
+            events[name] / sum(events.values()) * 2 * frames[0].rank(pct=True).mean(axis=1)[genes].to_numpy(),
+            pair_differences(frames, signature, genes),
+        )
+        for name, frames in cohorts.items()
+    ]
+
+    def equation(w):
+        pulls = [factors * (np.clip((1.05 - x @ w) / 0.1, 0, 1) @ x) / len(x) for factors, x in terms]
+        return w - prior * sum(pulls) / signature.penalty
+
+    solution = root(equation, np.zeros(len(genes)))
+    assert solution.success
+    return solution.x
+
+
 @pytest.mark.parametrize(("gradients", "least_correlation"), [(6, 0.99), (40, 0.999999)])
-def test_the_default_nears_scipys_minimum_under_its_prior(
-    hospitals, monkeypatch, gradients, least_correlation
-):
+def test_the_default_nears_scipys_root_under_its_prior(hospitals, monkeypatch, gradients, least_correlation):
     monkeypatch.setattr(training, "GRADIENTS_PER_FIT", gradients)
     result = fedsurv.train(hospitals.cohorts, plan={"genes": 100})
     genes = result.genes.query("selected")
@@ -81,7 +97,7 @@ def test_the_default_nears_scipys_minimum_under_its_prior(
     selected = np.flatnonzero(result.genes["selected"])
     prior = prior_variances(result.genes["meta_z"].to_numpy(), events, selected)
     prior /= prior.mean()
-    expected = scipy_weights(hospitals.cohorts, result.signature, genes["gene"], result.study.plan, prior)
+    expected = scipy_root(hospitals.cohorts, result.signature, genes["gene"], prior)
     assert np.corrcoef(genes["weight"], expected)[0, 1] > least_correlation
     assert np.linalg.norm(genes["weight"]) == pytest.approx(np.linalg.norm(expected), rel=0.1)
 

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 import fedsurv
 from benchmarks.sites import across_sites
+from fedsurv_client.compute.learner import Learner
 from fedsurv_common.plan import Plan
 from fedsurv_common.study import Folds, StudyDraft
 from fedsurv_server.study import training
@@ -75,9 +76,10 @@ def test_the_prior_is_the_same_locally_where_a_site_gives_only_a_bound_on_its_ev
 
 
 @pytest.mark.parametrize("patients", [60, 600])
-def test_the_penalty_is_twice_the_total_variance_over_the_events(patients):
+def test_the_penalty_is_twice_the_total_weighted_variance_over_the_events(patients):
     cohorts = fedsurv.simulate(3, patients, 200, effect=0, missing_genes=0).cohorts
-    variances = [expression.rank(pct=True).var(axis=1).sum() for expression, _ in cohorts.values()]
+    ranks = [expression.rank(pct=True) for expression, _ in cohorts.values()]
+    variances = [((2 * each.mean(axis=1)) ** 2 * each.var(axis=1)).sum() for each in ranks]
     events = sum(clinical["os_event"].sum() for _, clinical in cohorts.values())
     assert fedsurv.train(cohorts).signature.penalty == pytest.approx(2 * np.mean(variances) / events, rel=0.3)
 
@@ -95,6 +97,40 @@ def test_a_few_strong_genes_are_not_diluted():
     assert correlation() > correlation(penalty="search") + 0.1
 
 
+def with_a_floor(simulation):
+    """As an assay would measure it: the lowest half of the genes show only its noise."""
+    rng = np.random.default_rng(0)
+    cohorts = {}
+    for name, (expression, clinical) in simulation.cohorts.items():
+        is_low = expression.mean(axis=1).rank(pct=True).to_numpy()[:, None] < 0.5
+        floor = rng.normal(expression.to_numpy().mean() - 3, 1, expression.shape)
+        cohorts[name] = expression.mask(np.broadcast_to(is_low, expression.shape), floor), clinical
+    return cohorts
+
+
+@pytest.mark.parametrize("at_sites", [False, True])
+def test_genes_at_the_assays_floor_get_little_weight(at_sites):
+    cohorts = with_a_floor(fedsurv.simulate(3, 100, 400, causal_modules=0, causal_genes=400, missing_genes=0))
+    result = across_sites("train", cohorts) if at_sites else fedsurv.train(cohorts)
+    levels = sum(expression.rank(pct=True).mean(axis=1) for expression, _ in cohorts.values()) / 3
+    sizes = result.genes.set_index("gene")["weight"].abs()
+    assert sizes[levels < 0.3].mean() < 0.7 * sizes[levels > 0.6].mean()
+
+
+def test_log_ratios_have_no_levels_to_weigh_genes_by(hospitals, monkeypatch):
+    ratios = {
+        name: (expression.sub(expression.mean(axis=1), axis=0) / 2, clinical)
+        for name, (expression, clinical) in hospitals.cohorts.items()
+    }
+    weights = fedsurv.train(ratios).signature.weights
+    monkeypatch.setattr(Learner, "mean_ranks", None)
+    assert fedsurv.train(ratios).signature.weights == weights
+
+
+def test_a_fit_to_a_thousand_events_takes_two_more_rounds():
+    assert fedsurv.train(fedsurv.simulate(2, 1500, 100).cohorts).run["rounds"] == 10
+
+
 def test_noise_changes_neither_the_method_nor_the_scores_much(hospitals, trained):
     noisy = across_sites("train", hospitals.cohorts)
     assert noisy.run["rounds"] == trained.run["rounds"] == 8
@@ -107,7 +143,7 @@ def test_noise_changes_neither_the_method_nor_the_scores_much(hospitals, trained
 def test_a_fit_that_stops_far_from_its_minimum_says_so(monkeypatch):
     cohorts = fedsurv.simulate(2, 1500, 100, effect=2).cohorts
     assert fedsurv.train(cohorts).run["converged"]
-    monkeypatch.setattr(training, "GRADIENTS_PER_FIT", 2)
+    monkeypatch.setattr(training, "GRADIENTS_PER_LARGE_FIT", 2)
     assert "did not converge" in fedsurv.train(cohorts).run["warnings"][-1]
 
 
@@ -124,7 +160,8 @@ def test_a_fit_that_stops_far_from_its_minimum_says_so(monkeypatch):
     ids=str,
 )
 @pytest.mark.parametrize("noisy", [True, False])
-def test_a_study_knows_beforehand_how_many_gradients_it_takes(hospitals, monkeypatch, task, plan, noisy):
+def test_a_study_knows_beforehand_the_most_gradients_that_it_takes(hospitals, monkeypatch, task, plan, noisy):
+    monkeypatch.setattr(training, "EVENTS_OF_A_LARGE_FIT", 0)
     asked, gradients = Counter(), Objective.gradients
 
     def counted(objective, folds, weights):
@@ -137,7 +174,7 @@ def test_a_study_knows_beforehand_how_many_gradients_it_takes(hospitals, monkeyp
     most = Counter({cohort: result.study.most_gradients(cohort, noisy=noisy) for cohort in hospitals.cohorts})
     if result.study.plan.penalty == "auto":
         assert asked == most
-        assert result.run["rounds"] <= 9 + 2 * ("panel" in plan)
+        assert result.run["rounds"] <= 11
     else:
         assert asked <= most
 

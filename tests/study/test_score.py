@@ -35,9 +35,13 @@ def test_a_patient_scores_the_same_however_she_comes(trained, expression):
 
 
 def test_a_few_absent_genes_are_told_and_do_little_harm(trained, expression):
-    with pytest.warns(FedsurvWarning, match="lack up to 15 of the signature's 300"):
-        fewer = fedsurv.score(trained.signature, expression.drop(expression.index[::20]))
-    assert np.corrcoef(fewer["score"], fedsurv.score(trained.signature, expression)["score"])[0, 1] > 0.97
+    whole = fedsurv.score(trained.signature, expression)["score"]
+    correlations = []
+    for first in range(20):  # Each gene is absent once.
+        with pytest.warns(FedsurvWarning, match="lack up to 15 of the signature's 300"):
+            fewer = fedsurv.score(trained.signature, expression.drop(expression.index[first::20]))
+        correlations.append(np.corrcoef(fewer["score"], whole)[0, 1])
+    assert np.mean(correlations) > 0.98
 
 
 def test_a_gap_counts_as_an_absent_gene_for_that_patient_alone(trained, expression):

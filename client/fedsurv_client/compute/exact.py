@@ -1,11 +1,14 @@
 """Exact answers, with what a mechanism must know of each patient's part in them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from fedsurv_common.arrays import Flags, Floats, Integers
 from fedsurv_common.wire.codec import GRADIENT_EXTRAS
+
+_LEAST_MEAN_RANK = 0.01  # Noise must not turn a gradient round.
 
 
 @dataclass(frozen=True)
@@ -66,12 +69,37 @@ class CoxScores(GeneSums):
 
 
 @dataclass(frozen=True)
+class MeanRanks(GeneSums):
+    """Each gene's mean percentile rank in the whole universe. They only scale gradients, and are not sent."""
+
+    def as_sum(self, values: Floats, variances: Floats) -> Floats:
+        return np.asarray(values[0].clip(_LEAST_MEAN_RANK, 1))
+
+
+@dataclass(frozen=True)
 class Gradients(GeneSums):
     """A row for each model that the cohort trains."""
 
     trained: Flags  # For each model that was asked for.
     weights: Floats  # The cohort's weight in each row.
     folds: Integers  # The fold that each row is trained without, or 0.
+    mean_ranks: MeanRanks | None = None  # If the values have yet to be weighted by these.
+
+    def weighted_by(self, mean_ranks: Floats) -> Self:
+        """A gene of the middle rank keeps its values. The spreads follow, so that noise hides as much."""
+        factors = 2 * mean_ranks[self.genes]
+        return replace(
+            self,
+            values=self.values * factors,
+            spread=self.spread * factors,
+            least_spread=self.least_spread * factors,
+            mean_ranks=None,
+        )
+
+    def exact_sum(self) -> Floats:
+        if self.mean_ranks:
+            return self.weighted_by(self.mean_ranks.exact_sum()).exact_sum()
+        return super().exact_sum()
 
     def as_sum(self, values: Floats, variances: Floats) -> Floats:
         term = np.zeros((len(self.trained), len(self.genes) + GRADIENT_EXTRAS))

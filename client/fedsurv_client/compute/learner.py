@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fedsurv_client.compute.exact import CohortSize, FoldResults, Gradients, HeldOutResults
+from fedsurv_client.compute.exact import CohortSize, FoldResults, Gradients, HeldOutResults, MeanRanks
 from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_client.compute.splits import draw_folds
 from fedsurv_common.arrays import Flags, Floats, Integers
@@ -70,6 +70,7 @@ class Learner:
             trained=trained,
             folds=models.folds[trained],
             weights=weights,
+            mean_ranks=self.mean_ranks if models.weighted_by_level else None,
         )
 
     def held_out(self, folds: Folds, models: Models) -> HeldOutResults:
@@ -91,6 +92,23 @@ class Learner:
         if folds.within_cohorts and fold:
             return np.asarray(self._patient_folds != fold)
         return np.full(len(self.outcomes), self.ranked.cohort.name not in folds.held_out(fold))
+
+    @cached_property
+    def mean_ranks(self) -> MeanRanks | None:
+        """The order of the lowest genes is mostly the assay's noise, so the cohort gets less say in them."""
+        ranked = self.ranked
+        if not ranked.cohort.has_levels:
+            return None
+        parts = np.full(len(self.outcomes), 1 / len(self.outcomes))
+        return MeanRanks(
+            genes=np.arange(len(ranked.universe)),
+            values=ranked.ranks.mean(axis=1)[None] * ranked.rank_unit,
+            parts=parts[None],
+            asked=np.empty((1, 0)),
+            spread=ranked.deviations,
+            least_spread=ranked.least_spread,
+            baseline=parts,
+        )
 
     def _loss(self, kind: pb.Loss, scores: Floats, outcomes: Outcomes) -> _Loss:
         weight = self.size.events * len(outcomes) / len(self.outcomes)

@@ -32,7 +32,7 @@ class Levels(GeneSums):
             spread=among.deviations,
             least_spread=among.least_spread,
             baseline=parts,
-            can_vote=ranked.cohort.value_kind not in ("log-ratios", "standardised"),
+            can_vote=ranked.cohort.has_levels,
             steps=vote_steps(plan),
         )
 

@@ -13,7 +13,15 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr
 
-from fedsurv_client.compute.exact import CoxScores, GeneSums, Gradients, HeldOutResults, ZScores, to_four_bits
+from fedsurv_client.compute.exact import (
+    CoxScores,
+    GeneSums,
+    Gradients,
+    HeldOutResults,
+    MeanRanks,
+    ZScores,
+    to_four_bits,
+)
 from fedsurv_client.compute.levels import Levels
 from fedsurv_client.privacy.accounts import Accounts, Roll
 from fedsurv_client.privacy.exposure import BLUR, Cover
@@ -27,6 +35,9 @@ _ON_Z_SCORES = 1.0
 # Times √genes. Votes end up in the signature, and this keeps even the means behind them from showing who took
 # part: a member stands out by a third of a standard deviation at most.
 _ON_LEVELS = 3.0
+# Times the patients, which makes half a standard deviation between them. The size of many gradients shows the
+# mean ranks that scale them, so these are protected as if they were sent.
+_ON_MEAN_RANKS = 0.5
 _SHARE_OF_ROOM = 1 / 3  # One release leaves the rest of an approval's allowance to those after it.
 _LEAST_ROOM = 1e-12
 _JITTER = 0.3
@@ -84,7 +95,7 @@ class GeneNoise:
             # Lasting noise must keep to the gene's own scale, or two kinds of release could cancel it.
             values[row] += fresh * sums.least_spread + lasting.values * sums.spread
             variances[row] = to_four_bits(np.array([cover.variance, lasting.stated_variance]))
-            if not isinstance(sums, Gradients):
+            if not isinstance(sums, Gradients | MeanRanks):
                 # Under the null, a z-score then has exactly the variance that the coordinator expects.
                 values[row] *= np.sqrt((1 + variances[row].sum()) / (1 + cover.variance + lasting.variance))
         return sums.as_sum(values, variances)
@@ -110,6 +121,8 @@ class GeneNoise:
     def _least_noise(self, sums: GeneSums, row: int) -> float:
         if isinstance(sums, Levels):
             return _ON_LEVELS * float(np.sqrt(len(sums.genes)))
+        if isinstance(sums, MeanRanks):
+            return _ON_MEAN_RANKS * len(sums.baseline)
         if isinstance(sums, Gradients):
             return self.settings.level * (_ON_GRADIENTS_OF_FOLDS if sums.folds[row] else _ON_GRADIENTS)
         return _ON_Z_SCORES

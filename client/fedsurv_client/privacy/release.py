@@ -7,7 +7,7 @@ import numpy as np
 
 from fedsurv_client.compute.clinical import ClinicalAnswer
 from fedsurv_client.compute.evaluation import ExactEvaluation
-from fedsurv_client.compute.exact import GeneSums, HeldOutResults
+from fedsurv_client.compute.exact import GeneSums, Gradients, HeldOutResults, MeanRanks
 from fedsurv_client.compute.participant import Participant
 from fedsurv_client.compute.splits import outcomes_of
 from fedsurv_client.data.cache import CachedCohort
@@ -57,6 +57,7 @@ class ProtectedCohort:
             proposal.study, data.cohort, outcomes, size, policy.smallest_count, seed
         )
         self._remaining: dict[bytes, tuple[Participant, Flags]] = {}
+        self._mean_ranks: Floats | None = None  # As protected. They are the same for every gradient.
 
     def release(self, question: pb.Question) -> pb.Answer | Floats:
         """A message, or the cohort's term of a sum. A pairing that is not listed here releases nothing."""
@@ -69,8 +70,12 @@ class ProtectedCohort:
                 summary.summary.events = self._events
                 summary.summary.events_estimated = not self._counts_are_exact
                 return small_counts.release_summary(summary, smallest_count)
+            case Mechanism.GENE_NOISE, Gradients(mean_ranks=MeanRanks() as exact_means) as gradients:
+                if self._mean_ranks is None:
+                    self._mean_ranks = self._release_sums(exact_means)
+                return self._release_sums(gradients.weighted_by(self._mean_ranks))
             case Mechanism.GENE_NOISE, GeneSums() as sums:
-                return self._noise.release(sums) if self._noise_level else self._without_noise(sums)
+                return self._release_sums(sums)
             case Mechanism.RESULT_NOISE, HeldOutResults() as results:
                 return (
                     self._noise.release_results(question.SerializeToString(), results)
@@ -89,8 +94,10 @@ class ProtectedCohort:
                 return release_clinical(answer, question, rules)
         raise TypeError(f"no mechanism protects the answer to '{kind_of(question).name}'")
 
-    def _without_noise(self, sums: GeneSums) -> Floats:
-        """The policy has turned the accounts off. Should it turn them on again, they know what they lack."""
+    def _release_sums(self, sums: GeneSums) -> Floats:
+        if self._noise_level:
+            return self._noise.release(sums)
+        # The policy has turned the accounts off. Should it turn them on again, they know what they lack.
         self._accounts.note_gap()
         return sums.exact_sum()
 

@@ -18,9 +18,10 @@ def screened_groups(study: Study) -> Collection[Group]:
 
 def _describe_gradients(study: Study) -> str:
     hinge = "EXACT" if study.plan.exact_hinge else "rounded"
-    cox = " and of Cox's likelihood" if study.needs_cox_gradients else ""
+    cox = ", and of Cox's likelihood" if study.needs_cox_gradients else ""
     panel = " The genes of a panel are ranked among themselves." if study.plan.panel else ""
-    return f"Gradients of the {hinge} hinge loss{cox}, each with one number per selected gene.{panel}"
+    scaled = ", scaled by the genes' mean ranks" if study.weighs_by_level else ""
+    return f"Gradients of the {hinge} hinge loss{scaled}{cox}, each with one number per selected gene.{panel}"
 
 
 def _check_gradients(question: pb.Question, study: Study, universe_size: int) -> None:
@@ -53,6 +54,13 @@ def _check_models(models: Models, question: pb.Question, study: Study, universe_
         require(study.plan.panel is not None, pb.OUTSIDE_PLAN, "the plan has no panel")
         # Ranks among very few genes would each turn on one comparison.
         require(len(models.genes) >= SMALLEST_PANEL, pb.OUTSIDE_PLAN, "a panel of too few genes")
+
+    if models.weighted_by_level:
+        require(
+            study.weighs_by_level and not models.among_themselves,
+            pb.OUTSIDE_PLAN,
+            "the plan does not weigh genes by their levels",
+        )
 
     has_folds = models.loss == pb.COX or study.plan.cross_validates
     most_folds = Folds(tuple(question.cohorts)).most if has_folds else 0

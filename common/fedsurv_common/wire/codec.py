@@ -44,6 +44,7 @@ class Models:
     folds: Integers
     weights: Floats
     among_themselves: bool = False  # The genes are ranked only among themselves, as in a panel.
+    weighted_by_level: bool = False  # A cohort's gradient counts for more in the genes that are high in it.
 
     def encode(self) -> pb.Models:
         weights = self.weights.astype("<f8", copy=False).tobytes()
@@ -53,6 +54,7 @@ class Models:
             folds=self.folds.tolist(),
             weights=weights,
             among_themselves=self.among_themselves,
+            weighted_by_level=self.weighted_by_level,
         )
 
     @classmethod
@@ -61,7 +63,7 @@ class Models:
         genes = np.array(message.genes, dtype=np.int64)
         folds = np.array(message.folds, dtype=np.int64)
         weights = np.frombuffer(message.weights, dtype="<f8").reshape(len(folds), len(genes))
-        return cls(message.loss, genes, folds, weights, message.among_themselves)
+        return cls(message.loss, genes, folds, weights, message.among_themselves, message.weighted_by_level)
 
 
 def encode_life_table(table: LifeTable) -> pb.LifeTable:

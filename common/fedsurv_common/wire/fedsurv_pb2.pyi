@@ -223,18 +223,20 @@ class Levels(_message.Message):
     def __init__(self, genes: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Models(_message.Message):
-    __slots__ = ("loss", "genes", "folds", "weights", "among_themselves")
+    __slots__ = ("loss", "genes", "folds", "weights", "among_themselves", "weighted_by_level")
     LOSS_FIELD_NUMBER: _ClassVar[int]
     GENES_FIELD_NUMBER: _ClassVar[int]
     FOLDS_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     AMONG_THEMSELVES_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTED_BY_LEVEL_FIELD_NUMBER: _ClassVar[int]
     loss: Loss
     genes: _containers.RepeatedScalarFieldContainer[int]
     folds: _containers.RepeatedScalarFieldContainer[int]
     weights: bytes
     among_themselves: bool
-    def __init__(self, loss: _Optional[_Union[Loss, str]] = ..., genes: _Optional[_Iterable[int]] = ..., folds: _Optional[_Iterable[int]] = ..., weights: _Optional[bytes] = ..., among_themselves: _Optional[bool] = ...) -> None: ...
+    weighted_by_level: bool
+    def __init__(self, loss: _Optional[_Union[Loss, str]] = ..., genes: _Optional[_Iterable[int]] = ..., folds: _Optional[_Iterable[int]] = ..., weights: _Optional[bytes] = ..., among_themselves: _Optional[bool] = ..., weighted_by_level: _Optional[bool] = ...) -> None: ...
 
 class Gradients(_message.Message):
     __slots__ = ("models",)

@@ -1,7 +1,8 @@
 """The default fit: λ follows from a rule, so that a handful of gradients is all that it takes.
 
 It minimises  loss(w) + λ/2 Σ w_g² / d_g,  where d_g is gene g's prior variance, with a mean of 1. In terms
-of v = w / √d that is plain ridge, which is what L-BFGS solves.
+of v = w / √d that is plain ridge, which is what L-BFGS solves. Only gradients are used, so the same steps
+also find the root where cohorts have weighted theirs gene by gene, as docs/method.md describes.
 """
 
 from dataclasses import replace

@@ -23,6 +23,7 @@ class Objective:
     has_corners: bool
     has_selection_bias: bool
     among_themselves: bool = False  # The genes are ranked only among themselves, as in a panel.
+    weighted_by_level: bool = False  # A cohort's gradient counts for more in the genes that are high in it.
 
     @property
     def name(self) -> str:
@@ -34,8 +35,8 @@ class Objective:
 
     def gradients(self, folds: Integers, weights: Floats) -> Step[Gradients]:
         """Of the joint mean loss without each model's fold."""
-        models = Models(self.loss, self.genes, folds, weights, self.among_themselves).encode()
-        (answer,) = yield [pb.Question(cohorts=self.cohorts, gradients=pb.Gradients(models=models))]
+        models = Models(self.loss, self.genes, folds, weights, self.among_themselves, self.weighted_by_level)
+        (answer,) = yield [pb.Question(cohorts=self.cohorts, gradients=pb.Gradients(models=models.encode()))]
         rows = answer.sum.reshape(len(folds), -1)
         totals, fresh, lasting = np.abs(rows[:, -GRADIENT_EXTRAS:].T)
         values = rows[:, :-GRADIENT_EXTRAS] / self._checked(totals)[:, None]

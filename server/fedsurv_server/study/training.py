@@ -10,7 +10,13 @@ import pandas as pd
 from fedsurv_common.arrays import Floats
 from fedsurv_common.errors import FedsurvError
 from fedsurv_common.landmarks import Landmarks
-from fedsurv_common.plan import GRADIENTS_PER_FIT, SMALLEST_PANEL, Plan
+from fedsurv_common.plan import (
+    EVENTS_OF_A_LARGE_FIT,
+    GRADIENTS_PER_FIT,
+    GRADIENTS_PER_LARGE_FIT,
+    SMALLEST_PANEL,
+    Plan,
+)
 from fedsurv_common.signature import FORMAT, Signature
 from fedsurv_common.study import Folds, Study
 from fedsurv_common.wire import fedsurv_pb2 as pb
@@ -106,8 +112,11 @@ class Screened:
             fitted = yield from fit_panel(objective, genes.meta_z)
         elif plan.penalty == "auto":
             z_scores = genes.meta_z[genes.selected]
-            prior = prior_variances(genes.meta_z, self._events(cohorts), genes.selected)
-            fitted = yield from fit_by_rule(objective, z_scores, prior, GRADIENTS_PER_FIT, plan.max_genes)
+            events = self._events(cohorts)
+            prior = prior_variances(genes.meta_z, events, genes.selected)
+            objective = replace(objective, weighted_by_level=True)
+            gradients = GRADIENTS_PER_FIT if events < EVENTS_OF_A_LARGE_FIT else GRADIENTS_PER_LARGE_FIT
+            fitted = yield from fit_by_rule(objective, z_scores, prior, gradients, plan.max_genes)
         else:
             regularisation = Regularisation(plan.penalty, plan.l1_ratio, plan.max_genes)
             fitted = yield from fit(objective, regularisation, published=published)
