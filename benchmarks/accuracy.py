@@ -63,12 +63,13 @@ def levels():
     """
     rows = []
     for consortium in CONSORTIA:
-        cohorts = [each for each in map(read_cohort, real_cohorts(consortium).values()) if each.has_levels]
+        cohorts = [read_cohort(path) for path in real_cohorts(consortium).values()]
+        cohorts = [each for each in cohorts if _ranked(each, each.expression.genes).has_levels]
         if len(cohorts) < 2:
             continue
         genes = sorted(set.intersection(*(set(each.expression.genes) for each in cohorts)))
         ranked = [_ranked(each, genes) for each in cohorts]
-        mean_ranks = np.mean([each.ranks.mean(axis=1) * each.rank_unit for each in ranked], axis=0)
+        mean_ranks = np.mean([each.means for each in ranked], axis=0)
         z = [permutation_z(each.ranks, Outcomes(each.cohort.time, each.cohort.event)) for each in ranked]
         events = [each.event.sum() for each in cohorts]
         weighted = np.nan_to_num(z) * np.sqrt(events)[:, None]
@@ -184,6 +185,7 @@ def cost():
 def variants():
     plans = [
         {},
+        {"level_weights": False},
         {"min_genes": 100},
         {"min_genes": 1000},
         {"genes": "all"},

@@ -198,6 +198,7 @@ FLIPPED_KEYS = {
     "min_genes": {"min_genes": 700},
     "exact_hinge": {"exact_hinge": True},
     "cohort_weights": {"cohort_weights": "pairs"},
+    "level_weights": {"level_weights": False},
     "penalty": {"penalty": "search"},
     "l1_ratio": {"l1_ratio": 0.5},
     "max_genes": {"max_genes": 100},

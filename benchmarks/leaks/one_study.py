@@ -84,8 +84,11 @@ def measure(cohorts, setting, seed):
     as_sent = inference.collect_gradients(transcript)
     # Someone who holds other profiles knows the genes' usual levels, and undoes the weighting by them.
     factors = np.ones(len(usual_ranks))
-    if SETTINGS[setting][1].penalty == "auto":
-        own_factors = [2 * each if c.has_levels else factors for c, each in zip(cohorts, means, strict=True)]
+    if SETTINGS[setting][1].level_weights:
+        own_factors = [
+            factors if cohort.value_kind == "log-ratios" else 2 * own
+            for cohort, own in zip(cohorts, means, strict=True)
+        ]
         factors = np.average(own_factors, axis=0, weights=[cohort.event.sum() for cohort in cohorts])
     groups = [replace(group, sums=group.sums / factors[group.genes]) for group in as_sent]
     among_members, among_others = inference.closest_matches(patients, groups)

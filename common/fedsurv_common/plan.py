@@ -86,6 +86,7 @@ class Plan(Settings):
     # The fit.
     exact_hinge: bool = False
     cohort_weights: Literal["events", "pairs"] = "events"
+    level_weights: bool = False  # True unless stated, wherever `penalty = "auto"` can use it.
     penalty: Positive | Literal["auto", "search", "grid"] = "auto"
     l1_ratio: float = Field(default=0.0, ge=0, le=1)
     max_genes: Count | None = None
@@ -141,6 +142,8 @@ class Plan(Settings):
             values = {"penalty": "search"} | values
         if values.get("penalty", "auto") != "auto":
             values = {"min_genes": MIN_GENES_WITHOUT_PRIOR} | values
+        elif values.get("epsilon") is None:
+            values = {"level_weights": True} | values
         return values
 
     @model_validator(mode="after")

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from fedsurv_common.arrays import Flags
 from fedsurv_common.comparators import COMPARATORS, Comparator
@@ -95,6 +95,12 @@ class Study(Settings):
     coordinator: str = ""  # This and `sites` are empty in a local run.
     sites: tuple[SiteCard, ...] = ()
     signature: str = ""  # The fingerprint of the signature that a test is of.
+
+    @field_validator("plan", mode="before")
+    @classmethod
+    def _as_proposed(cls, plan: Any) -> Any:
+        """A study has `level_weights` only if its text says so, or an old approval would cover them."""
+        return {"level_weights": False} | plan if isinstance(plan, dict) else plan
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -216,8 +222,9 @@ class Study(Settings):
 
     @property
     def weighs_by_level(self) -> bool:
-        """Whether the default fit is among its models. A panel's validation has it for comparison."""
-        return self.plan.penalty == "auto" and (not self.plan.panel or None in self.other_sizes)
+        """Whether some fit does. A panel's own never do, but its validation also fits all genes."""
+        plan = self.plan
+        return plan.level_weights and plan.penalty == "auto" and (not plan.panel or None in self.other_sizes)
 
     @property
     def measures_agreement(self) -> bool:
@@ -255,7 +262,7 @@ class StudyDraft:
         changes |= {"panel": None, "universe": None}  # The signature has settled both.
         # Nothing is trained, so no site need know that value to take part.
         if plan.penalty == "auto" and plan.epsilon is None:
-            changes |= {"penalty": "search", "min_genes": MIN_GENES_WITHOUT_PRIOR}
+            changes |= {"penalty": "search", "min_genes": MIN_GENES_WITHOUT_PRIOR, "level_weights": False}
         return cls(task, plan.model_copy(update=changes), existing.fingerprint)
 
     def on_cohorts(self, cohorts: Iterable[str]) -> Study:

@@ -29,6 +29,7 @@ def methods(details):
             ["set to zero", "cross-validation"],
         ),
         ({"penalty": "search"}, ["largest value whose held-out loss"], ["a rule", "mean percentile rank"]),
+        ({"level_weights": False}, ["a rule set in advance"], ["mean percentile rank"]),
         ({"min_genes": 60}, ["the top 60 by absolute z-score (a minimum set in advance)"], []),
         ({"min_genes": 0}, ["and these entered"], ["the top"]),
         ({"max_genes": 5, "penalty": "search"}, ["5 largest weights were then set", "held-out c-index"], []),

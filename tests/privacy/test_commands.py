@@ -187,6 +187,7 @@ def test_the_review_tells_exactly_what_then_leaves(sites, study):
     ("policy", "plan", "warning"),
     [
         ("gradient_noise = 0", {}, "selected gene. With NO noise"),
+        ("gradient_noise = 0", {}, "their mean can be worked out"),
         ("gradient_noise = 0.1", {}, "less than the standard noise"),
         ("exact_hinge = true", {"method": "paper"}, "EXACT hinge"),
         ("cox_gradients = true", {"comparators": ["stratified-cox"]}, "Cox's likelihood"),

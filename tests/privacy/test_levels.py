@@ -99,6 +99,7 @@ def test_many_runs_get_votes_on_no_more_genes_than_were_approved(tmp_path):
         ({"panel": 20}, anchor_levels(range(201)), "OUTSIDE_PLAN"),
         ({}, gradients(vectors(), weighted_by_level=True), "NONE"),
         ({"penalty": "search"}, gradients(vectors(), weighted_by_level=True), "OUTSIDE_PLAN"),
+        ({"level_weights": False}, gradients(vectors(), weighted_by_level=True), "OUTSIDE_PLAN"),
         ({"panel": 10}, gradients(vectors(), weighted_by_level=True), "OUTSIDE_PLAN"),
         ({}, within_panel(10), "OUTSIDE_PLAN"),
         ({"panel": 10}, within_panel(2), "OUTSIDE_PLAN"),
@@ -107,3 +108,12 @@ def test_many_runs_get_votes_on_no_more_genes_than_were_approved(tmp_path):
 )
 def test_a_site_keeps_to_the_plan(sites, plan, question, code):
     assert sites.begin(**plan).code("A", question) == code
+
+
+def test_coxs_gradients_are_never_weighted(sites):
+    sites.set_policy("cox_gradients = true")
+    sites.begin("validate", comparators=["stratified-cox"])
+    codes = [
+        sites.code("A", gradients(vectors(), loss=pb.COX, weighted_by_level=each)) for each in (False, True)
+    ]
+    assert codes == ["NONE", "OUTSIDE_PLAN"]

@@ -8,9 +8,8 @@ from scipy.special import ndtri
 
 import fedsurv
 from benchmarks.sites import across_sites
-from fedsurv_client.compute.learner import Learner
 from fedsurv_common.plan import Plan
-from fedsurv_common.study import Folds, StudyDraft
+from fedsurv_common.study import Folds, StudyDraft, study_from_text
 from fedsurv_server.study import training
 from fedsurv_server.study.gene_prior import prior_variances
 from fedsurv_server.study.objective import Objective
@@ -117,14 +116,46 @@ def test_genes_at_the_assays_floor_get_little_weight(at_sites):
     assert sizes[levels < 0.3].mean() < 0.7 * sizes[levels > 0.6].mean()
 
 
-def test_log_ratios_have_no_levels_to_weigh_genes_by(hospitals, monkeypatch):
+def test_log_ratios_have_no_levels_to_weigh_genes_by(hospitals):
     ratios = {
         name: (expression.sub(expression.mean(axis=1), axis=0) / 2, clinical)
         for name, (expression, clinical) in hospitals.cohorts.items()
     }
-    weights = fedsurv.train(ratios).signature.weights
-    monkeypatch.setattr(Learner, "mean_ranks", None)
-    assert fedsurv.train(ratios).signature.weights == weights
+    unweighted = fedsurv.train(ratios, plan={"level_weights": False})
+    assert fedsurv.train(ratios).signature.weights == unweighted.signature.weights
+
+
+def test_standardising_each_sample_changes_no_weight(hospitals, trained):
+    standardised = {
+        name: ((expression - expression.mean()) / expression.std(), clinical)
+        for name, (expression, clinical) in hospitals.cohorts.items()
+    }
+    result = fedsurv.train(standardised)
+    assert {cohort.value_kind for cohort in result.details.cohorts} == {"log-ratios"}
+    assert result.signature.weights == pytest.approx(trained.signature.weights)
+
+
+def test_the_penalty_follows_the_weighted_variance_of_a_few_high_genes():
+    cohorts = fedsurv.simulate(3, 300, 400, effect=0, missing_genes=0).cohorts
+    rng = np.random.default_rng(0)
+    for expression, clinical in cohorts.values():
+        level = np.quantile(expression, 0.9) + 0.3 * clinical["os_event"].to_numpy()
+        expression.iloc[:20] = rng.normal(level, 0.3, (20, 300)).astype(expression.dtypes.iloc[0])
+    weighted, plain = (
+        fedsurv.train(cohorts, plan={"genes": 20, "level_weights": each}).signature for each in (True, False)
+    )
+    assert weighted.penalty / plain.penalty == pytest.approx((2 * 0.9) ** 2, rel=0.15)
+
+
+def test_only_a_study_that_names_level_weights_has_them():
+    """So a site that does not know them refuses the study, and an earlier approval does not cover them."""
+    default, plain = (
+        StudyDraft("train", Plan(**keys)).on_cohorts(["a"]) for keys in ({}, {"level_weights": False})
+    )
+    assert '"level_weights":true' in default.text and "level_weights" not in plain.text
+    assert study_from_text(default.text).weighs_by_level
+    assert not study_from_text(plain.text).weighs_by_level
+    assert study_from_text(plain.text).hash == plain.hash
 
 
 def test_a_fit_to_a_thousand_events_takes_two_more_rounds():

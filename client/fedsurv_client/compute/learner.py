@@ -97,12 +97,12 @@ class Learner:
     def mean_ranks(self) -> MeanRanks | None:
         """The order of the lowest genes is mostly the assay's noise, so the cohort gets less say in them."""
         ranked = self.ranked
-        if not ranked.cohort.has_levels:
+        if not ranked.has_levels:
             return None
         parts = np.full(len(self.outcomes), 1 / len(self.outcomes))
         return MeanRanks(
             genes=np.arange(len(ranked.universe)),
-            values=ranked.ranks.mean(axis=1)[None] * ranked.rank_unit,
+            values=ranked.means[None],
             parts=parts[None],
             asked=np.empty((1, 0)),
             spread=ranked.deviations,

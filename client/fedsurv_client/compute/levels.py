@@ -32,7 +32,7 @@ class Levels(GeneSums):
             spread=among.deviations,
             least_spread=among.least_spread,
             baseline=parts,
-            can_vote=ranked.cohort.has_levels,
+            can_vote=ranked.has_levels,
             steps=vote_steps(plan),
         )
 

@@ -16,6 +16,9 @@ from fedsurv_common.wire import fedsurv_pb2 as pb
 _BLOCK_VALUES = 250_000  # As floats, these stay in the processor's cache.
 _FEWEST_GENES = 16
 _VALUES_WORTH_THREADS = 10_000_000
+# Of the ranks' variance, the share between genes. It is over 0.85 in whole profiles of expression levels, and
+# at most 0.6 in the two-colour cohorts that were measured.
+_SHARE_OF_CLEAR_LEVELS = 0.75
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,22 @@ class RankedCohort:
         present = self.columns >= 0
         typical = np.sqrt(np.mean(self.deviations[present] ** 2))
         return np.asarray(np.maximum(self.deviations, typical) * present)
+
+    @cached_property
+    def means(self) -> Floats:
+        """Each gene's mean percentile rank."""
+        return np.asarray(self.ranks.mean(axis=1) * self.rank_unit)
+
+    @cached_property
+    def has_levels(self) -> bool:
+        """Whether the ranks tell how high a gene is, as those of values that are centred by gene do not.
+
+        Values that were centred by sample look like log-ratios, but keep the genes' order.
+        """
+        if self.cohort.value_kind not in ("log-ratios", "standardised"):
+            return True
+        between_genes = self.means.var()
+        return bool(between_genes > _SHARE_OF_CLEAR_LEVELS * (between_genes + np.mean(self.deviations**2)))
 
     def blocks(self, genes: int) -> Iterator[slice]:
         """Few enough genes at a time that a large cohort is never held as floats."""

@@ -75,11 +75,6 @@ class Cohort:
     # For the site's own eyes: what was mended in a covariate. It matters only to a study that uses it.
     covariate_warnings: dict[str, list[str]] = field(default_factory=dict)
 
-    @property
-    def has_levels(self) -> bool:
-        """Whether the values tell how high a gene is, as those that are centred on zero do not."""
-        return self.value_kind not in ("log-ratios", "standardised")
-
     def of(self, kept: Flags) -> "Cohort":
         """Only these patients, in the same order. `left_out` stays as it is: the caller knows the reason."""
         return replace(

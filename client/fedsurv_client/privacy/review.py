@@ -142,10 +142,12 @@ def _releases(study: Study, policy: Policy, cohort: str) -> Iterator[str]:
         else:
             yield kind.consent(study)
     yield "With each reply, this site's release of fedsurv, and a sealed note that only this site can read."
-    if study.plan.epsilon is None:
+    if study.plan.epsilon is not None:
+        yield "Never: a patient's identifier, profile or score, or any exact count or statistic."
+    elif policy.noise_for(study):
         yield "Never: a patient's identifier, profile or score, an exact mean profile, or a score cut-off."
     else:
-        yield "Never: a patient's identifier, profile or score, or any exact count or statistic."
+        yield "Never: a patient's identifier. But with no noise, profiles and their mean can be worked out."
 
 
 def _protection(kind: Kind, study: Study, policy: Policy) -> str:

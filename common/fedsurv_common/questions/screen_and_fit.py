@@ -57,9 +57,9 @@ def _check_models(models: Models, question: pb.Question, study: Study, universe_
 
     if models.weighted_by_level:
         require(
-            study.weighs_by_level and not models.among_themselves,
+            study.weighs_by_level and models.loss == pb.HINGE and not models.among_themselves,
             pb.OUTSIDE_PLAN,
-            "the plan does not weigh genes by their levels",
+            "the plan has no such weighting by levels",
         )
 
     has_folds = models.loss == pb.COX or study.plan.cross_validates

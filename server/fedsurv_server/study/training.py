@@ -114,7 +114,7 @@ class Screened:
             z_scores = genes.meta_z[genes.selected]
             events = self._events(cohorts)
             prior = prior_variances(genes.meta_z, events, genes.selected)
-            objective = replace(objective, weighted_by_level=True)
+            objective = replace(objective, weighted_by_level=plan.level_weights)
             gradients = GRADIENTS_PER_FIT if events < EVENTS_OF_A_LARGE_FIT else GRADIENTS_PER_LARGE_FIT
             fitted = yield from fit_by_rule(objective, z_scores, prior, gradients, plan.max_genes)
         else:
