@@ -12,7 +12,7 @@ import pandas as pd
 
 from benchmarks.leaks import changes
 from benchmarks.leaks.inference import auc
-from benchmarks.leaks.read_back import LastingSites, added, profiles_of, read_back, targets_of
+from benchmarks.leaks.read_back import LastingSites, added_by_later, profiles_of, read_back, targets_of
 from benchmarks.sites import SHARED, real_cohorts, real_frames
 from benchmarks.timing import print_table
 from fedsurv import simulate
@@ -56,7 +56,7 @@ class Attack:
         self.study = partial(self.sites.study, task, agreement=False)
 
         universe = list(self.study().signature.universe)
-        self._first = self.sites.received(self.name)
+        self._first = self.sites.received(self.name).shape[1]
         self._profiles = profiles_of(everyone, universe)
         others = (values for name, (values, _) in _frames(consortium).items() if name != self.name)
         reference = pd.concat(
@@ -65,13 +65,14 @@ class Attack:
         patterns = np.linalg.svd(reference.fillna(0), full_matrices=False)[0][:, :_SHARED_PATTERNS]
         self._shared = pd.DataFrame(patterns, reference.index)
 
-    def total(self, patients, *, own_detail=False, received=None):
-        received = self.sites.received(self.name) if received is None else received
-        return read_back(received, targets_of(self._profiles, patients), self._shared if own_detail else None)
+    def total(self, patients, *, own_detail=False):
+        targets = targets_of(self._profiles, patients)
+        return read_back(self.sites.received(self.name), targets, self._shared if own_detail else None)
 
     def added(self, patients, *, own_detail=False):
-        read = partial(self.total, patients, own_detail=own_detail)
-        return float(added(read(), read(received=self._first)).max())
+        targets = targets_of(self._profiles, patients)
+        shared = self._shared if own_detail else None
+        return float(added_by_later(self.sites.received(self.name), self._first, targets, shared).max())
 
 
 def _nine_other_plans(sites):

@@ -151,19 +151,37 @@ def targets_of(profiles, changed):
 def read_back(received, targets, shared=None):
     """For each target, a column of genes: its correlation with the best combination of what was received.
 
-    It is the best of three fits: on all genes, from the vectors that have them all; and on the genes that
-    half or nearly all gradients have, from every vector that has most of those. `shared` holds genes ×
-    patterns that patients of this disease have in common, which are taken out of both sides first.
+    It is the best of four fits: on all genes, from the vectors that have them all; and on the genes of half
+    the gradients, of nearly all, or of the shortest, from every vector that has most of those. `shared` holds
+    genes × patterns that patients of this disease have in common, which are taken out of both sides first.
     """
+    fits = _fits(received, targets, shared)
+    return np.max([np.zeros(targets.shape[1]), *(_cross_validated(v, aims) for v, aims, _ in fits)], axis=0)
+
+
+def added_by_later(received, first, targets, shared=None):
+    """For each target, the most that the vectors after the `first` so many add in any of those fits.
+
+    Both sides are fitted on the same genes. The strongest are easier to fit, even from the first study alone.
+    """
+    best = np.zeros(targets.shape[1])
+    for vectors, aims, places in _fits(received, targets, shared):
+        alone = _cross_validated(vectors[:, places < first], aims)
+        best = np.maximum(best, added(_cross_validated(vectors, aims), alone))
+    return best
+
+
+def _fits(received, targets, shared):
+    """For each set of genes: the vectors, the targets, and the places of the vectors among all."""
     received = received.loc[targets.index.intersection(received.dropna(how="all").index)]
     present = received.notna().to_numpy()
     is_whole = present.mean(axis=0) > 0.98
     fits = [(np.ones(len(received), dtype=bool), is_whole)]
     if (is_wide := ~is_whole & (present.sum(axis=0) >= _LEAST_GENES)).any():
-        for share in (0.5, 0.9):
-            common = present[:, is_wide].mean(axis=1) >= share
+        wide = present[:, is_wide]
+        narrowest = wide[:, wide.sum(axis=0).argmin()]
+        for common in (wide.mean(axis=1) >= 0.5, wide.mean(axis=1) >= 0.9, narrowest):
             fits.append((common, present[common].sum(axis=0) > 0.7 * common.sum()))
-    best = np.zeros(targets.shape[1])
     for genes, columns in fits:
         names = received.index[genes]
         vectors = np.nan_to_num(received.to_numpy()[np.ix_(genes, columns)])
@@ -173,8 +191,7 @@ def read_back(received, targets, shared=None):
             vectors = vectors - basis @ (basis.T @ vectors)
             aims = aims - basis @ (basis.T @ aims)
         if len(names) >= _LEAST_GENES and columns.any():
-            best = np.maximum(best, _cross_validated(vectors, aims))
-    return best
+            yield vectors, aims, np.flatnonzero(columns)
 
 
 def added(together, alone):
