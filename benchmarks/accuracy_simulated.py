@@ -1,6 +1,6 @@
 """The default against a full search for λ and the number of genes, on simulated signals.
 
-python -m benchmarks.accuracy_simulated [small|large]...
+python -m benchmarks.accuracy_simulated [small|large|levels]...
 
 The search is written apart from the product's solver, on pooled ranks, with SciPy's L-BFGS.
 """
@@ -32,6 +32,7 @@ _HEADER = (
     *("True signature", "Patients", "Protected", "Local", "Cross-validated search"),
     *("Protected − that (SE)", "Best in hindsight", "Protected − that (SE)", "Its genes"),
 )
+_LEVELS_HEADER = "Level of the causal genes", "Default, local", "`level_weights = false`"
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,29 @@ def large():
         yield [name, "20,000", *_compare([study], (20, 100, 500, 2000))]
 
 
+def levels():
+    """What `level_weights` does if all causal genes are moved to one level, and no gene is measured worse."""
+    for name, level in (("Low", 5.0), ("Middle", 8.0), ("High", 11.0)):
+        c_indices = []
+        for seed in range(STUDIES):
+            study = fedsurv.simulate(8, 130, 2000, causal_modules=0, seed=10 + seed, missing_genes=0)
+            causal = study.effects.index
+            for expression, _ in study.cohorts.values():
+                usual = expression.to_numpy().mean() / 8  # The platform's gain. Levels are drawn around 8.
+                values = expression.loc[causal]
+                expression.loc[causal] = values.sub(values.mean(axis=1), axis=0) + level * usual
+            training = dict(list(study.cohorts.items())[:_TRAINING_HOSPITALS])
+            tests = [Hospital.of(*frames) for name, frames in study.cohorts.items() if name not in training]
+            results = [fedsurv.train(training, plan={"level_weights": each}) for each in (True, False)]
+            c_indices.append(_test(np.array([_weights(each, tests[0].genes) for each in results]), tests))
+        yield [name, *(f"{each:.3f}" for each in np.mean(c_indices, axis=0))]
+
+
+def _weights(result, genes):
+    by_gene = dict(zip(result.signature.genes, result.signature.weights, strict=True))
+    return [by_gene.get(gene, 0) for gene in genes]
+
+
 def _compare(simulations, gene_counts):
     results = np.array([_c_indices(each.cohorts, gene_counts) for each in simulations])
     protected, local, searched = results[:, :3].T
@@ -98,10 +122,8 @@ def _c_indices(cohorts, gene_counts):
     tests = hospitals[_TRAINING_HOSPITALS:]
 
     training_frames = dict(list(cohorts.items())[:_TRAINING_HOSPITALS])
-    defaults = []
-    for result in (across_sites("train", training_frames), fedsurv.train(training_frames)):
-        weights = dict(zip(result.signature.genes, result.signature.weights, strict=True))
-        defaults.append([weights.get(gene, 0) for gene in hospitals[0].genes])
+    results = across_sites("train", training_frames), fedsurv.train(training_frames)
+    defaults = [_weights(result, hospitals[0].genes) for result in results]
 
     by_fold = []
     for held_out in training:
@@ -157,5 +179,6 @@ def _test(weights, hospitals):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (small, large)}
-    print_table(_HEADER, (row for name in sys.argv[1:] or parts for row in parts[name]()))
+    parts = {part.__name__: part for part in (small, large, levels)}
+    for name in sys.argv[1:] or parts:
+        print_table(_LEVELS_HEADER if name == "levels" else _HEADER, parts[name]())

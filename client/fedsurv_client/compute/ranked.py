@@ -16,7 +16,7 @@ from fedsurv_common.wire import fedsurv_pb2 as pb
 _BLOCK_VALUES = 250_000  # As floats, these stay in the processor's cache.
 _FEWEST_GENES = 16
 _VALUES_WORTH_THREADS = 10_000_000
-# Of the ranks' variance, the share between genes. It is over 0.85 in whole profiles of expression levels, and
+# Of the ranks' variance, the share between genes. It is over 0.8 in whole profiles of expression levels, and
 # at most 0.6 in the two-colour cohorts that were measured.
 _SHARE_OF_CLEAR_LEVELS = 0.75
 
