@@ -12,7 +12,7 @@ from functools import lru_cache, reduce
 
 from fedsurv_common.comparators import CLINICAL, COMBINED, OURS
 from fedsurv_common.differential.accounting import Loss, deviation_of, rho_of
-from fedsurv_common.study import Study
+from fedsurv_common.study import Study, study_from_text
 
 GRADIENT_STEPS = 8
 SMOOTHING_STEPS = 4
@@ -129,7 +129,7 @@ def schedule_of(study: Study) -> Schedule:
 
 @lru_cache(maxsize=16)
 def _schedule(text: str) -> Schedule:
-    study = Study.model_validate_json(text)
+    study = study_from_text(text)
     assert study.plan.epsilon is not None
     budget = _USED * rho_of(study.plan.epsilon)
     drafts = [*_description(study), *_training(study), *_testing(study)]
