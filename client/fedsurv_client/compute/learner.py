@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fedsurv_client.compute.exact import CohortSize, FoldResults, Gradients, HeldOutResults, MeanRanks
+from fedsurv_client.compute.levels import mean_ranks_of
 from fedsurv_client.compute.ranked import RankedCohort
 from fedsurv_client.compute.splits import draw_folds
 from fedsurv_common.arrays import Flags, Floats, Integers
@@ -96,19 +97,7 @@ class Learner:
     @cached_property
     def mean_ranks(self) -> MeanRanks | None:
         """The order of the lowest genes is mostly the assay's noise, so the cohort gets less say in them."""
-        ranked = self.ranked
-        if not ranked.has_levels:
-            return None
-        parts = np.full(len(self.outcomes), 1 / len(self.outcomes))
-        return MeanRanks(
-            genes=np.arange(len(ranked.universe)),
-            values=ranked.means[None],
-            parts=parts[None],
-            asked=np.empty((1, 0)),
-            spread=ranked.deviations,
-            least_spread=ranked.least_spread,
-            baseline=parts,
-        )
+        return mean_ranks_of(self.ranked) if self.ranked.has_levels else None
 
     def _loss(self, kind: pb.Loss, scores: Floats, outcomes: Outcomes) -> _Loss:
         weight = self.size.events * len(outcomes) / len(self.outcomes)
