@@ -63,9 +63,9 @@ def reasons_to_withhold(
 
     in_blocks(judge, len(reasons), _BLOCK_VALUES // len(matrix.genes))
     reasons[has_gaps] = GAPS
-    faults = dict(matrix.faults)
-    for row, sample in enumerate(matrix.samples):
-        reasons[row] = faults.get(sample, reasons[row])
+    if faults := dict(matrix.faults):
+        for row, sample in enumerate(matrix.samples):
+            reasons[row] = faults.get(sample, reasons[row])
     return reasons
 
 
