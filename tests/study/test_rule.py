@@ -192,6 +192,9 @@ def test_a_fit_that_stops_far_from_its_minimum_says_so(monkeypatch):
 )
 @pytest.mark.parametrize("noisy", [True, False])
 def test_a_study_knows_beforehand_the_most_gradients_that_it_takes(hospitals, monkeypatch, task, plan, noisy):
+    if Plan(**plan).penalty == "auto":
+        usual = across_sites(task, hospitals.cohorts, "" if noisy else NO_NOISE, agreement=False, **plan)
+        assert usual.run["rounds"] <= 9 + 2 * ("panel" in plan)
     monkeypatch.setattr(training, "EVENTS_OF_A_LARGE_FIT", 0)
     asked, gradients = Counter(), Objective.gradients
 
